@@ -1,0 +1,89 @@
+# shellcheck shell=bash
+# Set-up shared by the scripts, which source this file from the repository root.
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+# Installs those of the named packages that are missing; with none missing it needs neither root nor a network.
+need_packages() {
+  if ! command -v apt-get >/dev/null; then
+    say "No apt here; assuming that the equivalents of these are installed: $*"
+    return
+  fi
+  local package missing=() sudo=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || sudo=(sudo)
+  say "Installing ${missing[*]}"
+  # One unreachable third-party source fails the update, yet rarely the installation.
+  "${sudo[@]}" apt-get update -qq || true
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Runs `pip install ARGUMENT...` in .venv, creating it if need be.
+need_python() {
+  if [[ ! -x .venv/bin/pip ]]; then
+    python3 -c 'import ensurepip' 2>/dev/null || need_packages python3-venv ca-certificates
+    python3 -m venv .venv
+  fi
+  .venv/bin/python -m pip install --quiet --disable-pip-version-check "$@"
+}
+
+# Prints the major version of the newest CUDA that the driver runs.
+driver_cuda() { nvidia-smi 2>/dev/null | sed -nE 's/.*CUDA (UMD )?Version *: *([0-9]+).*/\2/p'; }
+
+# Prints the first GPU's architecture, and fails without a GPU and driver that shardrun supports (sm_80, CUDA 12).
+gpu_architecture() {
+  local capability
+  capability=$(nvidia-smi --id=0 --query-gpu=compute_cap --format=csv,noheader 2>/dev/null) || return 1
+  capability=${capability/./}
+  [[ $capability =~ ^[0-9]+$ && $capability -ge 80 && $(driver_cuda) -ge 12 ]] || return 1
+  echo "${capability/%90/90a}"
+}
+
+have_gpu() { gpu_architecture >/dev/null; }
+
+# Prints the first nvcc that finds NCCL and suits the driver, the system's g++ and the architecture $1.
+find_nvcc() {
+  local nvcc major driver
+  driver=$(driver_cuda) || true
+  for nvcc in "$PWD/.cuda/bin/nvcc" "${CUDACXX:-}" "$(command -v nvcc)" "${CUDA_HOME:-/usr/local/cuda}/bin/nvcc"; do
+    [[ -x $nvcc ]] || continue
+    major=$("$nvcc" --version | sed -nE 's/.*release ([0-9]+).*/\1/p')
+    [[ $major -le ${driver:-$major} ]] || continue
+    "$nvcc" -std=c++20 -arch="sm_$1" -I"${nvcc%/*}/../include" ${NCCL_ROOT:+"-I$NCCL_ROOT/include"} \
+      -include nccl.h -E -x cu /dev/null &>/dev/null || continue
+    echo "$nvcc"
+    return
+  done
+  return 1
+}
+
+install_cuda() {
+  say "Installing CUDA and NCCL from conda-forge into .cuda"
+  need_python --constraint requirements-dev.txt py-rattler
+  .venv/bin/python scripts/lib/install_cuda.py .cuda
+}
+
+# Installs what the build needs and configures build/ for one GPU architecture. Arguments go to cmake.
+configure() {
+  need_packages g++ cmake ninja-build pkg-config libopenmpi-dev openmpi-bin libhdf5-dev \
+    libboost-program-options-dev libfmt-dev nlohmann-json3-dev libhwy-dev libgtest-dev
+
+  local architecture nvcc cuda
+  architecture=$(gpu_architecture) || architecture=90a
+  if have_gpu && ! find_nvcc "$architecture" >/dev/null; then install_cuda; fi
+  if nvcc=$(find_nvcc "$architecture"); then
+    cuda=(-DSHARDRUN_CUDA=ON -DCMAKE_CUDA_COMPILER="$nvcc" -DCMAKE_CUDA_ARCHITECTURES="$architecture")
+    [[ $nvcc != "$PWD"/.cuda/* ]] || cuda+=(-DCUDAToolkit_ROOT="$PWD/.cuda" -DNCCL_ROOT="$PWD/.cuda")
+  elif have_gpu; then
+    say "The toolkit in .cuda cannot compile for sm_$architecture with this g++; set CUDACXX to an nvcc that can"
+    return 1
+  else
+    say "No supported GPU (sm_80 and a CUDA 12 driver, or newer) and no CUDA toolkit with NCCL: building for the CPU"
+    cuda=(-DSHARDRUN_CUDA=OFF)
+  fi
+  cmake -S . -B build -G Ninja --log-level=WARNING "${cuda[@]}" "$@"
+}

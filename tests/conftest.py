@@ -1,0 +1,43 @@
+"""Options, markers and fixtures of the end-to-end suite."""
+
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pytest
+from runner import PROGRAM, Runner
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--device", choices=["cpu", "gpu"], default="cpu", help="the device that shardrun computes on")
+    parser.addoption("--slow", action="store_true", help="also run the multi-gigabyte cases")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "gpu: needs --device gpu")
+    config.addinivalue_line("markers", "slow: needs --slow")
+    config.addinivalue_line("markers", "smoke: small single-rank runs that together reach every kernel family")
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if item.get_closest_marker("gpu") and item.config.getoption("--device") != "gpu":
+        pytest.skip("needs --device gpu")
+    if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
+        pytest.skip("needs --slow")
+
+
+@pytest.fixture
+def shardrun(request: pytest.FixtureRequest, tmp_path: Path) -> Iterator[Runner]:
+    assert PROGRAM.is_file(), f"{PROGRAM} does not exist: build it, or set SHARDRUN"
+    yield Runner(tmp_path, request.config.getoption("--device"))
+    # pytest keeps the folders of recent runs, which helps debugging but must not fill the disk.
+    for path in tmp_path.iterdir():
+        if path.lstat().st_size > 2**22:
+            path.unlink()
+
+
+@pytest.fixture
+def rng(request: pytest.FixtureRequest) -> np.random.Generator:
+    """Seeded by the test's name, so its data does not depend on which other tests run."""
+    return np.random.default_rng(zlib.crc32(request.node.name.encode()))

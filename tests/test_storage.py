@@ -1,0 +1,110 @@
+"""Ways in which HDF5 can hold a data set, and how INPUT names it."""
+
+from typing import Any
+
+import h5py
+import numpy as np
+import pytest
+from checks import check_add, check_reduce, check_scan, check_sos
+from numpy.random import Generator
+from runner import Runner
+from samples import numbers
+
+LAYOUTS: dict[str, dict[str, Any]] = {
+    "chunked": {"chunks": (64, 5)},
+    "gzip": {"chunks": (100, 7), "compression": "gzip"},
+    "shuffled-with-checksum": {"chunks": (33, 13), "compression": "gzip", "shuffle": True, "fletcher32": True},
+    "one-chunk": {"chunks": (1001, 13), "compression": "gzip"},
+    "extendible": {"chunks": (2000, 4), "maxshape": (None, 13)},
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_chunks_that_straddle_shards(shardrun: Runner, rng: Generator, layout: str) -> None:
+    data = numbers(rng, (1001, 13), ">i4")
+    check_scan(shardrun, data, source=shardrun.store(data, **LAYOUTS[layout]), ranks=3)
+
+
+def test_operands_with_different_layouts(shardrun: Runner, rng: Generator) -> None:
+    left, right = numbers(rng, (2, 1001, 13), "f4")
+    check_add(shardrun, left, right, sources=f"{shardrun.store(left)} {shardrun.store(right, **LAYOUTS['gzip'])}")
+
+
+def test_compact(shardrun: Runner, rng: Generator) -> None:
+    data = numbers(rng, (41, 3), "i4")
+    properties = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    properties.set_layout(h5py.h5d.COMPACT)
+    check_scan(shardrun, data, source=shardrun.store(data, dcpl=properties), ranks=2)
+
+
+def test_values_kept_in_an_external_file(shardrun: Runner, rng: Generator) -> None:
+    data = numbers(rng, (41, 3), "i4")
+    (shardrun.folder / "values.bin").write_bytes(bytes(16) + data.tobytes())
+    source = shardrun.store(None, shape=data.shape, dtype=data.dtype, external=[("values.bin", 16, data.nbytes)])
+    check_scan(shardrun, data, source=source)
+
+
+def test_user_block(shardrun: Runner, rng: Generator) -> None:
+    data = numbers(rng, (301, 3), "i4")
+    with h5py.File(shardrun.folder / "block.h5", "w", userblock_size=1024) as file:
+        file["contiguous"] = data
+        file.create_dataset("chunked", data=data, chunks=(50, 2), compression="gzip")
+        file.create_dataset("unwritten", data.shape, data.dtype, fillvalue=7)
+    check_scan(shardrun, data, source="block.h5:/contiguous", ranks=2)
+    check_scan(shardrun, data, source="block.h5:/chunked")
+    check_scan(shardrun, np.full_like(data, 7), source="block.h5:/unwritten")
+
+
+def test_chunks_that_were_never_written_or_skipped_their_filter(shardrun: Runner) -> None:
+    data = np.concatenate([np.arange(20), np.full(10, 7)]).astype("i4")
+    with h5py.File(shardrun.folder / "holes.h5", "w") as file:
+        stored = file.create_dataset("data", data.shape, data.dtype, chunks=(10,), compression="gzip", fillvalue=7)
+        stored[:10] = data[:10]
+        stored.id.write_direct_chunk((10,), data[10:20].tobytes(), filter_mask=1)
+    check_scan(shardrun, data, source="holes.h5:/data")
+
+
+def test_array_element_type_adds_axes(shardrun: Runner, rng: Generator) -> None:
+    data = numbers(rng, (31, 2, 3), "f4")
+    with h5py.File(shardrun.folder / "arrays.h5", "w") as file:
+        file.create_dataset("data", (31,), np.dtype(("f4", (2, 3))))[...] = data
+    check_scan(shardrun, data, axis="1", source="arrays.h5:/data", ranks=2)
+
+
+@pytest.mark.parametrize("shape", [(), (0, 3), (4, 0), (11, 3, 2, 5)], ids=str)
+def test_scalar_empty_and_many_axes(shardrun: Runner, rng: Generator, shape: tuple[int, ...]) -> None:
+    data = numbers(rng, shape, "f4")
+    check_reduce(shardrun, data, "sum,min,mean,var,argmax,count,missing", ranks=2)
+    check_reduce(shardrun, data, "sum,max,count", axis="0")
+    check_scan(shardrun, data)
+    check_sos(shardrun, data)
+    check_add(shardrun, data, data)
+
+
+def test_path_may_be_left_out_for_the_only_numeric_data_set(shardrun: Runner) -> None:
+    with h5py.File(shardrun.folder / "one file.h5", "w") as file:
+        file["title"] = "not a number"
+        file["run/7/values"] = [1, 2, 3]
+    assert shardrun.report("reduce 'one file.h5'")["result"]["sum"] == 6
+
+
+def test_path_left_out_lists_the_candidates(shardrun: Runner) -> None:
+    with h5py.File(shardrun.folder / "two.h5", "w") as file:
+        file["pressure"] = [1.0]
+        file["wind/speed"] = [2.0]
+    shardrun.refuse("reduce two.h5", "/pressure", "/wind/speed", ranks=2)
+
+
+def test_absent_or_non_numeric_data_set_is_refused(shardrun: Runner) -> None:
+    shardrun.store(np.array([b"a", b"b"]), name="text.h5")
+    shardrun.refuse("reduce text.h5:/data", "text.h5")
+    shardrun.refuse("reduce text.h5:/absent", "absent")
+
+
+def test_unreadable_files_are_refused(shardrun: Runner) -> None:
+    (shardrun.folder / "text.h5").write_text("1,2,3\n")
+    shardrun.store(np.ones(10_000), name="truncated.h5")
+    with (shardrun.folder / "truncated.h5").open("r+b") as file:
+        file.truncate(50_000)
+    for name in ("absent.h5", "text.h5", "truncated.h5"):
+        shardrun.refuse(f"reduce {name}:/data", name)

@@ -95,9 +95,11 @@ def _lane_statistics(lane: list[Any], is_float: bool, names: list[str]) -> list[
 
 def reduce(data: Array, stats: str = ALL_STATS, axis: str = "all") -> dict[str, Array]:
     names = stats.split(",")
+    # Where values may be missing, a narrow integer type would have none to spare for the fill value.
+    widened = np.ma.isMaskedArray(data) and data.dtype.kind != "f"
     types = {
         **dict.fromkeys(["sum", "sumsq"], sum_type(data.dtype)),
-        **dict.fromkeys(["min", "max"], value_type(data.dtype)),
+        **dict.fromkeys(["min", "max"], sum_type(data.dtype) if widened else value_type(data.dtype)),
         **dict.fromkeys(["mean", "var", "std"], np.dtype("f8")),
         **dict.fromkeys(["count", "missing", "argmin", "argmax"], np.dtype("i8")),
     }

@@ -1,0 +1,40 @@
+# Under the policies of 3.25, its own FindCUDAToolkit fails on CUDA 12 and later.
+cmake_minimum_required(VERSION 3.24)
+project(shardrun VERSION 0.1.0 LANGUAGES C CXX)
+
+set(SHARDRUN_CUDA AUTO CACHE STRING "Build the GPU back end: AUTO, ON or OFF")
+option(SHARDRUN_TESTS "Build the unit tests" OFF)
+option(SHARDRUN_BENCH "Build the benchmarks" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# Contraction into FMA would give other bits on other hardware. The other two flags change no value.
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno;-fno-trapping-math;-Wall;-Wextra;-Wno-missing-field-initializers>")
+
+include(cmake/Cuda.cmake)
+
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI REQUIRED COMPONENTS CXX)
+find_package(HDF5 1.10.7 REQUIRED COMPONENTS C)
+find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.9 REQUIRED)
+find_package(Threads REQUIRED)
+
+add_subdirectory(kernels)
+add_subdirectory(src)
+
+if(SHARDRUN_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()
+if(SHARDRUN_BENCH AND shardrun_has_cuda)
+  add_subdirectory(bench)
+endif()

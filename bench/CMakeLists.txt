@@ -1,0 +1,2 @@
+add_executable(bench_kernels kernels.cu)
+target_link_libraries(bench_kernels PRIVATE shardrun_kernels)

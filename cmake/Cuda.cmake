@@ -1,0 +1,25 @@
+# Enables CUDA as SHARDRUN_CUDA asks, finds NCCL, and sets shardrun_has_cuda.
+set(shardrun_has_cuda ${SHARDRUN_CUDA})
+if(SHARDRUN_CUDA STREQUAL "AUTO")
+  include(CheckLanguage)
+  check_language(CUDA)
+  set(shardrun_has_cuda ${CMAKE_CUDA_COMPILER})
+endif()
+if(NOT shardrun_has_cuda)
+  message(STATUS "Building without CUDA")
+  return()
+endif()
+
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  set(CMAKE_CUDA_ARCHITECTURES "80-real;90a-real;80-virtual" CACHE STRING "")
+endif()
+enable_language(CUDA)
+set(CMAKE_CUDA_STANDARD 20)
+set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20) # unknown to CMake before 3.25.2
+find_package(CUDAToolkit 12 REQUIRED)
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--extended-lambda;--expt-relaxed-constexpr;-lineinfo;-Xcompiler=-ffp-contract=off>")
+
+set(nccl_hints ${NCCL_ROOT} $ENV{NCCL_ROOT} ${CUDAToolkit_INCLUDE_DIRS} ${CUDAToolkit_LIBRARY_DIR})
+find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${nccl_hints} PATH_SUFFIXES include REQUIRED)
+find_library(NCCL_LIBRARY nccl HINTS ${nccl_hints} PATH_SUFFIXES lib lib64 REQUIRED)

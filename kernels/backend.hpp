@@ -1,0 +1,73 @@
+// The contract of the kernels, which the CPU and the GPU meet with the same bits.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "kernels/buffer.hpp"
+#include "kernels/kmeans/model.hpp"
+#include "kernels/scan_tile.hpp"
+#include "kernels/statistics.hpp"
+
+namespace shardrun {
+
+// One thread's queue of work on a device. Calls run in order, and may still be running when they return.
+// Pointers are to the device's memory, and tiles have a kernel type, unless a call says otherwise.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual bool is_gpu() const = 0;
+  virtual void* stream() const = 0;  // the cudaStream_t, if any
+  virtual void attach_thread() = 0;  // before a new thread's first call
+  virtual void wait() = 0;
+
+  virtual Buffer allocate(Index bytes) = 0;
+  virtual Buffer allocate_staging(Index bytes) = 0;                // host memory that the device copies fastest
+  virtual void copy(void* to, const void* from, Index bytes) = 0;  // between host and device memory, either way
+  virtual void fill(void* to, int byte, Index bytes) = 0;
+
+  // Widens a tile of any type to out.type. A value that changes is a Fault.
+  virtual View convert(const View& tile, const Output& out) = 0;
+  virtual void add(const View& left, const View& right, const Output& out) = 0;
+  // Rows of at most sos_max_width. `whole` says that the values were integers.
+  virtual void sos(const View& tile, bool whole, const Output& out) = 0;
+
+  // Statistics of lines that the tile holds whole. Best for short lines.
+  virtual void summarize(const View& tile, Lines lines, Needs needs, const StatOutputs& outputs) = 0;
+  // Statistics of lines that come in parts, in any order. The tile starts at `first_step` of its lines.
+  virtual void clear(const Summaries& state) = 0;
+  virtual void accumulate(const View& tile, Lines lines, Index first_step, const Summaries& state) = 0;
+  virtual void move_carries(const Summaries& state) = 0;  // due every additions_between_carries steps
+  virtual void merge(const Summaries& into, const Summaries& from) = 0;
+  virtual void drop_stale_positions(const Summaries& state) = 0;  // due after `keys` were combined from outside
+  virtual void finish(const Summaries& state, Type type, Index length, const StatOutputs& outputs) = 0;
+
+  // A scan takes three steps. Only the second must follow the tile before: it starts the tile from `running`,
+  // one carry a line, and moves that past the tile. With no `running`, the tile starts its lines.
+  virtual void scan_totals(const ScanTile& tile) = 0;
+  virtual void scan_advance(const ScanTile& tile, void* running) = 0;
+  virtual void scan_apply(const ScanTile& tile, const Output& out) = 0;
+  // Moves `running` past `count` rows of `lines` carries, which it spends.
+  virtual void scan_skip(Type type, ScanOp op, void* carries, Index count, Index lines, void* running) = 0;
+
+  // Folds float rows into `magnitudes`. An infinity is a Fault.
+  virtual void survey(const View& rows, Magnitudes* magnitudes, std::int64_t* fault) = 0;
+  // Gives each row its nearest centroid. Rows that move are counted and moved in `sums`, if that has words; all the
+  // back ends of a process may share it.
+  virtual void assign(const Batch& batch, const Model& model, const ClusterSums& sums) = 0;
+  virtual void update(const ClusterSums& sums, const Model& model) = 0;
+  virtual void distances(const Batch& batch, const Model& model, double* out) = 0;
+};
+
+std::unique_ptr<Backend> make_cpu_backend();
+
+using GpuId = std::array<char, 16>;
+
+// A build without CUDA, or a machine without a driver, has no GPUs; `why_none` then says so.
+int count_gpus(std::string& why_none);
+GpuId gpu_id(int gpu);
+Index free_gpu_bytes(int gpu);
+std::unique_ptr<Backend> make_gpu_backend(int gpu);
+
+}  // namespace shardrun

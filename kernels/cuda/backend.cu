@@ -1,0 +1,81 @@
+#include "kernels/backend_on.hpp"
+#include "kernels/cuda/assign.cuh"
+#include "kernels/cuda/loops.cuh"
+
+namespace shardrun {
+namespace {
+
+using gpu::check;
+
+class GpuBackend final : public BackendOn<gpu::Loops> {
+ public:
+  explicit GpuBackend(int gpu) : gpu_(gpu) {
+    attach_thread();
+    gpu::Stream& stream = loops().stream;
+    check(cudaDeviceGetAttribute(&stream.multiprocessors, cudaDevAttrMultiProcessorCount, gpu), "starting");
+    check(cudaStreamCreateWithFlags(&stream.handle, cudaStreamNonBlocking), "starting");
+  }
+
+  GpuBackend(const GpuBackend&) = delete;
+  GpuBackend& operator=(const GpuBackend&) = delete;
+  ~GpuBackend() override { cudaStreamDestroy(handle()); }
+
+  bool is_gpu() const override { return true; }
+  void* stream() const override { return handle(); }
+  void attach_thread() override { check(cudaSetDevice(gpu_), "starting"); }
+  void wait() override { check(cudaStreamSynchronize(handle()), "computing"); }
+
+  Buffer allocate(Index bytes) override { return gpu::allocate(bytes); }
+
+  Buffer allocate_staging(Index bytes) override {
+    void* data = nullptr;
+    check(cudaMallocHost(&data, std::max<Index>(bytes, 1)), "pinning host memory");
+    return {data, bytes, [](void* pinned) { cudaFreeHost(pinned); }};
+  }
+
+  void copy(void* to, const void* from, Index bytes) override {
+    if (to != from && bytes > 0) check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, handle()), "copying");
+  }
+
+  void fill(void* to, int byte, Index bytes) override {
+    check(cudaMemsetAsync(to, byte, bytes, handle()), "clearing memory");
+  }
+
+  void assign(const Batch& batch, const Model& model, const ClusterSums& sums) override {
+    assigner_.assign(loops().stream, batch, model, sums);
+  }
+
+ private:
+  cudaStream_t handle() const { return loops().stream.handle; }
+
+  int gpu_;
+  gpu::Assigner assigner_;
+};
+
+}  // namespace
+
+int count_gpus(std::string& why_none) {
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  why_none =
+      status == cudaErrorInsufficientDriver ? "the NVIDIA driver is absent or too old" : cudaGetErrorString(status);
+  return status == cudaSuccess ? count : 0;
+}
+
+GpuId gpu_id(int gpu) {
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, gpu), "starting");
+  return std::to_array(properties.uuid.bytes);
+}
+
+Index free_gpu_bytes(int gpu) {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(cudaSetDevice(gpu), "starting");
+  check(cudaMemGetInfo(&free, &total), "starting");
+  return static_cast<Index>(free);
+}
+
+std::unique_ptr<Backend> make_gpu_backend(int gpu) { return std::make_unique<GpuBackend>(gpu); }
+
+}  // namespace shardrun

@@ -1,0 +1,75 @@
+// Small helpers over the CUDA runtime, shared by the GPU's loops.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <stdexcept>
+#include <string>
+
+#include "kernels/buffer.hpp"
+#include "kernels/types.hpp"
+
+namespace shardrun::gpu {
+
+inline constexpr int warp_size = 32;
+inline constexpr unsigned whole_warp = 0xffffffff;
+inline constexpr int block_threads = 256;
+
+inline void check(cudaError_t status, const char* doing) {
+  if (status != cudaSuccess)
+    throw std::runtime_error(std::string("GPU error while ") + doing + ": " + cudaGetErrorString(status));
+}
+
+inline Buffer allocate(Index bytes) {
+  void* data = nullptr;
+  check(cudaMalloc(&data, std::max<Index>(bytes, 1)), "taking GPU memory (see --gpu-memory)");
+  return {data, bytes, [](void* memory) { cudaFree(memory); }};
+}
+
+// Where kernels are queued, and how much of the GPU there is to fill.
+struct Stream {
+  cudaStream_t handle = nullptr;
+  int multiprocessors = 0;
+
+  template <class... Parameters, class... Arguments>
+  void launch(void (*kernel)(Parameters...), dim3 grid, int threads, std::size_t shared_bytes,
+              const Arguments&... arguments) const {
+    if (grid.x == 0 || grid.y == 0) return;
+    kernel<<<grid, threads, shared_bytes, handle>>>(arguments...);
+    check(cudaGetLastError(), "starting a kernel");
+  }
+
+  // How many blocks of a kernel run at once.
+  template <class Kernel>
+  Index resident_blocks(Kernel kernel, int threads, std::size_t shared_bytes = 0) const {
+    int blocks = 0;
+    check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, threads, shared_bytes), "sizing a kernel");
+    return Index{blocks} * multiprocessors;
+  }
+};
+
+inline dim3 blocks_for(Index threads) { return {static_cast<unsigned>(ceil_div(threads, block_threads))}; }
+
+__device__ inline Index thread_index() { return Index{blockIdx.x} * blockDim.x + threadIdx.x; }
+__device__ inline int lane_index() { return static_cast<int>(threadIdx.x % warp_size); }
+
+// Applies a warp shuffle to each word of a value.
+template <class T, class Shuffle>
+__device__ T shuffled(const T& value, Shuffle shuffle) {
+  auto words = same_bits<std::array<unsigned, sizeof(T) / 4>>(value);
+#pragma unroll
+  for (unsigned& word : words) word = shuffle(word);
+  return same_bits<T>(words);
+}
+
+template <class T>
+__device__ T from_lane(const T& value, int source) {
+  return shuffled(value, [=](unsigned word) { return __shfl_sync(whole_warp, word, source); });
+}
+
+template <class T>
+__device__ T from_below(const T& value, int distance) {
+  return shuffled(value, [=](unsigned word) { return __shfl_up_sync(whole_warp, word, distance); });
+}
+
+}  // namespace shardrun::gpu

@@ -1,0 +1,22 @@
+// Stands in for cuda/ in a build without CUDA.
+#include <stdexcept>
+
+#include "kernels/backend.hpp"
+
+namespace shardrun {
+namespace {
+
+constexpr const char* reason = "this program was built without CUDA";
+
+}  // namespace
+
+int count_gpus(std::string& why_none) {
+  why_none = reason;
+  return 0;
+}
+
+GpuId gpu_id(int /*gpu*/) { throw std::logic_error(reason); }
+Index free_gpu_bytes(int /*gpu*/) { throw std::logic_error(reason); }
+std::unique_ptr<Backend> make_gpu_backend(int /*gpu*/) { throw std::logic_error(reason); }
+
+}  // namespace shardrun

@@ -1,0 +1,78 @@
+#include "cli/command_line.hpp"
+
+#include <boost/program_options.hpp>
+#include <sstream>
+
+#include "cli/commands.hpp"
+
+namespace shardrun::cli {
+namespace {
+
+namespace po = boost::program_options;
+
+std::string overview() {
+  std::string text =
+      "Usage: shardrun COMMAND OPERAND... [OPTION...]\nRun it bare, under mpirun or under srun --mpi=pmix.\n\n";
+  for (const Command& command : commands()) text += fmt::format("  {:<10}{}\n", command.name, command.summary);
+  return text +
+         "\nAn INPUT is FILE:/path/to/dataset, or FILE if it holds one numeric data set.\n`shardrun COMMAND --help` "
+         "lists the options.\n";
+}
+
+po::options_description describe(const char* caption, const std::vector<Option>& options) {
+  po::options_description description(caption, 110);
+  for (const Option& option : options) {
+    const std::string help = option.help + (option.fallback.empty() ? "" : " (default " + option.fallback + ")");
+    if (option.value_name.empty()) {
+      description.add_options()(option.name.c_str(), help.c_str());
+    } else {
+      description.add_options()(option.name.c_str(), po::value<std::string>()->value_name(option.value_name),
+                                help.c_str());
+    }
+  }
+  return description;
+}
+
+std::variant<Step, std::string> parse_command(const Command& command, const std::vector<std::string>& arguments) {
+  po::options_description options;
+  options.add(describe("Options", command.result_options));
+  options.add(
+      describe("Running", command.run_options).add(describe("", {{.name = "help,h", .help = "show this text"}})));
+  // An abbreviation could come to mean something else once options are added.
+  const int style = po::command_line_style::default_style & ~po::command_line_style::allow_guessing;
+
+  std::vector<std::string> operands;
+  std::map<std::string, std::string> given;
+  for (const po::option& option : po::command_line_parser(arguments).options(options).style(style).run().options) {
+    const std::string value = option.value.empty() ? "" : option.value.front();
+    if (option.position_key >= 0) {
+      operands.push_back(value);
+    } else {
+      given[option.string_key] = value;  // the last one counts, so a script's defaults can be overridden
+    }
+  }
+  if (!given.contains("help")) return make_step(command, operands, given);
+  std::ostringstream help;
+  help << "Usage: shardrun " << command.name << ' ' << command.operands << " [OPTION...]\n"
+       << command.summary << ".\n"
+       << options;
+  return help.str();
+}
+
+}  // namespace
+
+std::variant<Step, std::string> parse_command_line(const std::vector<std::string>& arguments) {
+  if (arguments.empty()) throw bad_input("a command is needed\n{}", overview());
+  const std::string& name = arguments.front();
+  if (name == "--help" || name == "-h" || name == "help") return overview();
+  if (name == "--version") return "shardrun " SHARDRUN_VERSION "\n";
+  const auto command = std::ranges::find(commands(), name, &Command::name);
+  if (command == commands().end()) throw bad_input("there is no command '{}'; `shardrun --help` lists them", name);
+  try {
+    return parse_command(*command, {arguments.begin() + 1, arguments.end()});
+  } catch (const po::error& error) {
+    throw bad_input("{}; `shardrun {} --help` lists the options", error.what(), name);
+  }
+}
+
+}  // namespace shardrun::cli

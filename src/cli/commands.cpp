@@ -1,0 +1,174 @@
+#include "cli/commands.hpp"
+
+#include "cli/values.hpp"
+
+namespace shardrun::cli {
+namespace {
+
+using Text = const std::string&;
+
+std::vector<Stat> parse_stats(Text list) {
+  const auto offered = std::span(stat_names).first(static_cast<std::size_t>(Stat::sos));
+  std::vector<Stat> stats;
+  for (const std::string& name : list.empty() ? std::vector{list} : split(list, ',')) {
+    const auto stat = static_cast<Stat>(parse_name(name, offered));
+    if (std::ranges::find(stats, stat) == stats.end()) stats.push_back(stat);
+  }
+  return stats;
+}
+
+double parse_fraction(Text text) {
+  const long double value = parse_number(text);
+  if (value < 0 || value > 1) throw BadValue("a fraction from 0 to 1");
+  return std::strtod(text.c_str(), nullptr);
+}
+
+std::vector<Option> run_options(bool needs_output) {
+  return {
+      {"output,o", "OUT.h5", "", "the file to write",
+       [](Step& step, Text value) { step.output = value.empty() ? throw BadValue("a file name") : value; },
+       needs_output},
+      {"force", "", "", "replace an existing output", [](Step& step, Text) { step.force = true; }},
+      {"json", "", "", "print one JSON object", [](Step& step, Text) { step.json = true; }},
+      {"verify", "", "", "compute again on the CPU, and fail if a bit differs",
+       [](Step& step, Text) { step.verify = true; }},
+      {"device", "auto|gpu|cpu", "auto", "where to compute",
+       [](Step& step, Text value) {
+         step.settings.device = parse_choice<DeviceChoice>(value, {"auto", "gpu", "cpu"});
+       }},
+      {"comm", "auto|nccl|mpi", "auto", "how ranks combine their results",
+       [](Step& step, Text value) { step.settings.comm = parse_choice<CommChoice>(value, {"auto", "nccl", "mpi"}); }},
+      {"memory", "SIZE", "", "host memory a rank, such as 256MiB or 8G",
+       [](Step& step, Text value) { step.settings.memory = parse_size(value, least_memory); }},
+      {"gpu-memory", "SIZE", "", "GPU memory a rank",
+       [](Step& step, Text value) { step.settings.gpu_memory = parse_size(value, least_memory); }},
+      {"threads", "N", "", "threads a rank",
+       [](Step& step, Text value) { step.settings.threads = parse_count(value, 1, 4096); }},
+  };
+}
+
+Option nan_option(std::string fallback) {
+  return {"nan", "propagate|skip|error", std::move(fallback), "what to do with a NaN that is not declared missing",
+          [](Step& step, Text value) { step.nan = parse_choice<NanPolicy>(value, {"propagate", "skip", "error"}); }};
+}
+
+std::vector<Command> make_commands() {
+  const Option nan = nan_option("propagate");
+  const Option raw{"raw", "", "", "read stored values, with no unpacking or masking",
+                   [](Step& step, Text) { step.raw = true; }};
+  const Option axis{"axis", "all|0|1", "all", "over all values, down each column (0) or along each row (1)",
+                    [](Step& step, Text value) { step.axis = parse_choice<Axis>(value, {"all", "0", "1"}); }};
+  const Option dtype{"dtype", "T", "", "the output's type, such as float32 or int64",
+                     [](Step& step, Text value) { step.dtype = static_cast<Type>(parse_name(value, type_names)); }};
+  const Option seed{"seed", "N", "0", "fixes every random choice",
+                    [](Step& step, Text value) { step.seed = parse_seed(value); }};
+
+  const Option stats{"stats", "LIST", "sum,min,max,mean,count,missing",
+                     "any of the defaults and sumsq, var, std, argmin, argmax",
+                     [](Step& step, Text value) { step.stats = parse_stats(value); }};
+  const Option op{"op", "sum|min|max", "sum", "what accumulates",
+                  [](Step& step, Text value) { step.scan_op = parse_choice<ScanOp>(value, {"sum", "min", "max"}); }};
+  const Option exclusive{"exclusive", "", "", "leave each value out of its own result",
+                         [](Step& step, Text) { step.exclusive = true; }};
+
+  const Option k{"k,k",
+                 "K",
+                 "",
+                 "the number of clusters",
+                 [](Step& step, Text value) { step.kmeans.k = parse_count(value, 1, 1 << 24); },
+                 true};
+  const Option init{"init", "kmeans++|random|first|INPUT", "kmeans++", "the starting centroids",
+                    [](Step& step, Text value) { step.kmeans.init = value; }};
+  const Option max_iter{"max-iter", "N", "300", "the most updates",
+                        [](Step& step, Text value) { step.kmeans.max_iterations = parse_count(value, 0); }};
+  const Option tol{"tol", "F", "1e-4", "stop once at most this fraction of the labels changed",
+                   [](Step& step, Text value) { step.kmeans.tolerance = parse_fraction(value); }};
+
+  const Option shape{"shape",
+                     "N[,D]",
+                     "",
+                     "rows and columns",
+                     [](Step& step, Text value) { step.generate.shape = parse_shape(value); },
+                     true};
+  const Option range{"range", "LO:HI", "", "of the values, or of the centres of blobs; HI is excluded",
+                     [](Step& step, Text value) { step.generate.range = parse_range(value); }};
+  const Option centers{"centers", "K", "8", "the number of blobs",
+                       [](Step& step, Text value) { step.generate.centers = parse_count(value, 1); }};
+
+  const auto writing = run_options(true);
+  return {
+      {"reduce", "INPUT", 1, "Exact sums and other statistics", {stats, axis, nan, raw}, run_options(false)},
+      {"scan", "INPUT", 1, "Running sums, minima or maxima", {op, exclusive, axis, dtype, nan, raw}, writing},
+      {"sos", "INPUT", 1, "Each row's sum of squares", {dtype, nan, raw}, writing},
+      {"add", "INPUT INPUT", 2, "The sum of two arrays, element by element", {dtype, nan, raw}, writing},
+      {"kmeans",
+       "INPUT",
+       1,
+       "Exact k-means clustering of the rows",
+       {k, init, seed, max_iter, tol, nan_option("error"), raw},
+       writing},
+      {"generate",
+       "uniform|normal|integers|blobs",
+       1,
+       "Random test data",
+       {shape, range, centers, dtype, seed},
+       writing},
+  };
+}
+
+// Returns the value that counted, if there was one.
+std::optional<std::string> apply(const Option& option, const std::map<std::string, std::string>& given, Step& step) {
+  const std::string flag =
+      option.name.find(',') == std::string::npos ? "--" + option.name : std::string{'-', option.name.back()};
+  const auto found = given.find(option.long_name());
+  if (found == given.end() && option.required) throw bad_input("{} needs {} {}", step.command, flag, option.value_name);
+  if (found == given.end() && option.fallback.empty()) return {};
+  const std::string& value = found == given.end() ? option.fallback : found->second;
+  try {
+    option.apply(step, value);
+  } catch (const BadValue& expected) {
+    throw bad_input("{} is '{}', but must be {}", flag, value, expected.what());
+  }
+  return option.value_name.empty() ? "true" : value;
+}
+
+void take_distribution(Step& step) {
+  const std::string name = std::exchange(step.inputs, {}).front();
+  try {
+    step.generate.distribution = parse_choice<Distribution>(name, {"uniform", "normal", "integers", "blobs"});
+  } catch (const BadValue& expected) {
+    throw bad_input("the distribution is '{}', but must be {}", name, expected.what());
+  }
+  step.recorded["distribution"] = name;
+  // Only the disk bounds it.
+  step.settings.device = DeviceChoice::cpu;
+  step.settings.comm = CommChoice::mpi;
+}
+
+}  // namespace
+
+const std::vector<Command>& commands() {
+  static const std::vector<Command> all = make_commands();
+  return all;
+}
+
+Step make_step(const Command& command, const std::vector<std::string>& operands,
+               const std::map<std::string, std::string>& given) {
+  if (operands.size() != command.operand_count) {
+    throw bad_input("{} takes {}, but was given {} operands", command.name, command.operands, operands.size());
+  }
+  Step step{.command = command.name, .inputs = operands};
+  for (const Option& option : command.result_options) {
+    if (const auto value = apply(option, given, step)) step.recorded[option.long_name()] = *value;
+  }
+  for (const Option& option : command.run_options) apply(option, given, step);
+  if (step.settings.device == DeviceChoice::cpu && step.settings.comm == CommChoice::nccl) {
+    throw bad_input("--comm nccl needs a GPU, so it cannot go with --device cpu");
+  }
+  if (command.name == "kmeans" && step.nan == NanPolicy::propagate)
+    throw bad_input("a centroid cannot be NaN, so --nan must be skip or error");
+  if (command.name == "generate") take_distribution(step);
+  return step;
+}
+
+}  // namespace shardrun::cli

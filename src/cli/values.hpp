@@ -1,0 +1,36 @@
+// Reads the text of an option's value. A BadValue says what was expected; the caller adds the option's name.
+#pragma once
+
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "base/region.hpp"
+
+namespace shardrun::cli {
+
+struct BadValue : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+std::vector<std::string> split(const std::string& text, char separator);
+
+// Allows 1e6 for 1000000.
+Index parse_count(const std::string& text, Index least, Index most = no_index);
+std::uint64_t parse_seed(const std::string& text);
+long double parse_number(const std::string& text);
+// 256MiB, 8G, 1.5GB. K, M, G and T alone are powers of 1024, as in Slurm.
+Index parse_size(const std::string& text, Index least);
+Shape parse_shape(const std::string& text);
+std::pair<long double, long double> parse_range(const std::string& text);
+
+std::size_t parse_name(const std::string& text, std::span<const std::string_view> names);
+
+// `names` are in the order of the enumeration.
+template <class Enum>
+Enum parse_choice(const std::string& text, std::initializer_list<std::string_view> names) {
+  return static_cast<Enum>(parse_name(text, names));
+}
+
+}  // namespace shardrun::cli

@@ -1,0 +1,67 @@
+// The ranks of a run. Without a launcher there is one, and MPI is never started.
+//
+// Errors travel with the collectives: each begins by asking whether any rank has failed. A rank that fails goes
+// straight to fail(), which answers that question in whichever collective the others reach next. So no rank is left
+// waiting, and all of them end with the same error.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/error.hpp"
+#include "kernels/portable.hpp"
+
+namespace shardrun {
+
+enum class Combine : std::uint8_t { sum, min };
+
+// Only the thread that made it may use it.
+class World {
+ public:
+  World();
+  World(const World&) = delete;
+  World& operator=(const World&) = delete;
+
+  // Not a destructor, since it waits for every rank.
+  void finish() const;
+
+  int rank() const { return rank_; }
+  int size() const { return size_; }
+  bool is_root() const { return rank_ == 0; }
+  // The ranks on this host, in order, and this one's place among them.
+  const std::vector<int>& neighbours() const { return neighbours_; }
+  int local_rank() const;
+
+  // Prints a message once, not once a rank.
+  void say(std::string_view message) const;
+
+  // Throws if a rank has failed.
+  void agree();
+  // Gives the error of the lowest rank that failed.
+  Error fail(const Error& error);
+  // Throws if a rank has failed, without waiting for the others. For long stretches between collectives.
+  void poll() const;
+
+  void combine(std::span<std::int64_t> words, Combine how);
+  Index combined(Index value, Combine how);
+  void broadcast(std::span<std::byte> bytes);
+  void gather(std::span<const std::byte> mine, std::byte* all);
+
+  template <class T>
+  std::vector<T> gather(const T& mine) {
+    std::vector<T> all(size_);
+    gather(std::as_bytes(std::span(&mine, 1)), reinterpret_cast<std::byte*>(all.data()));
+    return all;
+  }
+
+ private:
+  Error share_error(int failed_rank, const Error& mine);
+
+  bool launched_ = false;
+  bool has_agreed_error_ = false;
+  int rank_ = 0;
+  int size_ = 1;
+  std::vector<int> neighbours_{0};
+};
+
+}  // namespace shardrun

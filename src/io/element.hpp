@@ -1,0 +1,29 @@
+// How the numbers inside an HDF5 element type get into memory.
+#pragma once
+
+#include <optional>
+
+#include "io/hdf5.hpp"
+
+namespace shardrun::h5 {
+
+struct Element {
+  Type type = Type::f64;
+  Shape trailing_axes;  // of an array type
+  Handle memory_type;   // what to ask H5Dread for
+  bool is_stored_as_read = false;
+  bool is_swapped = false;   // read in the other byte order
+  bool is_extended = false;  // read as 128-bit floats, which narrow_extended() must follow
+
+  Index count() const { return count_of(trailing_axes); }
+};
+
+// Nothing if the type holds no numbers. An empty `member` takes the whole element.
+std::optional<Element> element_of(hid_t stored_type, const std::string& member);
+
+std::vector<std::string> members_of(hid_t stored_type);
+
+// Returns the offset of the first value that float64 cannot hold exactly, or no_index.
+Index narrow_extended(const void* from, Index count, double* to);
+
+}  // namespace shardrun::h5

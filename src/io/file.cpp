@@ -1,0 +1,90 @@
+#include "io/file.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.hpp"
+
+namespace shardrun {
+
+File::File(const std::filesystem::path& path, int flags, std::string name)
+    : descriptor_(::open(path.c_str(), flags | O_CLOEXEC, 0666)), name_(std::move(name)) {
+  if (descriptor_ < 0)
+    throw bad_input("cannot {} {}: {}", (flags & O_CREAT) != 0 ? "create" : "open", name_, system_reason());
+}
+
+File& File::operator=(File&& other) noexcept {
+  std::swap(descriptor_, other.descriptor_);
+  std::swap(name_, other.name_);
+  return *this;
+}
+
+File::~File() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+File File::scratch(const std::filesystem::path& folder) {
+  std::string path = folder / ".shardrun-XXXXXX";
+  File file;
+  file.name_ = "a scratch file in " + folder.string();
+  file.descriptor_ = ::mkostemp(path.data(), O_CLOEXEC);
+  file.check(file.descriptor_ >= 0, "create");
+  ::unlink(path.c_str());
+  return file;
+}
+
+void File::check(bool succeeded, const char* doing) const {
+  if (!succeeded) throw failure("cannot {} {}: {}", doing, name_, system_reason());
+}
+
+void File::read(void* to, Index bytes, Index offset) const {
+  for (Index done = 0; done < bytes;) {
+    const ssize_t count = ::pread(descriptor_, static_cast<char*>(to) + done, bytes - done, offset + done);
+    if (count == 0) throw bad_input("{} is truncated: it ends before byte {}", name_, offset + bytes);
+    check(count > 0 || errno == EINTR, "read");
+    done += std::max<Index>(count, 0);
+  }
+}
+
+void File::write(const void* from, Index bytes, Index offset) const {
+  for (Index done = 0; done < bytes;) {
+    const ssize_t count = ::pwrite(descriptor_, static_cast<const char*>(from) + done, bytes - done, offset + done);
+    check(count >= 0 || errno == EINTR, "write");
+    done += std::max<Index>(count, 0);
+  }
+}
+
+// Returns false only if someone else holds the lock. File systems without locks (Lustre's default) need none.
+bool File::lock(int command, short type, Index bytes, Index offset) const {
+  struct flock range{.l_type = type, .l_whence = SEEK_SET, .l_start = offset, .l_len = bytes};
+  return ::fcntl(descriptor_, command, &range) == 0 || (errno != EAGAIN && errno != EACCES);
+}
+
+void File::write_locked(const void* from, Index bytes, Index offset) const {
+  if (bytes == 0) return;
+  lock(F_OFD_SETLKW, F_WRLCK, bytes, offset);
+  write(from, bytes, offset);
+  lock(F_OFD_SETLK, F_UNLCK, bytes, offset);
+}
+
+void File::start_writeback(Index bytes, Index offset) const {
+  ::sync_file_range(descriptor_, offset, bytes, SYNC_FILE_RANGE_WRITE);
+}
+
+void File::reserve() const {
+  check(::fallocate(descriptor_, 0, 0, ::lseek(descriptor_, 0, SEEK_END)) == 0 || errno == EOPNOTSUPP,
+        "find space for");
+}
+
+void File::sync() const { check(::fsync(descriptor_) == 0, "write"); }
+
+bool File::try_claim(const std::filesystem::path& path) const {
+  // The byte lies past any data, and so clear of write_locked().
+  if (!lock(F_OFD_SETLK, F_WRLCK, 1, no_index - 1)) return false;
+  struct stat opened{};
+  struct stat named{};
+  return ::fstat(descriptor_, &opened) == 0 && ::stat(path.c_str(), &named) == 0 && opened.st_ino == named.st_ino;
+}
+
+}  // namespace shardrun

@@ -1,0 +1,57 @@
+#include "io/hdf5.hpp"
+
+namespace shardrun::h5 {
+
+std::unique_lock<std::recursive_mutex> lock() {
+  static std::recursive_mutex mutex;
+  std::unique_lock held(mutex);
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);  // each thread has its own setting
+  return held;
+}
+
+void throw_failure() {
+  // The innermost entry is the cause, unless it is only the search for a plugin.
+  std::string cause;
+  const auto take = [](unsigned, const H5E_error2_t* entry, void* text) -> herr_t {
+    auto& found = *static_cast<std::string*>(text);
+    if (found.empty() && entry->desc != nullptr && entry->maj_num != H5E_PLUGIN) found = entry->desc;
+    return 0;
+  };
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take, &cause);
+  throw Failure(cause.empty() ? "HDF5 gave no reason" : cause);
+}
+
+Handle file_access() {
+  Handle access(H5Pcreate(H5P_FILE_ACCESS));
+  check(H5Pset_file_locking(access, false, true));
+  return access;
+}
+
+Handle native_type(Type type) {
+  if (type == Type::f16) {
+    Handle half(H5Tcopy(H5T_NATIVE_FLOAT));
+    check(H5Tset_fields(half, 15, 10, 5, 0, 10));
+    check(H5Tset_size(half, 2));
+    check(H5Tset_ebias(half, 15));
+    return half;
+  }
+  if (is_float(type)) return Handle(H5Tcopy(type == Type::f32 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE));
+  const std::array types{H5T_NATIVE_INT8,  H5T_NATIVE_INT16,  H5T_NATIVE_INT32,  H5T_NATIVE_INT64,
+                         H5T_NATIVE_UINT8, H5T_NATIVE_UINT16, H5T_NATIVE_UINT32, H5T_NATIVE_UINT64};
+  return Handle(H5Tcopy(types.at(static_cast<std::size_t>(type))));
+}
+
+Handle make_space(const Shape& shape) {
+  const std::vector<hsize_t> extent(shape.begin(), shape.end());
+  return Handle(shape.empty() ? H5Screate(H5S_SCALAR)
+                              : H5Screate_simple(static_cast<int>(extent.size()), extent.data(), nullptr));
+}
+
+Shape shape_of(hid_t space) {
+  if (H5Sget_simple_extent_type(space) == H5S_NULL) return {0};
+  std::vector<hsize_t> extent(check(H5Sget_simple_extent_ndims(space)));
+  check(H5Sget_simple_extent_dims(space, extent.data(), nullptr));
+  return {extent.begin(), extent.end()};
+}
+
+}  // namespace shardrun::h5

@@ -1,0 +1,60 @@
+// A thin layer over the HDF5 library. Only io/ includes this.
+#pragma once
+
+#include <hdf5.h>
+
+#include <mutex>
+#include <string>
+#include <utility>
+
+#include "base/region.hpp"
+#include "kernels/types.hpp"
+
+namespace shardrun::h5 {
+
+// What the library said about a call that failed. Callers add the file's name.
+struct Failure : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Held around every use of the library, which may not be built for threads.
+std::unique_lock<std::recursive_mutex> lock();
+
+[[noreturn]] void throw_failure();
+
+template <class Result>
+Result check(Result result) {
+  if (static_cast<std::int64_t>(result) < 0) throw_failure();
+  return result;
+}
+
+// Owns an identifier of any kind.
+class Handle {
+ public:
+  Handle() = default;
+  explicit Handle(hid_t id) : id_(check(id)) {}
+  Handle(Handle&& other) noexcept : id_(std::exchange(other.id_, H5I_INVALID_HID)) {}
+  Handle& operator=(Handle&& other) noexcept {
+    std::swap(id_, other.id_);
+    return *this;
+  }
+  ~Handle() {
+    if (id_ >= 0) H5Idec_ref(id_);
+  }
+
+  operator hid_t() const { return id_; }
+
+ private:
+  hid_t id_ = H5I_INVALID_HID;
+};
+
+// File access without the library's own locks, which many cluster file systems refuse.
+Handle file_access();
+
+Handle native_type(Type type);
+Handle make_space(const Shape& shape);
+
+// A data space with no extent at all counts as zero rows.
+Shape shape_of(hid_t space);
+
+}  // namespace shardrun::h5

@@ -1,0 +1,97 @@
+#include "io/storage.hpp"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+#include <ranges>
+#include <set>
+
+namespace shardrun::h5 {
+namespace {
+
+namespace fs = std::filesystem;
+
+// `get` fills a buffer and returns the text's length.
+template <class Get>
+std::string text_from(Get get) {
+  std::string text(check(get(nullptr, 0)), '\0');
+  check(get(text.data(), text.size() + 1));
+  return text;
+}
+
+// Searches where the library does.
+fs::path resolve_source(const fs::path& name, const fs::path& holder) {
+  if (name == ".") return holder;
+  const fs::path relative = name.is_absolute() ? name.filename() : name;
+  std::vector<fs::path> places;
+  if (name.is_absolute()) places.push_back(name);
+  if (const char* prefixes = std::getenv("HDF5_VDS_PREFIX")) {
+    for (const auto prefix : std::views::split(std::string_view(prefixes), ':'))
+      places.push_back(fs::path(prefix.begin(), prefix.end()) / relative);
+  }
+  places.insert(places.end(),
+                {holder.parent_path() / relative, relative, fs::weakly_canonical(holder).parent_path() / relative});
+  const auto found = std::ranges::find_if(places, [](const fs::path& place) { return fs::exists(place); });
+  if (found == places.end()) throw Failure(fmt::format("its virtual source {} is absent", name.string()));
+  return *found;
+}
+
+class Walk {
+ public:
+  std::vector<std::string> files;
+
+  void visit(hid_t dataset, int depth) {
+    const std::string holder = holder_of(dataset);
+    files.push_back(holder);
+    const Handle creation(H5Dget_create_plist(dataset));
+    for (int i = 0; i < H5Pget_external_count(creation); ++i) {
+      std::array<char, 4096> name{};
+      check(H5Pget_external(creation, i, name.size() - 1, name.data(), nullptr, nullptr));
+      if (!fs::exists(name.data())) throw Failure(fmt::format("its external storage {} is absent", name.data()));
+      files.emplace_back(name.data());
+    }
+    if (H5Pget_layout(creation) != H5D_VIRTUAL) return;
+    if (depth > 16) throw Failure("its virtual sources refer to each other in a circle");
+    std::size_t count = 0;
+    check(H5Pget_virtual_count(creation, &count));
+    for (std::size_t i = 0; i < count; ++i) {
+      const auto file =
+          text_from([&](char* to, std::size_t size) { return H5Pget_virtual_filename(creation, i, to, size); });
+      const auto path =
+          text_from([&](char* to, std::size_t size) { return H5Pget_virtual_dsetname(creation, i, to, size); });
+      // A numbered pattern ends at its first absent file by design.
+      if ((file + path).find('%') == std::string::npos) visit_source(resolve_source(file, holder), path, depth + 1);
+    }
+  }
+
+ private:
+  void visit_source(const std::string& file, const std::string& path, int depth) {
+    if (finished_.contains({file, path})) return;
+    Handle source;
+    try {
+      source =
+          Handle(H5Dopen2(Handle(H5Fopen(file.c_str(), H5F_ACC_RDONLY, file_access())), path.c_str(), H5P_DEFAULT));
+    } catch (const Failure& cause) {
+      throw Failure(fmt::format("its virtual source {}:{} cannot be opened: {}", file, path, cause.what()));
+    }
+    files.push_back(file);
+    visit(source, depth);
+    finished_.insert({file, path});
+  }
+
+  std::set<std::pair<std::string, std::string>> finished_;
+};
+
+}  // namespace
+
+std::string holder_of(hid_t dataset) {
+  return text_from([&](char* to, std::size_t size) { return H5Fget_name(dataset, to, size); });
+}
+
+std::vector<std::string> storage_files(hid_t dataset) {
+  Walk walk;
+  walk.visit(dataset, 0);
+  return walk.files;
+}
+
+}  // namespace shardrun::h5

@@ -1,0 +1,101 @@
+#include "kernels/random.hpp"
+#include "ops/operations.hpp"
+
+namespace shardrun {
+namespace {
+
+// Each value is a function of the seed and its place, so any ranks and threads write the same file.
+class Generator {
+ public:
+  Generator(const Step& step, Type type)
+      : options_(step.generate),
+        type_(type),
+        columns_(columns_of(options_.shape)),
+        values_(step.seed),
+        centers_(values_.stream(0)),
+        members_(values_.stream(1)) {
+    using enum Distribution;
+    const Distribution kind = options_.distribution;
+    std::tie(low_, high_) = options_.range.value_or(kind == blobs ? std::pair{-10.0L, 10.0L}
+                                                                  : std::pair{0.0L, kind == integers ? 100.0L : 1.0L});
+    if (kind == normal && options_.range) throw bad_input("normal takes no --range");
+    if (kind != integers && !is_float(type)) throw bad_input("--dtype {} needs `generate integers`", name_of(type));
+    if (kind == integers) check_integer_range();
+  }
+
+  void fill(const Output& out, Range elements) const {
+    for (Index element = elements.begin; element < elements.end; ++element) {
+      const Index at = element - elements.begin;
+      switch (options_.distribution) {
+        case Distribution::uniform: out.put(at, uniform(element)); break;
+        case Distribution::normal: out.put(at, values_.normal(element)); break;
+        case Distribution::integers: out.put(at, first_integer_ + values_.below(element, integer_count_)); break;
+        case Distribution::blobs: out.put(at, center(element) + values_.normal(element)); break;
+      }
+    }
+  }
+
+ private:
+  void check_integer_range() {
+    if (low_ != std::trunc(low_) || high_ != std::trunc(high_))
+      throw bad_input("the --range of integers must be whole numbers");
+    const int bits = static_cast<int>(8 * size_of(type_));
+    const int digits = is_float(type_) ? std::array{11, 24, 53}.at(bits / 32) : bits - (is_unsigned(type_) ? 0 : 1);
+    const long double limit = std::ldexp(1.0L, digits);
+    if (low_ < (is_unsigned(type_) ? 0 : -limit) || high_ > limit)
+      throw bad_input("overflow: the --range does not fit {}", name_of(type_));
+    first_integer_ = static_cast<Int128>(low_);
+    integer_count_ = static_cast<Int128>(high_) - first_integer_;
+  }
+
+  double between(double fraction) const {
+    return static_cast<double>(low_) * (1 - fraction) + static_cast<double>(high_) * fraction;
+  }
+
+  // Rounding to the type can reach the end of the range, which is then drawn again.
+  double uniform(Index element) const {
+    for (int attempt = 0; attempt < 256; ++attempt) {
+      const double drawn = between((attempt == 0 ? values_ : members_.stream(attempt)).uniform(element));
+      const double value = with_type(type_, [&]<class T>(T) { return static_cast<double>(static_cast<T>(drawn)); });
+      if (!is_finite(value)) throw bad_input("overflow: the --range does not fit {}", name_of(type_));
+      if (value >= static_cast<double>(low_) && value < static_cast<double>(high_)) return value;
+    }
+    throw bad_input("the --range is too narrow for {}", name_of(type_));
+  }
+
+  double center(Index element) const {
+    const auto chosen = static_cast<Index>(members_.below(element / columns_, options_.centers));
+    return between(centers_.stream(chosen).uniform(element % columns_));
+  }
+
+  const GenerateOptions& options_;
+  Type type_;
+  Index columns_;
+  Random values_;
+  Random centers_;
+  Random members_;
+  long double low_ = 0;
+  long double high_ = 0;
+  Int128 first_integer_ = 0;
+  Int128 integer_count_ = 0;
+};
+
+}  // namespace
+
+Json run_generate(Context& context) {
+  const Step& step = context.step;
+  const Type type = step.dtype.value_or(step.generate.distribution == Distribution::integers ? Type::i64 : Type::f32);
+  const Generator generator(step, type);
+  const Target target = context.declare(Target::of("data", type, step.generate.shape));
+  Team& team = context.start();
+
+  const Plan plan = team.plan(target.spec.shape, Axis::all, {size_of(type), size_of(type)});
+  team.for_each(plan.tiles_per_group(), [&](Worker& worker, Index number) {
+    const Tile tile = plan.tile(0, number);
+    generator.fill(worker.output(target, tile.steps.size()), tile.steps);
+    worker.store({&target, 1}, tile.region);
+  });
+  return describe_array(target);
+}
+
+}  // namespace shardrun

@@ -1,0 +1,61 @@
+#include "ops/line_statistics.hpp"
+
+#include "run/summing.hpp"
+
+namespace shardrun {
+namespace {
+
+// Up to this length, a line is finished sooner than its shared state could be cleared and read.
+constexpr Index short_line = 256;
+
+}  // namespace
+
+void write_line_statistics(Team& team, const Input& input, Axis axis, const std::vector<Stat>& stats,
+                           const std::vector<Target>& targets) {
+  const Type type = float_kernel_type(input.type());
+  Needs needs{.extremes = input.missing().declared};
+  for (const Stat stat : stats) needs.include(stat);
+  const bool is_short = Plan::line_length(input.shape(), axis) <= short_line;
+  // Short columns still need state if they are few, but then it is small.
+  const Index line_bytes =
+      16 * std::ssize(stats) + (is_short && axis == Axis::along_rows ? 0 : Summaries::bytes_per_line(needs));
+  const Plan plan = team.plan(input.shape(), axis,
+                              {size_of(input.type()), Worker::load_bytes(input, type), line_bytes, 1, short_line});
+
+  const auto outputs_for = [&](Worker& worker, Range lines) {
+    StatOutputs outputs;
+    for (std::size_t i = 0; i < stats.size(); ++i) outputs[stats[i]] = worker.output(targets[i], lines.size());
+    return outputs;
+  };
+  const auto add = [&](Worker& worker, RunningSummaries& running, const Tile& tile) {
+    running.add(worker.load(input, tile.region, type), tile.shape, tile.steps.begin);
+  };
+  const auto finish = [&](Worker& worker, const Summaries& state, Range lines) {
+    worker.backend().finish(state, type, plan.length(), outputs_for(worker, lines));
+    worker.store(targets, Region::flat(lines));
+  };
+
+  if (plan.ranks_share_lines()) {
+    for (Index group = 0; group < plan.groups(); ++group) {
+      SharedSummaries shared(team, plan.lines_of(group).size(), needs);
+      team.for_each(plan.tiles_per_group(),
+                    [&](Worker& worker, Index i) { add(worker, shared.of(worker), plan.tile(group, i)); });
+      const Summaries total = shared.combine();
+      if (team.world().is_root()) finish(team.lead(), total, plan.lines_of(group));
+    }
+    return;
+  }
+  team.for_each(plan.groups(), [&](Worker& worker, Index group) {
+    const Tile first = plan.tile(group, 0);
+    if (is_short) {
+      worker.backend().summarize(worker.load(input, first.region, type), first.shape, needs,
+                                 outputs_for(worker, first.lines));
+      return worker.store(targets, Region::flat(first.lines));
+    }
+    RunningSummaries running(worker, first.lines.size(), needs);
+    for (Index i = 0; i < plan.tiles_per_group(); ++i) add(worker, running, plan.tile(group, i));
+    finish(worker, running.state(), first.lines);
+  });
+}
+
+}  // namespace shardrun

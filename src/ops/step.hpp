@@ -1,0 +1,49 @@
+// What was asked: one command with its options, already checked one by one.
+#pragma once
+
+#include "run/machine.hpp"
+
+namespace shardrun {
+
+struct KmeansOptions {
+  Index k = 0;
+  std::string init = "kmeans++";  // a method's name, or an INPUT
+  Index max_iterations = 300;
+  double tolerance = 1e-4;
+};
+
+enum class Distribution : std::uint8_t { uniform, normal, integers, blobs };
+
+struct GenerateOptions {
+  Distribution distribution = Distribution::uniform;
+  Shape shape;
+  std::optional<std::pair<long double, long double>> range;  // a long double holds every 64-bit integer
+  Index centers = 8;
+};
+
+struct Step {
+  std::string command;
+  std::vector<std::string> inputs;
+  std::string output;
+  bool force = false;
+  bool verify = false;
+  bool json = false;
+  Settings settings;
+
+  NanPolicy nan = NanPolicy::propagate;
+  bool raw = false;
+  Axis axis = Axis::all;
+  std::optional<Type> dtype;
+  std::uint64_t seed = 0;
+
+  std::vector<Stat> stats;
+  ScanOp scan_op = ScanOp::sum;
+  bool exclusive = false;
+  KmeansOptions kmeans;
+  GenerateOptions generate;
+
+  // The options that shape the result, defaults included, as text for the output's attributes.
+  std::map<std::string, std::string> recorded;
+};
+
+}  // namespace shardrun

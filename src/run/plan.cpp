@@ -1,0 +1,92 @@
+#include "run/plan.hpp"
+
+namespace shardrun {
+namespace {
+
+constexpr Index mebibyte = 1 << 20;
+
+// Enough for the least tile of any operation.
+constexpr Index least_worker_bytes = 2 * mebibyte;
+constexpr Index most_worker_bytes = 48 * mebibyte;
+
+// A CPU tile should still be in the core's cache when the read returns. A GPU tile should hide its launches.
+constexpr Index cpu_tile_bytes = mebibyte / 4;
+constexpr Index gpu_tile_bytes = 4 * mebibyte;
+
+// Fewer rows a tile would not pay for touching each column's state.
+constexpr Index least_tile_rows = 64;
+
+}  // namespace
+
+Budget Budget::of(Index threads, Index host_bytes, Index device_bytes, bool on_gpu) {
+  const Index for_workers = std::min(host_bytes, device_bytes) / 2;
+  Budget budget;
+  // A GPU needs a second worker to read while it computes.
+  budget.workers = std::clamp<Index>(for_workers / least_worker_bytes, 1, std::max<Index>(threads, on_gpu ? 2 : 1));
+  budget.worker_bytes = std::min(for_workers / budget.workers, on_gpu ? most_worker_bytes : most_worker_bytes / 4);
+  budget.tile_bytes = on_gpu ? gpu_tile_bytes : cpu_tile_bytes;
+  budget.spare_bytes =
+      device_bytes - budget.workers * budget.worker_bytes - (on_gpu ? 0 : chunk_cache_share(host_bytes));
+  return budget;
+}
+
+Index Budget::tile_elements(Index input_bytes, Index buffer_bytes) const {
+  return std::max<Index>(1, std::min(tile_bytes / input_bytes, worker_bytes / buffer_bytes));
+}
+
+Index Plan::line_count(const Shape& shape, Axis axis) {
+  if (axis == Axis::all) return 1;
+  return axis == Axis::along_rows ? rows_of(shape) : columns_of(shape);
+}
+
+Index Plan::line_length(const Shape& shape, Axis axis) {
+  if (axis == Axis::all) return count_of(shape);
+  return axis == Axis::along_rows ? columns_of(shape) : rows_of(shape);
+}
+
+Plan::Plan(const Shape& shape, Axis axis, const Demands& demands, const Budget& budget, int rank, int ranks)
+    : down_(axis == Axis::down_columns), lines_(line_count(shape, axis)), length_(line_length(shape, axis)) {
+  // Half of a worker's memory is for elements, and half for what each line needs.
+  const Index wanted = budget.tile_elements(demands.input_bytes, 2 * demands.buffer_bytes);
+  const Index most_lines = budget.worker_bytes / 2 / std::max<Index>(demands.line_bytes, 1);
+  const Index length = std::max<Index>(length_, 1);
+  const bool keep_whole = length <= demands.whole_length;
+  const auto aligned = [&](Index steps) {
+    return std::max(demands.alignment, steps / demands.alignment * demands.alignment);
+  };
+
+  if (down_) {
+    // A wider tile than usual keeps the reads of its rows long.
+    const Index allowed = std::min(4 * wanted, budget.worker_bytes / 2 / demands.buffer_bytes);
+    const Index least_steps = keep_whole ? length : aligned(least_tile_rows);
+    const Index most = std::max<Index>(1, std::min(allowed / least_steps, most_lines));
+    group_lines_ = std::max<Index>(1, ceil_div(lines_, std::max<Index>(1, ceil_div(lines_, most))));
+    tile_steps_ = std::max(least_steps, aligned(wanted / group_lines_));
+  } else if (keep_whole || length <= wanted) {
+    group_lines_ = std::max<Index>(1, std::min(wanted / length, most_lines));
+    tile_steps_ = length;
+  } else {
+    tile_steps_ = aligned(wanted);
+  }
+
+  const Index all_groups = ceil_div(lines_, group_lines_);
+  shared_ = ceil_div(length, tile_steps_) > all_groups || (all_groups == 1 && axis != Axis::along_rows);
+  my_lines_ = shared_ ? Range{0, lines_} : Range{0, lines_}.share(rank, ranks);
+  my_steps_ = shared_ ? Range{0, length_}.share(rank, ranks, demands.alignment) : Range{0, length_};
+}
+
+Tile Plan::tile(Index group, Index number) const {
+  const Range lines = lines_of(group);
+  const Range steps = my_steps_.piece(number, tile_steps_);
+  if (down_)
+    return {lines,
+            steps,
+            {steps.begin * lines_ + lines.begin, steps.size(), lines.size(), lines_},
+            {1, steps.size(), lines.size()}};
+  return {lines,
+          steps,
+          {lines.begin * length_ + steps.begin, lines.size(), steps.size(), length_},
+          {lines.size(), steps.size(), 1}};
+}
+
+}  // namespace shardrun

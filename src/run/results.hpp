@@ -1,0 +1,69 @@
+// The data sets that a command produces. Each rank writes only its own ranges.
+#pragma once
+
+#include "comm/world.hpp"
+#include "io/input.hpp"
+#include "io/layout.hpp"
+#include "io/pending_file.hpp"
+#include "run/stopwatch.hpp"
+
+namespace shardrun {
+
+struct Target {
+  DatasetSpec spec;
+  bool by_column = false;  // its values belong to the input's columns, not its rows
+  bool written = true;     // it is in the file; such targets come first
+  bool printed = false;    // its values are also kept in memory, for collect()
+  std::size_t number = 0;  // set by Results
+
+  // Declares the usual _FillValue if values may be missing.
+  static Target of(std::string name, Type type, Shape shape, bool may_be_missing = false);
+
+  // " at row 3", or nothing for a scalar.
+  std::string describe(Index element) const;
+};
+
+class Results {
+ public:
+  // With an empty path, nothing is written.
+  Results(World& world, Seconds& seconds, std::filesystem::path path, bool may_replace);
+
+  // Records an input for the file's attributes, and refuses an output that would replace it.
+  void note_input(const Input& input);
+
+  // Creates the file. A collective call, after the inputs are noted and before the work.
+  std::vector<Target> declare(std::vector<Target> targets);
+
+  // Threads may write at once.
+  void write(const Target& target, const Region& region, const void* values);
+
+  // The values of a printed target, from all ranks. A collective call.
+  std::vector<std::int64_t> collect(const Target& target);
+
+  // From here on the command runs again, and write() fails if a bit differs from the first run's.
+  void start_verifying() { verifying_ = true; }
+  bool is_verifying() const { return verifying_; }
+
+  // Where large temporary data belongs.
+  std::filesystem::path folder() const { return folder_of(path_); }
+
+  // Adds the attributes, and gives the file its name once every rank has synced. A collective call.
+  void publish(std::vector<Attribute> attributes);
+
+ private:
+  void compare(const Target& target, Range run, const std::byte* values) const;
+
+  World& world_;
+  Seconds& seconds_;
+  std::filesystem::path path_;
+  bool may_replace_;
+  bool verifying_ = false;
+  std::optional<PendingFile> pending_;  // on the root
+  File file_;
+  std::vector<Index> offsets_;
+  std::vector<std::vector<std::int64_t>> printed_;
+  std::vector<std::string> input_files_;
+  std::vector<Index> input_rows_;
+};
+
+}  // namespace shardrun

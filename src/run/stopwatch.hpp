@@ -1,0 +1,34 @@
+// Where a run's wall time goes.
+#pragma once
+
+#include <chrono>
+
+namespace shardrun {
+
+inline double now() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+// Adds its lifetime to a count of seconds.
+class Timed {
+ public:
+  explicit Timed(double& seconds) : seconds_(seconds) {}
+  Timed(const Timed&) = delete;
+  Timed& operator=(const Timed&) = delete;
+  ~Timed() { seconds_ += now() - since_; }
+
+ private:
+  double& seconds_;
+  double since_ = now();
+};
+
+// Threads read, compute and write at once, so a pass's wall time is split by how they spent theirs.
+// What no phase claims is computing.
+struct Seconds {
+  double start = 0;
+  double read = 0;
+  double combine = 0;
+  double write = 0;
+};
+
+}  // namespace shardrun

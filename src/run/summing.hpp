@@ -1,0 +1,39 @@
+// Statistics of lines that arrive in tiles: each worker keeps its own state, and the states combine exactly.
+#pragma once
+
+#include "run/team.hpp"
+
+namespace shardrun {
+
+// The state of one worker. It lies in the worker's first scratch slot.
+class RunningSummaries {
+ public:
+  RunningSummaries(Worker& worker, Index lines, Needs needs);
+
+  void add(const View& tile, Lines shape, Index first_step);
+  const Summaries& state() const { return state_; }
+
+ private:
+  Backend& backend_;
+  Summaries state_;
+  Index steps_since_carries_ = 0;
+};
+
+// The state of all workers and ranks.
+class SharedSummaries {
+ public:
+  SharedSummaries(Team& team, Index lines, Needs needs);
+
+  RunningSummaries& of(Worker& worker);
+
+  // The total, on the lead's device. A collective call.
+  Summaries combine();
+
+ private:
+  Team& team_;
+  Index lines_;
+  Needs needs_;
+  std::vector<std::optional<RunningSummaries>> by_worker_;
+};
+
+}  // namespace shardrun

@@ -1,0 +1,68 @@
+// One thread's way to a device: a queue, and the buffers through which tiles come and go.
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "kernels/backend.hpp"
+#include "run/results.hpp"
+
+namespace shardrun {
+
+class Worker {
+ public:
+  Worker(std::unique_ptr<Backend> backend, Results& results, std::size_t number);
+
+  Backend& backend() const { return *backend_; }
+  std::size_t number() const { return number_; }
+
+  // The bytes that load() takes for each element.
+  static Index load_bytes(const Input& input, Type type) {
+    return size_of(input.type()) + (input.type() == type ? 0 : size_of(type));
+  }
+
+  // Reads a tile, uploads it and widens it to `type`. It lasts until the next load of the same operand.
+  // With `home`, it goes to that place on the device instead.
+  View load(const Input& input, const Region& region, Type type, int operand = 0, void* home = nullptr);
+
+  // Room on the device for `count` values of a target.
+  Output output(const Target& target, Index count);
+  // Downloads the output() of each target and writes it, or throws if a kernel refused a value.
+  void store(std::span<const Target> targets, const Region& region);
+  // The same for values that lie elsewhere on the device.
+  void store(const Target& target, const Region& region, const void* values);
+
+  // Device memory that lasts until the same slot is asked for again.
+  template <class T = std::byte>
+  T* scratch(int slot, Index count) {
+    return reinterpret_cast<T*>(buffer(Use::scratch, slot, count * Index{sizeof(T)}));
+  }
+
+  // A copy that lasts until the next download. Waits for the device.
+  template <class T>
+  std::span<const T> download(const T* values, Index count) {
+    return {reinterpret_cast<const T*>(download_bytes(values, count * Index{sizeof(T)})),
+            static_cast<std::size_t>(count)};
+  }
+
+  std::int64_t* fault_word();
+  // The first fault of the kernels so far, if any. Waits for the device.
+  std::optional<Fault> fault();
+
+  double seconds_reading = 0;
+  double seconds_writing = 0;
+
+ private:
+  enum class Use : std::uint8_t { read, downloaded, uploaded, widened, output, scratch };
+
+  std::byte* buffer(Use use, int slot, Index bytes);
+  const std::byte* download_bytes(const void* values, Index bytes);
+
+  std::unique_ptr<Backend> backend_;
+  Results& results_;
+  std::size_t number_;
+  std::map<std::pair<Use, int>, Buffer> buffers_;
+  Buffer fault_;
+};
+
+}  // namespace shardrun

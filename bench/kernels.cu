@@ -21,6 +21,10 @@ void fill_normal(Backend& backend, T* values, Index count) {
                 [=] SHARDRUN_HD(Index i) { values[i] = static_cast<T>(Random(1).normal(i)); });
 }
 
+void copy_by_kernel(Backend& backend, uint4* to, const uint4* from, Index count) {
+  gpu::for_each({stream_of(backend)}, count, [=] SHARDRUN_HD(Index i) { to[i] = from[i]; });
+}
+
 template <class T>
 class Suite {
  public:
@@ -33,8 +37,11 @@ class Suite {
         fault_(backend.allocate(8)) {
     fill_normal(backend, values(), count_);
     backend.copy(fault_.data(), &no_index, 8);
-    copy_rate_ = rate(2 * bytes, [&] { backend.copy(output_.data(), values(), bytes); });
-    std::printf("\n%s, %ld values; a copy moves %.0f GB/s\n", name_of(type).data(), count_, copy_rate_);
+    // The driver's copy is not always the fastest one.
+    copy_rate_ = std::max(rate(2 * bytes, [&] { backend.copy(output_.data(), values(), bytes); }), rate(2 * bytes, [&] {
+                            copy_by_kernel(backend, output_.data<uint4>(), input_.data<uint4>(), bytes / 16);
+                          }));
+    std::printf("\n%s, %ld values; a copy moves %.0f GB/s\n", std::string(name_of(type)).c_str(), count_, copy_rate_);
   }
 
   void run() {

@@ -260,7 +260,13 @@ struct Pair {
   double low = 0;
 
   // Returns zero if nothing was lost. Otherwise the pair is spoilt, and the caller goes back to a copy.
-  SHARDRUN_HD std::uint64_t try_add(double value) { return bits_of(add_with_error(low, add_with_error(high, value))); }
+  SHARDRUN_HD std::uint64_t try_add(double value) {
+    const double error = add_with_error(high, value);
+    const double before = low;
+    low += error;
+    // Taking the larger term from a rounded sum is exact, so one of these differences shows any rounding.
+    return (low - before != error) | (low - error != before) ? 1 : 0;
+  }
 };
 
 }  // namespace shardrun

@@ -109,7 +109,8 @@ struct SumFold {
   SHARDRUN_HD Partial start(Index /*line*/) const { return {}; }
 
   SHARDRUN_HD std::uint64_t try_add(Partial& partial, Value value, Index /*at*/) const {
-    return partial.try_add(missing.is(value) ? 0 : value);
+    // With nothing declared the bits are those of zero, which may as well be replaced.
+    return partial.try_add(bits_of(value) == static_cast<Bits<Value>>(missing.bits) ? 0 : value);
   }
 
   SHARDRUN_HD void add(Partial& partial, Value value, Index /*at*/, Index line) const {
@@ -129,18 +130,9 @@ struct SumFold {
   SHARDRUN_HD void flush(const Partial& partial, Index line) const { partial.flush(tallies[line]); }
 };
 
-// Gives add() to a fold whose try_add() cannot fail.
-template <class Fold>
-struct NeverSpoilt {
-  template <class Partial, class Value>
-  SHARDRUN_HD void add(Partial& partial, Value value, Index at, Index /*line*/) const {
-    static_cast<const Fold*>(this)->try_add(partial, value, at);
-  }
-};
-
 // The least and greatest values, and the count of missing ones.
 template <class T>
-struct ExtremesFold : NeverSpoilt<ExtremesFold<T>> {
+struct ExtremesFold {
   using Value = T;
   struct Partial {
     Key<T> least = std::numeric_limits<Key<T>>::max();
@@ -158,6 +150,8 @@ struct ExtremesFold : NeverSpoilt<ExtremesFold<T>> {
     const Key<T> key = key_of(value);
     return try_merge(partial, missing.is(value) ? Partial{.missing = 1} : Partial{key, key});
   }
+
+  SHARDRUN_HD void add(Partial& partial, T value, Index at, Index /*line*/) const { try_add(partial, value, at); }
 
   SHARDRUN_HD std::uint64_t try_merge(Partial& partial, const Partial& other) const {
     partial.least = other.least < partial.least ? other.least : partial.least;
@@ -179,7 +173,7 @@ struct ExtremesFold : NeverSpoilt<ExtremesFold<T>> {
 
 // Where the extremes that ExtremesFold found first occur.
 template <class T>
-struct PositionsFold : NeverSpoilt<PositionsFold<T>> {
+struct PositionsFold {
   using Value = T;
   struct Partial {
     ExtremeKeys sought;
@@ -200,6 +194,8 @@ struct PositionsFold : NeverSpoilt<PositionsFold<T>> {
     return try_merge(partial, {keys, keys.least == partial.sought.least ? here : no_index,
                                keys.greatest == partial.sought.greatest ? here : no_index});
   }
+
+  SHARDRUN_HD void add(Partial& partial, T value, Index at, Index /*line*/) const { try_add(partial, value, at); }
 
   SHARDRUN_HD std::uint64_t try_merge(Partial& partial, const Partial& other) const {
     partial.least_at = other.least_at < partial.least_at ? other.least_at : partial.least_at;

@@ -25,10 +25,10 @@ void accumulate(Loops& loops, const View& tile, Lines lines, Index first_step, c
   const T* values = tile.as<T>();
   if (state.needs.sum) loops.fold(values, lines, SumFold<Values<T>>{state.sums, tile.missing});
   if (state.needs.squares) loops.fold(values, lines, SumFold<Squares<T>>{state.squares, tile.missing});
-  if (state.needs.extremes) loops.fold(values, lines, ExtremesFold<T>{{}, state, tile.missing});
+  if (state.needs.extremes) loops.fold(values, lines, ExtremesFold<T>{state, tile.missing});
   if (state.needs.positions) {
     drop_stale_positions(loops, state);
-    loops.fold(values, lines, PositionsFold<T>{{}, state, tile.missing, lines, first_step});
+    loops.fold(values, lines, PositionsFold<T>{state, tile.missing, lines, first_step});
   }
 }
 

@@ -6,6 +6,18 @@
 
 namespace shardrun::gpu {
 
+// Has the cache fetch the value's whole 128-byte line, which the next loads would otherwise ask for sector by sector.
+template <class T>
+__device__ T load_with_line(const T* address) {
+  Bits<T> bits = 0;
+  if constexpr (sizeof(T) == 4) {
+    asm volatile("ld.global.nc.L2::128B.b32 %0, [%1];" : "=r"(bits) : "l"(address));
+  } else {
+    asm volatile("ld.global.nc.L2::128B.b64 %0, [%1];" : "=l"(bits) : "l"(address));
+  }
+  return same_bits<T>(bits);
+}
+
 // A group of `Lanes` lanes takes several rows at once, and `Depth` columns of each a step, to keep loads in flight.
 template <int Depth>
 inline constexpr int sos_batch = Depth == 4 ? 4 : 8;
@@ -31,7 +43,7 @@ __global__ void __launch_bounds__(block_threads, 4) sos_kernel(RowSquares<T> squ
       // Rows past the end repeat the last, which spares a test on every load.
       const T* start = values + (std::min(i * groups + group, rows - 1) * width + column);
 #pragma unroll
-      for (int j = 0; j < Depth; ++j) loaded[i][j] = column + j * Lanes < width ? start[j * Lanes] : 0;
+      for (int j = 0; j < Depth; ++j) loaded[i][j] = column + j * Lanes < width ? load_with_line(start + j * Lanes) : 0;
     }
 #pragma unroll
     for (int j = 0; j < Depth; ++j) {

@@ -43,7 +43,7 @@ Error current_error() {
 }  // namespace
 }  // namespace shardrun
 
-int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only reporting an error can throw here
+int main(int argc, char** argv) {
   using namespace shardrun;
   const double began = now();
   std::signal(SIGXFSZ, SIG_IGN);  // a file-size limit is then an error with a message

@@ -21,6 +21,7 @@ class Library {
   void* handle_ = open();
 
  public:
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument names a member
 #define SHARDRUN_NCCL_FUNCTION(name) decltype(&::name) name = reinterpret_cast<decltype(&::name)>(dlsym(handle_, #name))
   SHARDRUN_NCCL_FUNCTION(ncclGetUniqueId);
   SHARDRUN_NCCL_FUNCTION(ncclCommInitRank);

@@ -33,7 +33,7 @@ std::optional<Handle> type_at(hid_t file, const std::string& path) {
 std::vector<std::string> candidates(hid_t file) {
   std::vector<std::string> paths;
   const auto collect = [](hid_t, const char* name, const H5L_info_t* link, void* list) -> herr_t {
-    if (link->type != H5L_TYPE_SOFT) static_cast<std::vector<std::string>*>(list)->push_back("/" + std::string(name));
+    if (link->type != H5L_TYPE_SOFT) static_cast<std::vector<std::string>*>(list)->push_back(fmt::format("/{}", name));
     return 0;
   };
   check(H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, collect, &paths));

@@ -58,6 +58,7 @@ Json run_reduce(Context& context) {
   const Input input = context.open(step.inputs.front());
   std::vector<Stat> stats = step.stats;
   std::vector<Target> targets;
+  targets.reserve(stats.size() + 1);
   for (const Stat stat : stats) targets.push_back(target_for(stat, input, step.axis));
   const bool printed = targets.front().printed;
   if (!printed && step.output.empty()) {

@@ -50,7 +50,7 @@ Output Worker::output(const Target& target, Index count) {
 void Worker::store(std::span<const Target> targets, const Region& region) {
   if (const auto found = fault()) {
     const Target& target = *std::ranges::find(targets, static_cast<std::size_t>(found->tag), &Target::number);
-    const std::string place = "/" + target.spec.name + target.describe(region.element(found->index));
+    const std::string place = fmt::format("/{}{}", target.spec.name, target.describe(region.element(found->index)));
     const auto type = name_of(target.spec.type);
     if (found->kind == Fault::fraction) throw bad_input("{} is not a whole number, so {} cannot hold it", place, type);
     const bool reserves = target.spec.fill_bits && !is_float(target.spec.type);

@@ -3,7 +3,6 @@
 `data` holds the values that the program should see. It is stored as it is, unless `source` names an INPUT.
 """
 
-import math
 from typing import Any
 
 import numpy as np
@@ -108,37 +107,4 @@ def check_add(
     sources = sources or f"{shardrun.store(left)} {shardrun.store(right)}"
     output = shardrun.run(f"add {sources} {options}", ranks=ranks)
     assert_data_set(output, "add", references.add(left, right))
-    return output
-
-
-def assert_clustering(output: Output, expected: references.Clustering) -> None:
-    assert_equal(output["labels"], expected.labels, "/labels")
-    assert_equal(output["centroids"], expected.centroids, "/centroids")
-    assert_equal(output["sizes"], expected.sizes, "/sizes")
-    summary = {
-        "k": len(expected.centroids),
-        "inertia": expected.inertia,
-        "rmse": math.sqrt(expected.inertia / expected.sizes.sum()),
-        "iterations": expected.iterations,
-        "converged": expected.converged,
-    }
-    assert summary.items() <= output.result.items(), f"{output.result} is not {summary}"
-
-
-def check_kmeans(
-    shardrun: Runner,
-    data: Array,
-    start: int | Array,
-    *,
-    max_iter: int = 8,
-    tol: float = 0,
-    source: str = "",
-    options: str = "",
-    ranks: int = 1,
-) -> Output:
-    """Starts from the given centroids, or from the first `start` rows."""
-    init, centroids = ("first", data[:start]) if isinstance(start, int) else (shardrun.store(start), start)
-    command = f"kmeans {source or shardrun.store(data)} -k {len(centroids)} --init {init}"
-    output = shardrun.run(f"{command} --max-iter {max_iter} --tol {tol} {options}", ranks=ranks)
-    assert_clustering(output, references.lloyd(data, centroids, max_iter, tol))
     return output

@@ -6,7 +6,6 @@ Missing input values are the masked entries of a masked array, and so are missin
 import itertools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -152,48 +151,3 @@ def add(left: Array, right: Array) -> Array:
     with np.errstate(invalid="ignore"):  # opposite infinities
         total = np.ma.filled(left, 0).astype(dtype) + np.ma.filled(right, 0).astype(dtype)
     return np.ma.masked_array(total, np.ma.getmaskarray(left) | np.ma.getmaskarray(right))
-
-
-@dataclass
-class Clustering:
-    centroids: Array
-    labels: Array
-    sizes: Array
-    inertia: float
-    iterations: int
-    converged: bool
-
-
-def _assign(rows: Array, centroids: Array) -> tuple[Array, Array]:
-    distances = np.zeros((len(centroids), len(rows)))
-    for column in range(rows.shape[1]):  # NumPy's own sum would not add left to right
-        difference = rows[:, column] - centroids[:, column, None]
-        distances += difference * difference
-    return distances.argmin(axis=0), distances.min(axis=0)
-
-
-def _update(rows: Array, labels: Array, distances: Array, k: int) -> Array:
-    sizes = np.bincount(labels, minlength=k)
-    centroids = np.empty((k, rows.shape[1]))
-    for cluster in np.flatnonzero(sizes):
-        centroids[cluster] = [math.fsum(column.tolist()) / sizes[cluster] for column in rows[labels == cluster].T]
-    if len(empty := np.flatnonzero(sizes == 0)):
-        centroids[empty] = rows[np.argsort(-distances, kind="stable")[: len(empty)]]
-    return centroids
-
-
-def lloyd(data: Array, start: Array, max_iter: int = 300, tol: float = 1e-4) -> Clustering:
-    in_use = ~as_table(np.ma.getmaskarray(data)).any(axis=1)
-    rows = as_table(np.asarray(data, "f8"))[in_use]
-    centroids = as_table(np.asarray(start, "f8"))
-    labels, distances = _assign(rows, centroids)
-    iterations, converged = 0, False
-    while iterations < max_iter and not converged:
-        centroids, previous = _update(rows, labels, distances, len(centroids)), labels
-        labels, distances = _assign(rows, centroids)
-        iterations += 1
-        converged = bool(np.count_nonzero(labels != previous) <= tol * len(rows))
-    all_labels = np.full(len(in_use), -1, "i4")
-    all_labels[in_use] = labels
-    sizes = np.bincount(labels, minlength=len(centroids)).astype("i8")
-    return Clustering(centroids, all_labels, sizes, math.fsum(distances.tolist()), iterations, converged)

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import references
-from checks import assert_clustering, assert_equal, check_kmeans
+from checks import assert_equal
+from kmeans_reference import assert_clustering, check_kmeans, lloyd
 from numpy.random import Generator
+from references import Array
 from runner import Runner
 from samples import blobs, wide_floats
 
@@ -41,7 +42,7 @@ def test_stopping(shardrun: Runner, rng: Generator, max_iter: int, tol: float) -
 def test_default_stopping(shardrun: Runner, rng: Generator) -> None:
     data = rng.random((30_001, 2))  # enough rows for the default tolerance to allow three changes
     output = shardrun.run(f"kmeans {shardrun.store(data)} -k 4 --init first")
-    assert_clustering(output, references.lloyd(data, data[:4]))
+    assert_clustering(output, lloyd(data, data[:4]))
 
 
 def test_ties_go_to_the_lowest_centroid(shardrun: Runner, rng: Generator) -> None:
@@ -127,14 +128,14 @@ def test_squares_that_would_overflow(shardrun: Runner, rng: Generator) -> None:
     data = centers[rng.integers(3, size=501)] + rng.standard_normal((501, 2)) * 2.0**-30
     start, scale = centers + 1, 2.0**520
     output = shardrun.run(f"kmeans {shardrun.store(data * scale)} -k 3 --init {shardrun.store(start * scale)}", ranks=2)
-    small = references.lloyd(data, start)
+    small = lloyd(data, start)
     assert_clustering(output, replace(small, centroids=small.centroids * scale, inertia=small.inertia * scale * scale))
 
 
 def test_squares_that_would_underflow(shardrun: Runner, rng: Generator) -> None:
     data, scale = blobs(rng, 501, 2, 3, "f8"), 2.0**-600
     output = shardrun.run(f"kmeans {shardrun.store(data * scale)} -k 3 --init first", ranks=2)
-    large = references.lloyd(data, data[:3])
+    large = lloyd(data, data[:3])
     assert_equal(output["labels"], large.labels)
     assert_equal(output["centroids"], large.centroids * scale)
 
@@ -142,7 +143,7 @@ def test_squares_that_would_underflow(shardrun: Runner, rng: Generator) -> None:
 @pytest.mark.parametrize(
     "start", [np.ones((3, 2)), np.ones((2, 3)), np.array([[0, 0], [math.nan, 1]])], ids=["rows", "columns", "nan"]
 )
-def test_unusable_starting_centroids(shardrun: Runner, start: references.Array) -> None:
+def test_unusable_starting_centroids(shardrun: Runner, start: Array) -> None:
     shardrun.refuse(f"kmeans {shardrun.store(np.eye(5, 2))} -k 2 --init {shardrun.store(start)} -o out.h5")
 
 
@@ -159,7 +160,7 @@ def test_seed_alone_decides_the_start(shardrun: Runner, rng: Generator, init: st
     data = blobs(rng, 2003, 3, 6)
     command = f"kmeans {shardrun.store(data)} -k 6 --init {init}"
     start = shardrun.run(f"{command} --max-iter 0")["centroids"]
-    assert_clustering(shardrun.run(f"{command} --max-iter 5 --seed 0", ranks=3), references.lloyd(data, start, 5))
+    assert_clustering(shardrun.run(f"{command} --max-iter 5 --seed 0", ranks=3), lloyd(data, start, 5))
     assert not np.array_equal(shardrun.run(f"{command} --max-iter 0 --seed 1")["centroids"], start)
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 import pytest
-from checks import check_add, check_kmeans, check_reduce, check_scan, check_sos
+from checks import check_add, check_reduce, check_scan, check_sos
+from kmeans_reference import check_kmeans
 from numpy.random import Generator
 from references import Array
 from runner import Runner

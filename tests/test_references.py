@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import references
 from checks import assert_equal
+from kmeans_reference import lloyd
 from numpy.random import Generator
 from samples import eighths, wide_floats
 
@@ -40,9 +41,9 @@ def test_missing_values_and_signed_zeros() -> None:
 
 def test_lloyd_restarts_an_empty_cluster() -> None:
     data = np.array([3.0, 3.0, 20.0, 22.0])
-    assert references.lloyd(data, data[:2], max_iter=1).centroids.tolist() == [[12], [22]]
-    final = references.lloyd(data, data[:2])
-    assert (final.centroids.tolist(), final.inertia, final.iterations, final.converged) == ([[3], [21]], 2, 2, True)
+    assert lloyd(data, data[:2], max_iter=1).centroids.tolist() == [[12], [22]]
+    final = lloyd(data, data[:2])
+    assert (final.centroids.tolist(), final.inertia, len(final.moved), final.converged) == ([[3], [21]], 2, 2, True)
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 import pytest
-import references
-from checks import assert_clustering, assert_same_bits
+from checks import assert_same_bits
+from kmeans_reference import assert_clustering, lloyd
 from numpy.random import Generator
 from runner import Runner
 from samples import OPERATIONS, blobs, wide_floats
@@ -35,7 +35,7 @@ def test_rows_split_into_tiles(shardrun: Runner, rng: Generator, operation: str)
 def test_kmeans_whose_labels_alone_exceed_memory(shardrun: Runner, rng: Generator) -> None:
     data = blobs(rng, 5_000_003, 2, 3)
     output = shardrun.run(f"kmeans {shardrun.store(data)} -k 3 --init first --max-iter 2 --memory 16MiB")
-    assert_clustering(output, references.lloyd(data, data[:3], max_iter=2))
+    assert_clustering(output, lloyd(data, data[:3], max_iter=2))
 
 
 def test_any_layout(shardrun: Runner, rng: Generator) -> None:

@@ -1,0 +1,99 @@
+"""Default seeding: one answer everywhere, and a good one."""
+
+import statistics
+from collections.abc import Callable
+
+import numpy as np
+import pytest
+from checks import assert_same_bits
+from kmeans_reference import assert_consistent, lloyd, store_masked, with_gaps
+from numpy.random import Generator
+from references import Array
+from runner import Runner
+from samples import blobs
+
+
+def scatter(rng: Generator, centers: Array, sizes: int | list[int]) -> Array:
+    """Rows of unit variance around each centre, cluster after cluster."""
+    positions = np.repeat(centers, sizes, axis=0)
+    return (positions + rng.standard_normal(positions.shape)).astype("f4")
+
+
+def touching(rng: Generator) -> tuple[Array, Array]:
+    centers = rng.uniform(0, 42, (1, 2))
+    while len(centers) < 50:
+        candidate = rng.uniform(0, 42, 2)
+        if np.linalg.norm(centers - candidate, axis=1).min() > 4:
+            centers = np.vstack([centers, candidate])
+    return scatter(rng, centers, 150), centers
+
+
+def grid(rng: Generator) -> tuple[Array, Array]:
+    centers = 4.5 * np.indices((10, 10)).reshape(2, -1).T
+    return rng.permutation(scatter(rng, centers, 1000)), centers
+
+
+def unbalanced(rng: Generator) -> tuple[Array, Array]:
+    centers = np.array([[0.0, 0], [9, 9], [18, 0], [90, -12], [90, 12], [102, 0], [114, -12], [114, 12]])
+    return scatter(rng, centers, [2000] * 3 + [100] * 5), centers
+
+
+def tiny_and_far(rng: Generator) -> tuple[Array, Array]:
+    # A uniform sample would miss the last three, each of which would then add a third or more to the inertia.
+    centers = np.vstack([np.zeros(3), 8 * np.eye(3), -300 * np.eye(3)])
+    return rng.permutation(scatter(rng, centers, [75_000] * 3 + [74_985] + [5] * 3)), centers
+
+
+@pytest.mark.parametrize("make", [touching, grid, unbalanced, tiny_and_far])
+def test_median_inertia_is_near_the_best_known(
+    shardrun: Runner, rng: Generator, make: Callable[[Generator], tuple[Array, Array]]
+) -> None:
+    data, centers = make(rng)
+    command = f"kmeans {shardrun.store(data)} -k {len(centers)}"
+    best = lloyd(data, centers).inertia
+    ratios = [shardrun.run(f"{command} --seed {seed}", device="cpu").result["inertia"] / best for seed in range(5)]
+    assert statistics.median(ratios) <= 1.01, ratios
+
+
+@pytest.mark.gpu
+def test_gpu_finds_the_same_clusters(shardrun: Runner, rng: Generator) -> None:
+    command = f"kmeans {shardrun.store(touching(rng)[0])} -k 50"
+    assert_same_bits(shardrun.run(command), shardrun.run(command, device="cpu"))
+
+
+@pytest.mark.smoke
+def test_seeding_from_a_sample(shardrun: Runner, rng: Generator) -> None:
+    data = blobs(rng, 45_001, 5, 9)
+    command = f"kmeans {shardrun.store(data)} -k 8 --max-iter 1"
+    output = shardrun.run(command)
+    assert_consistent(output, data)
+    if shardrun.device == "gpu":
+        assert_same_bits(output, shardrun.run(command, device="cpu"))
+
+
+def assert_one_start(shardrun: Runner, command: str, data: Array, weights: Array | None = None) -> float:
+    """Compares one thread of the CPU with two ranks of the device under tight limits, and returns the inertia."""
+    expected = shardrun.run(f"{command} --max-iter 0 --threads 1", device="cpu")
+    assert_consistent(expected, data, weights)
+    limits = "--threads 3 --memory 16MiB --gpu-memory 16MiB"
+    assert_same_bits(shardrun.run(f"{command} --max-iter 0 {limits}", ranks=2), expected)
+    return float(expected.result["inertia"])
+
+
+def test_same_start_while_streaming(shardrun: Runner, rng: Generator) -> None:
+    data = blobs(rng, 200_003, 24, 30, "f8") + 1e6  # 19 MB a rank
+    assert_one_start(shardrun, f"kmeans {shardrun.store(data)} -k 20 --seed 11", data)
+
+
+def test_same_start_with_weights_and_missing_rows(shardrun: Runner, rng: Generator) -> None:
+    data = with_gaps(rng, blobs(rng, 200_003, 3, 30))
+    data[:9000] = np.ma.masked
+    weights = with_gaps(rng, rng.exponential(size=200_003) ** 4 * (rng.random(200_003) < 0.8))
+    command = f"kmeans {store_masked(shardrun, data)} -k 33 --weights {store_masked(shardrun, weights)} --standardize"
+    assert_one_start(shardrun, command, data, weights)
+
+
+def test_same_start_with_fewer_distinct_rows_than_clusters(shardrun: Runner, rng: Generator) -> None:
+    data = rng.integers(0, 2, (200_003, 3), "i1")
+    data[123_456] = 2  # the ninth distinct row occurs once
+    assert assert_one_start(shardrun, f"kmeans {shardrun.store(data)} -k 12", data) == 0

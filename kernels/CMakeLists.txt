@@ -1,4 +1,5 @@
-add_library(shardrun_kernels STATIC buffer.cpp cpu/assign.cpp cpu/backend.cpp cpu/simd.cpp)
+add_library(shardrun_kernels STATIC buffer.cpp cpu/backend.cpp cpu/simd.cpp)
+add_subdirectory(cpu/kmeans)
 target_include_directories(shardrun_kernels PUBLIC ${PROJECT_SOURCE_DIR})
 
 # Compiled in every build, so that it cannot rot unseen.
@@ -6,7 +7,7 @@ add_library(shardrun_no_gpu OBJECT no_gpu.cpp)
 target_include_directories(shardrun_no_gpu PRIVATE ${PROJECT_SOURCE_DIR})
 
 if(shardrun_has_cuda)
-  target_sources(shardrun_kernels PRIVATE cuda/assign.cu cuda/backend.cu)
+  target_sources(shardrun_kernels PRIVATE cuda/backend.cu cuda/kmeans/kernels.cu)
   target_link_libraries(shardrun_kernels PUBLIC CUDA::cudart_static)
 else()
   target_sources(shardrun_kernels PRIVATE $<TARGET_OBJECTS:shardrun_no_gpu>)

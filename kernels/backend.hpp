@@ -5,7 +5,7 @@
 #include <string>
 
 #include "kernels/buffer.hpp"
-#include "kernels/kmeans/model.hpp"
+#include "kernels/kmeans/kernels.hpp"
 #include "kernels/scan_tile.hpp"
 #include "kernels/statistics.hpp"
 
@@ -51,13 +51,7 @@ class Backend {
   // Moves `running` past `count` rows of `lines` carries, which it spends.
   virtual void scan_skip(Type type, ScanOp op, void* carries, Index count, Index lines, void* running) = 0;
 
-  // Folds float rows into `magnitudes`. An infinity is a Fault.
-  virtual void survey(const View& rows, Magnitudes* magnitudes, std::int64_t* fault) = 0;
-  // Gives each row its nearest centroid. Rows that move are counted and moved in `sums`, if that has words; all the
-  // back ends of a process may share it.
-  virtual void assign(const Batch& batch, const Model& model, const ClusterSums& sums) = 0;
-  virtual void update(const ClusterSums& sums, const Model& model) = 0;
-  virtual void distances(const Batch& batch, const Model& model, double* out) = 0;
+  virtual KmeansKernels& kmeans() = 0;
 };
 
 std::unique_ptr<Backend> make_cpu_backend();

@@ -3,7 +3,6 @@
 
 #include "kernels/backend.hpp"
 #include "kernels/elementwise.hpp"
-#include "kernels/kmeans/steps.hpp"
 #include "kernels/reduce.hpp"
 #include "kernels/scan.hpp"
 #include "kernels/sos.hpp"
@@ -61,18 +60,6 @@ class BackendOn : public Backend {
 
   void scan_skip(Type type, ScanOp op, void* carries, Index count, Index lines, void* running) override {
     advance(type, op, {carries, {1, count, lines}}, running);
-  }
-
-  void survey(const View& rows, Magnitudes* magnitudes, std::int64_t* fault) override {
-    with_float_type(rows.type, [&]<class T>(T) {
-      loops_.fold(rows.as<T>(), Lines{1, rows.size(), 1}, kmeans::MagnitudesFold<T>{magnitudes, fault});
-    });
-  }
-
-  void update(const ClusterSums& sums, const Model& model) override { kmeans::update(loops_, sums, model); }
-
-  void distances(const Batch& batch, const Model& model, double* out) override {
-    with_float_type(batch.rows.type, [&]<class T>(T) { kmeans::distances<T>(loops_, batch, model, out); });
   }
 
  protected:

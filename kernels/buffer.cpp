@@ -9,7 +9,7 @@ namespace shardrun {
 
 Buffer Buffer::host(Index bytes) {
   constexpr Index huge_page = Index{2} << 20;
-  const bool large = bytes >= 16 * huge_page;
+  const bool large = bytes >= huge_bytes;
   const Index alignment = large ? huge_page : 64;
   void* data = std::aligned_alloc(alignment, round_up(std::max<Index>(bytes, 1), alignment));
   if (data == nullptr) throw std::bad_alloc();

@@ -14,7 +14,10 @@ class Buffer {
   Buffer() = default;
   Buffer(void* data, Index bytes, Release release) : data_(data, release), bytes_(bytes) {}
 
-  // Uninitialised host memory, aligned for any vector.
+  // From this size on, host() asks for huge pages.
+  static constexpr Index huge_bytes = Index{32} << 20;
+
+  // Uninitialised host memory from std::aligned_alloc, aligned for any vector.
   static Buffer host(Index bytes);
 
   template <class T = std::byte>
@@ -22,6 +25,7 @@ class Buffer {
     return static_cast<T*>(data_.get());
   }
 
+  void* release() { return data_.release(); }
   Index bytes() const { return data_ ? bytes_ : 0; }
 
  private:

@@ -52,11 +52,14 @@ SHARDRUN_HD inline int bit_width(std::uint64_t value) {
 }
 
 // A GPU's threads share their results, so these are atomic there. A CPU thread owns its own.
-SHARDRUN_HD inline void shared_add(std::int64_t* word, std::int64_t value) {
+SHARDRUN_HD inline std::int64_t shared_add(std::int64_t* word, std::int64_t value) {
 #ifdef __CUDA_ARCH__
-  atomicAdd(reinterpret_cast<unsigned long long*>(word), static_cast<unsigned long long>(value));
+  return static_cast<std::int64_t>(
+      atomicAdd(reinterpret_cast<unsigned long long*>(word), static_cast<unsigned long long>(value)));
 #else
+  const std::int64_t before = *word;
   *word += value;
+  return before;
 #endif
 }
 

@@ -15,9 +15,10 @@ add_library(shardrun_run STATIC run/host.cpp run/labelled_rows.cpp run/machine.c
                                 run/summing.cpp run/team.cpp run/worker.cpp)
 target_link_libraries(shardrun_run PUBLIC shardrun_io shardrun_comm PRIVATE Threads::Threads)
 
-add_library(shardrun_ops STATIC ops/add.cpp ops/execute.cpp ops/generate.cpp ops/kmeans.cpp ops/kmeans/lloyd.cpp
-                                ops/kmeans/points.cpp ops/kmeans/seeding.cpp ops/line_statistics.cpp ops/reduce.cpp
-                                ops/scan.cpp ops/sos.cpp)
+add_library(shardrun_ops STATIC ops/add.cpp ops/execute.cpp ops/generate.cpp ops/kmeans.cpp ops/line_statistics.cpp
+                                ops/predict.cpp ops/reduce.cpp ops/scan.cpp ops/sos.cpp
+                                ops/kmeans/clustering.cpp ops/kmeans/files.cpp ops/kmeans/fit.cpp ops/kmeans/frame.cpp
+                                ops/kmeans/merging.cpp ops/kmeans/points.cpp ops/kmeans/seeding.cpp)
 target_link_libraries(shardrun_ops PUBLIC shardrun_run PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(shardrun cli/command_line.cpp cli/commands.cpp cli/main.cpp cli/values.cpp)

@@ -1,5 +1,5 @@
 #include "kernels/backend_on.hpp"
-#include "kernels/cpu/assign.hpp"
+#include "kernels/cpu/kmeans/kernels.hpp"
 #include "kernels/cpu/loops.hpp"
 
 namespace shardrun {
@@ -21,9 +21,10 @@ class CpuBackend final : public BackendOn<cpu::Loops> {
 
   void fill(void* to, int byte, Index bytes) override { std::memset(to, byte, bytes); }
 
-  void assign(const Batch& batch, const Model& model, const ClusterSums& sums) override {
-    cpu::assign(batch, model, sums);
-  }
+  KmeansKernels& kmeans() override { return *kmeans_; }
+
+ private:
+  std::unique_ptr<KmeansKernels> kmeans_ = cpu::make_kmeans_kernels();
 };
 
 }  // namespace

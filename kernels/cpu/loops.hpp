@@ -21,6 +21,13 @@ struct Loops {
     for (Index i = 0; i < count; ++i) body(i);
   }
 
+  template <class Body>
+  void for_each_cell(Index rows, Index columns, const Body body) {
+    for (Index row = 0; row < rows; ++row) {
+      for (Index column = 0; column < columns; ++column) body(row, column);
+    }
+  }
+
   template <class Fold>
   void fold(const Fold::Value* values, Lines lines, const Fold& fold) {
     cpu::fold(values, lines, fold);

@@ -1,5 +1,5 @@
 #include "kernels/backend_on.hpp"
-#include "kernels/cuda/assign.cuh"
+#include "kernels/cuda/kmeans/kernels.cuh"
 #include "kernels/cuda/loops.cuh"
 
 namespace shardrun {
@@ -7,13 +7,22 @@ namespace {
 
 using gpu::check;
 
+// Pinning costs by the page, so this is several times faster than cudaMallocHost.
+Buffer pin_huge_pages(Index bytes) {
+  Buffer pages = Buffer::host(bytes);
+  check(cudaHostRegister(pages.data(), bytes, cudaHostRegisterDefault), "pinning host memory (see --memory)");
+  return {pages.release(), bytes, [](void* pinned) {
+            cudaHostUnregister(pinned);
+            std::free(pinned);
+          }};
+}
+
 class GpuBackend final : public BackendOn<gpu::Loops> {
  public:
   explicit GpuBackend(int gpu) : gpu_(gpu) {
     attach_thread();
-    gpu::Stream& stream = loops().stream;
-    check(cudaDeviceGetAttribute(&stream.multiprocessors, cudaDevAttrMultiProcessorCount, gpu), "starting");
-    check(cudaStreamCreateWithFlags(&stream.handle, cudaStreamNonBlocking), "starting");
+    loops().stream = gpu::Stream::create(gpu);
+    kmeans_ = gpu::make_kmeans_kernels(loops().stream);
   }
 
   GpuBackend(const GpuBackend&) = delete;
@@ -28,6 +37,7 @@ class GpuBackend final : public BackendOn<gpu::Loops> {
   Buffer allocate(Index bytes) override { return gpu::allocate(bytes); }
 
   Buffer allocate_staging(Index bytes) override {
+    if (bytes >= Buffer::huge_bytes) return pin_huge_pages(bytes);
     void* data = nullptr;
     check(cudaMallocHost(&data, std::max<Index>(bytes, 1)), "pinning host memory");
     return {data, bytes, [](void* pinned) { cudaFreeHost(pinned); }};
@@ -41,15 +51,13 @@ class GpuBackend final : public BackendOn<gpu::Loops> {
     check(cudaMemsetAsync(to, byte, bytes, handle()), "clearing memory");
   }
 
-  void assign(const Batch& batch, const Model& model, const ClusterSums& sums) override {
-    assigner_.assign(loops().stream, batch, model, sums);
-  }
+  KmeansKernels& kmeans() override { return *kmeans_; }
 
  private:
   cudaStream_t handle() const { return loops().stream.handle; }
 
   int gpu_;
-  gpu::Assigner assigner_;
+  std::unique_ptr<KmeansKernels> kmeans_;
 };
 
 }  // namespace

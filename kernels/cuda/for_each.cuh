@@ -15,4 +15,12 @@ void for_each(const Stream& stream, Index count, const Body& body) {
   stream.launch(for_each_kernel<Body>, blocks_for(count), block_threads, 0, count, body);
 }
 
+template <class Body>
+struct ByCell {
+  Index columns;
+  Body body;
+
+  __device__ void operator()(Index i) const { body(i / columns, i % columns); }
+};
+
 }  // namespace shardrun::gpu

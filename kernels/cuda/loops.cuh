@@ -23,6 +23,11 @@ struct Loops {
     for_each(count, body);
   }
 
+  template <class Body>
+  void for_each_cell(Index rows, Index columns, const Body& body) {
+    for_each(rows * columns, ByCell<Body>{columns, body});
+  }
+
   template <class Fold>
   void fold(const typename Fold::Value* values, Lines lines, const Fold& fold) {
     gpu::fold(stream, values, lines, fold);

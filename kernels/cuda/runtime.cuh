@@ -30,6 +30,27 @@ inline Buffer allocate(Index bytes) {
 struct Stream {
   cudaStream_t handle = nullptr;
   int multiprocessors = 0;
+  int shared_bytes = 0;  // the most dynamic shared memory that a block may ask for
+  bool is_hopper = false;
+
+  static Stream create(int gpu) {
+    const auto attribute = [&](cudaDeviceAttr which) {
+      int value = 0;
+      check(cudaDeviceGetAttribute(&value, which, gpu), "starting");
+      return value;
+    };
+    constexpr int for_static_variables = 1024;
+    Stream stream{nullptr, attribute(cudaDevAttrMultiProcessorCount),
+                  attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) - for_static_variables,
+                  attribute(cudaDevAttrComputeCapabilityMajor) == 9};
+    check(cudaStreamCreateWithFlags(&stream.handle, cudaStreamNonBlocking), "starting");
+    return stream;
+  }
+
+  template <class Kernel>
+  void allow_all_shared_memory(Kernel kernel) const {
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes), "sizing a kernel");
+  }
 
   template <class... Parameters, class... Arguments>
   void launch(void (*kernel)(Parameters...), dim3 grid, int threads, std::size_t shared_bytes,

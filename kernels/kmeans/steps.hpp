@@ -1,7 +1,7 @@
-// The k-means kernels around the assignment, for any back end's loops.
+// The k-means kernels that need no loop shape of their own.
 #pragma once
 
-#include "kernels/kmeans/model.hpp"
+#include "kernels/kmeans/kernels.hpp"
 #include "kernels/statistics.hpp"
 
 namespace shardrun::kmeans {
@@ -44,25 +44,111 @@ struct MagnitudesFold {
   }
 };
 
-// Moves each centroid to the mean of its rows. That of an empty cluster stays.
-template <class Loops>
-void update(Loops& loops, const ClusterSums& sums, const Model& model) {
-  loops.for_each_scalar(model.k * model.columns, [=] SHARDRUN_HD(Index i) {
-    const auto label = static_cast<Label>(i / model.columns);
-    const Index size = sums.sizes()[label];
-    if (size == 0) return;
-    model.centroids[i] = Summary::mean(sums.format.value(sums.sums_of(label) + i % model.columns, sums.columns), size);
+SHARDRUN_HD inline double score_of(Score kind, Index row, double distance, double weight, Random random) {
+  if (kind >= Score::farthest && weight == 0) return Missing::reserved_nan<double>();
+  switch (kind) {
+    case Score::cost: return weight == 0 ? 0 : weight * distance;
+    case Score::earliest: return -static_cast<double>(row);
+    case Score::farthest: return distance;
+    case Score::chance: return weight / random.exponential(row);
+    default: return weight * distance / random.exponential(row);
+  }
+}
+
+template <class From, class To, class Loops>
+void gather(Loops& loops, const View& from, const Pick* picks, Index count, To* to) {
+  loops.for_each_cell(count, from.columns, [=] SHARDRUN_HD(Index i, Index column) {
+    to[picks[i].to * from.columns + column] = from.as<From>()[picks[i].from * from.columns + column];
   });
 }
 
-// Each row's distance from the centroid of its label, or the reserved NaN if it has none.
-template <class T, class Loops>
-void distances(Loops& loops, const Batch& batch, const Model& model, double* out) {
-  loops.for_each_scalar(batch.rows.rows, [=] SHARDRUN_HD(Index row) {
-    const Label label = batch.labels[row];
-    out[row] = label == no_label ? Missing::reserved_nan<double>()
-                                 : model.distance(batch.rows.as<T>() + row * model.columns, label);
-  });
-}
+template <class Loops>
+class KernelsOn : public KmeansKernels {
+ public:
+  explicit KernelsOn(Loops loops) : loops_(loops) {}
+
+  void place(const Model& model, Labels labels) override {
+    if (model.placed == model.centroids) return;
+    loops_.for_each_cell(labels.count, model.space.columns, [=] SHARDRUN_HD(Index i, Index column) {
+      const Index at = (labels.first + i) * model.space.columns + column;
+      model.placed[at] = model.space.metric.place(model.centroids[at], column);
+    });
+  }
+
+  void update(const ClusterSums& sums, const Model& model, Labels labels) override {
+    loops_.for_each_cell(labels.count, sums.columns, [=] SHARDRUN_HD(Index i, Index column) {
+      const auto label = static_cast<Label>(labels.first + i);
+      const double weight = sums.weight_of(label);
+      if (weight == 0) return;
+      model.centroids[label * sums.columns + column] =
+          Summary::mean(sums.format.value(sums.sums_of(label) + column, sums.columns), weight);
+    });
+  }
+
+  void score(const Batch& batch, Index first_row, Score kind, Random random, double* distances) override {
+    loops_.for_each_scalar(batch.rows.rows, [=] SHARDRUN_HD(Index row) {
+      distances[row] = batch.labels[row] == no_label
+                           ? Missing::reserved_nan<double>()
+                           : score_of(kind, first_row + row, distances[row], batch.weight(row), random);
+    });
+  }
+
+  void put_roots(const Batch& batch, const double* distances, double scale, const Output& out) override {
+    loops_.for_each_scalar(batch.rows.rows, [=] SHARDRUN_HD(Index row) {
+      if (batch.labels[row] == no_label) return out.put_missing(row);
+      const double root = std::sqrt(distances[row]) / scale;
+      is_finite(root) ? out.put(row, root) : out.refuse(row);
+    });
+  }
+
+  void survey(const View& values, Magnitudes* magnitudes, std::int64_t* fault) override {
+    with_float_type(values.type, [&]<class T>(T) {
+      loops_.fold(values.as<T>(), Lines{1, values.size(), 1}, MagnitudesFold<T>{magnitudes, fault});
+    });
+  }
+
+  void check_weights(const Batch& batch, std::int64_t* fault) override {
+    auto* rows = const_cast<void*>(batch.rows.data);
+    loops_.for_each_scalar(batch.rows.rows, [=] SHARDRUN_HD(Index row) {
+      if (batch.weights[row] < 0) shared_min(fault, Fault{row, 1, Fault::overflow}.packed());
+      if (std::isnan(batch.weights[row])) Output{rows, fault, batch.rows.type}.put_missing(row * batch.rows.columns);
+    });
+  }
+
+  void gather(const View& from, const Pick* picks, Index count, void* to, Type to_type) override {
+    if (to_type == Type::f32) return kmeans::gather<float>(loops_, from, picks, count, static_cast<float*>(to));
+    with_float_type(from.type,
+                    [&]<class T>(T) { kmeans::gather<T>(loops_, from, picks, count, static_cast<double*>(to)); });
+  }
+
+  void draw(const Batch& batch, Index first_row, const double* distances, Odds odds, Random random, Drawn* drawn,
+            Index capacity, std::int64_t* count) override {
+    loops_.for_each_scalar(batch.rows.rows, [=] SHARDRUN_HD(Index row) {
+      const double weight = batch.weight(row);
+      if (batch.labels[row] == no_label || weight == 0) return;
+      const double chance =
+          odds.by_weight * weight + (odds.by_cost > 0 ? odds.by_cost * (weight * distances[row]) : 0) + odds.flat;
+      if (random.uniform(first_row + row) >= chance) return;
+      if (const Index slot = shared_add(count, 1); slot < capacity)
+        drawn[slot] = {first_row + row, weight / std::min(chance, 1.0)};
+    });
+  }
+
+  void blend(const Model& model, const Ingredient* ingredients, const int* starts, Index count, double* to) override {
+    const Index columns = model.space.columns;
+    loops_.for_each_cell(count, columns, [=] SHARDRUN_HD(Index row, Index column) {
+      double sum = 0;
+      for (int i = starts[row]; i < starts[row + 1]; ++i)
+        sum += ingredients[i].fraction * model.centroids[ingredients[i].label * columns + column];
+      to[row * columns + column] = sum;
+    });
+  }
+
+ protected:
+  Loops& loops() { return loops_; }
+
+ private:
+  Loops loops_;
+};
 
 }  // namespace shardrun::kmeans

@@ -17,6 +17,17 @@ std::vector<Stat> parse_stats(Text list) {
   return stats;
 }
 
+std::string parse_path(Text text) { return text.empty() ? throw BadValue("a file name") : text; }
+
+void parse_clusters(Text text, KmeansOptions& options) {
+  const auto parts = split(text, ':');
+  if (parts.empty() || parts.size() > 2) throw BadValue("K or MIN:MAX");
+  options.least_k = parse_count(parts.front(), 1, max_clusters);
+  options.most_k = parse_count(parts.back(), 1, max_clusters);
+  options.sweeps = parts.size() == 2;
+  if (options.least_k > options.most_k) throw BadValue("MIN:MAX, with MIN at most MAX");
+}
+
 double parse_fraction(Text text) {
   const long double value = parse_number(text);
   if (value < 0 || value > 1) throw BadValue("a fraction from 0 to 1");
@@ -25,8 +36,7 @@ double parse_fraction(Text text) {
 
 std::vector<Option> run_options(bool needs_output) {
   return {
-      {"output,o", "OUT.h5", "", "the file to write",
-       [](Step& step, Text value) { step.output = value.empty() ? throw BadValue("a file name") : value; },
+      {"output,o", "OUT.h5", "", "the file to write", [](Step& step, Text value) { step.output = parse_path(value); },
        needs_output},
       {"force", "", "", "replace an existing output", [](Step& step, Text) { step.force = true; }},
       {"json", "", "", "print one JSON object", [](Step& step, Text) { step.json = true; }},
@@ -72,11 +82,23 @@ std::vector<Command> make_commands() {
                          [](Step& step, Text) { step.exclusive = true; }};
 
   const Option k{"k,k",
-                 "K",
+                 "K|MIN:MAX",
                  "",
-                 "the number of clusters",
-                 [](Step& step, Text value) { step.kmeans.k = parse_count(value, 1, 1 << 24); },
+                 "the number of clusters; of a range, the best is kept",
+                 [](Step& step, Text value) { parse_clusters(value, step.kmeans); },
                  true};
+  const Option restarts{"restarts", "N", "1", "how many starts to try; the lowest inertia is kept",
+                        [](Step& step, Text value) { step.kmeans.restarts = parse_count(value, 1); }};
+  const Option weights{"weights", "INPUT", "", "one weight a row, none negative",
+                       [](Step& step, Text value) { step.kmeans.weights = parse_path(value); }};
+  const Option standardize{"standardize", "", "", "give every column the same variance first",
+                           [](Step& step, Text) { step.kmeans.standardize = true; }};
+  const Option model{"model",
+                     "KMEANS_OUT.h5",
+                     "",
+                     "an output of kmeans",
+                     [](Step& step, Text value) { step.kmeans.model = parse_path(value); },
+                     true};
   const Option init{"init", "kmeans++|random|first|INPUT", "kmeans++", "the starting centroids",
                     [](Step& step, Text value) { step.kmeans.init = value; }};
   const Option max_iter{"max-iter", "N", "300", "the most updates",
@@ -105,7 +127,13 @@ std::vector<Command> make_commands() {
        "INPUT",
        1,
        "Exact k-means clustering of the rows",
-       {k, init, seed, max_iter, tol, nan_option("error"), raw},
+       {k, init, seed, restarts, max_iter, tol, weights, standardize, nan_option("error"), raw},
+       writing},
+      {"predict",
+       "INPUT",
+       1,
+       "Each row's nearest centroid in a saved model",
+       {model, nan_option("error"), raw},
        writing},
       {"generate",
        "uniform|normal|integers|blobs",
@@ -165,8 +193,9 @@ Step make_step(const Command& command, const std::vector<std::string>& operands,
   if (step.settings.device == DeviceChoice::cpu && step.settings.comm == CommChoice::nccl) {
     throw bad_input("--comm nccl needs a GPU, so it cannot go with --device cpu");
   }
-  if (command.name == "kmeans" && step.nan == NanPolicy::propagate)
-    throw bad_input("a centroid cannot be NaN, so --nan must be skip or error");
+  if ((command.name == "kmeans" || command.name == "predict") && step.nan == NanPolicy::propagate) {
+    throw bad_input("a label cannot be NaN, so --nan must be skip or error");
+  }
   if (command.name == "generate") take_distribution(step);
   return step;
 }

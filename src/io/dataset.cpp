@@ -204,6 +204,11 @@ std::string Dataset::text_attribute(const char* name) const {
   });
 }
 
+bool Dataset::has_sibling(const char* name) const {
+  const auto held = h5::lock();
+  return H5Lexists(state_->located.file, name, H5P_DEFAULT) > 0;
+}
+
 void Dataset::read(const Region& region, void* to) const {
   const Index bytes = size_of(type());
   region.for_each_run([&](Range run, Index offset) {

@@ -26,6 +26,8 @@ class Input {
   Type type() const { return packing_.type(); }
   Missing missing() const { return packing_.missing(); }
 
+  bool has_sibling(const char* name) const { return dataset_.has_sibling(name); }
+
   // Threads may read at once.
   View read(const Region& region, void* to) const;
 

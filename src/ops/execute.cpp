@@ -7,8 +7,8 @@ namespace {
 
 Json run(Context context) {
   static const std::map<std::string_view, Json (*)(Context&)> operations{
-      {"reduce", run_reduce}, {"scan", run_scan},     {"sos", run_sos},
-      {"add", run_add},       {"kmeans", run_kmeans}, {"generate", run_generate}};
+      {"reduce", run_reduce}, {"scan", run_scan},       {"sos", run_sos},          {"add", run_add},
+      {"kmeans", run_kmeans}, {"predict", run_predict}, {"generate", run_generate}};
   return operations.at(context.step.command)(context);
 }
 
@@ -69,6 +69,8 @@ std::string execute(const Step& step, World& world, double began) {
                                     {"write", seconds.write}}) {
     report["seconds"][name] = std::round(value * 1e6) / 1e6;
   }
+  if (step.command == "kmeans")
+    report["stages"] = {{"prepare", seconds.prepare}, {"seed", seconds.seed}, {"iterate", seconds.iterate}};
   return text_of(report) + "\n";
 }
 

@@ -15,6 +15,7 @@ Json run_scan(Context& context);
 Json run_sos(Context& context);
 Json run_add(Context& context);
 Json run_kmeans(Context& context);
+Json run_predict(Context& context);
 Json run_generate(Context& context);
 
 // The result of an operation that writes one array.

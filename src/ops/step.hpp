@@ -6,10 +6,16 @@
 namespace shardrun {
 
 struct KmeansOptions {
-  Index k = 0;
+  Index least_k = 0;
+  Index most_k = 0;
+  bool sweeps = false;            // k was given as a range
   std::string init = "kmeans++";  // a method's name, or an INPUT
+  Index restarts = 1;
   Index max_iterations = 300;
   double tolerance = 1e-4;
+  std::string weights;
+  bool standardize = false;
+  std::string model;  // for predict
 };
 
 enum class Distribution : std::uint8_t { uniform, normal, integers, blobs };

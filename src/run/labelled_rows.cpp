@@ -1,86 +1,188 @@
 #include "run/labelled_rows.hpp"
 
+#include <ranges>
+
 namespace shardrun {
 namespace {
 
 constexpr Index label_bytes = sizeof(Label);
-constexpr int labels_slot = 1;
 
-// Few launches suit a GPU, and its scratch memory grows with the batch.
-constexpr Index gpu_batch_rows = Index{1} << 26;
-constexpr Index gpu_scratch_per_row = 16;
+// The assignment's own, and a distance with its download.
+constexpr Index scratch_per_row = assign_scratch_per_row + 16;
+
+// Reading past a gap of this many bytes costs about as much as another read.
+constexpr Index cheap_gap_bytes = 1 << 15;
+
+// The pieces of several ranges, as one list of tasks.
+class Pieces {
+ public:
+  void add(Range range, Index step) { parts_.emplace_back(range, step); }
+
+  Index count() const {
+    Index total = 0;
+    for (const auto& [range, step] : parts_) total += range.pieces(step);
+    return total;
+  }
+
+  Range at(Index number) const {
+    auto part = parts_.begin();
+    for (; number >= part->first.pieces(part->second); ++part) number -= part->first.pieces(part->second);
+    return part->first.piece(number, part->second);
+  }
+
+ private:
+  std::vector<std::pair<Range, Index>> parts_;
+};
 
 }  // namespace
 
-LabelledRows::LabelledRows(Team& team, const Input& input, Index room, const std::filesystem::path& scratch_folder,
-                           const Visit& first_visit)
-    : team_(team),
-      input_(input),
-      type_(promote(input.type(), Type::f32)),
-      mine_(Range{0, input.rows()}.share(team.world().rank(), team.world().size())),
-      tile_rows_(team.budget().tile_elements(
-          input.columns() * size_of(input.type()),
-          input.columns() * Worker::load_bytes(input, type_) + label_bytes + scratch_per_row)),
-      resident_rows_(std::clamp<Index>(room / bytes_per_resident_row(), 0, mine_.size())),
-      rows_(team.lead().backend().allocate(resident_rows_ * input.columns() * size_of(type_))),
-      labels_(team.lead().backend().allocate(resident_rows_ * label_bytes)) {
-  if (resident_rows_ < mine_.size()) streamed_labels_ = File::scratch(scratch_folder);
-  pass(Labels::create, first_visit);
+Index LabelledRows::bytes_to_keep(const Team& team, const RowSource& source, Index sketch_row_bytes, Index rows) {
+  const Index per_row = source.columns * size_of(source.type) + label_bytes + (source.weighted ? 8 : 0);
+  const Index scratch = team.on_gpu() ? std::min(rows, max_batch_rows) * scratch_per_row : 0;
+  return rows * per_row + round_up(rows, sketch_group) * sketch_row_bytes + scratch;
 }
 
-Index LabelledRows::bytes_per_resident_row() const {
-  return input_.columns() * size_of(type_) + label_bytes + (team_.lead().backend().is_gpu() ? gpu_scratch_per_row : 0);
+LabelledRows::LabelledRows(Team& team, RowSource source, Index sketch_row_bytes, Room room,
+                           const std::filesystem::path& scratch_folder, const Visit& first_visit)
+    : team_(team), source_(std::move(source)), sketch_row_bytes_(sketch_row_bytes) {
+  const Index host_row_bytes = row_bytes() + label_bytes + (source_.weighted ? 8 : 0);
+  // A sample's tile may be filled from a tile of its parent, so each takes half of a worker's memory.
+  tile_rows_ = team.budget().tile_elements(
+      row_bytes(), 2 * (2 * host_row_bytes + source_.read_bytes + sketch_row_bytes + scratch_per_row));
+
+  const auto counts = std::views::iota(Index{1}, source_.range.size() + 1);
+  const Index fitting =
+      std::ranges::partition_point(
+          counts,
+          [&](Index rows) { return bytes_to_keep(team, source_, sketch_row_bytes, rows) <= room.device_bytes; }) -
+      counts.begin();
+  on_device_.range = {source_.range.begin, source_.range.begin + fitting};
+  on_host_.range = {
+      on_device_.range.end,
+      std::min(source_.range.end, on_device_.range.end + std::max<Index>(room.host_bytes, 0) / host_row_bytes)};
+
+  Backend& backend = team.lead().backend();
+  for (Kept* kept : {&on_device_, &on_host_}) {
+    const Index rows = kept->range.size();
+    const auto allocate = [&](Index bytes) {
+      if (bytes == 0) return Buffer();
+      return kept == &on_device_ ? backend.allocate(bytes) : backend.allocate_staging(bytes);
+    };
+    kept->rows = allocate(rows * row_bytes());
+    kept->labels = allocate(rows * label_bytes);
+    kept->weights = allocate(source_.weighted ? 8 * rows : 0);
+    kept->sketch = allocate(kept == &on_device_ ? round_up(rows, sketch_group) * sketch_row_bytes : 0);
+  }
+  if (on_host_.range.end < source_.range.end) streamed_labels_ = File::scratch(scratch_folder);
+  load_all(first_visit);
 }
 
-Batch LabelledRows::resident(Range rows) const {
-  const View all{rows_.data(), type_, resident_rows_, input_.columns()};
-  return {all.slice(rows.begin - mine_.begin, rows.size()), labels_.data<Label>() + (rows.begin - mine_.begin)};
+Batch LabelledRows::batch_of(const Kept& kept, Range rows) const {
+  const Index first = rows.begin - kept.range.begin;
+  const View all{kept.rows.data(), source_.type, kept.range.size(), source_.columns};
+  return {all.slice(first, rows.size()), kept.labels.data<Label>() + first,
+          source_.weighted ? kept.weights.data<double>() + first : nullptr,
+          kept.sketch.bytes() > 0 ? kept.sketch.data() + first * sketch_row_bytes_ : nullptr};
 }
 
-void LabelledRows::pass(Labels labels, const Visit& visit) {
-  const Range kept{mine_.begin, mine_.begin + resident_rows_};
-  const Range streamed{kept.end, mine_.end};
-  // On a GPU the lead takes all the kept rows, while the others stream the rest.
-  const bool merged = labels == Labels::update && team_.lead().backend().is_gpu();
-  const Index kept_tasks = merged ? 1 : kept.pieces(tile_rows_);
-  team_.for_each(kept_tasks + streamed.pieces(tile_rows_), [&](Worker& worker, Index task) {
-    if (task >= kept_tasks) return visit_streamed(worker, streamed.piece(task - kept_tasks, tile_rows_), labels, visit);
-    if (merged) {
-      for (Index i = 0; i < kept.pieces(gpu_batch_rows); ++i)
-        visit(worker, resident(kept.piece(i, gpu_batch_rows)), kept.piece(i, gpu_batch_rows));
-      return;
-    }
-    const Range rows = kept.piece(task, tile_rows_);
-    const Batch batch = resident(rows);
-    if (labels == Labels::create) {
-      worker.load(input_, Region::of_rows(rows, input_.columns()), type_, 0, const_cast<void*>(batch.rows.data));
-      worker.backend().fill(batch.labels, no_label, rows.size() * label_bytes);
-    }
+void LabelledRows::copy_rows(Backend& backend, const Batch& to, const Batch& from) const {
+  backend.copy(const_cast<void*>(to.rows.data), from.rows.data, from.rows.bytes());
+  if (source_.weighted) backend.copy(to.weights, from.weights, 8 * from.rows.rows);
+}
+
+void LabelledRows::load_all(const Visit& visit) {
+  Pieces tiles;
+  for (const Range range : {on_device_.range, on_host_.range, Range{on_host_.range.end, source_.range.end}})
+    tiles.add(range, tile_rows_);
+  team_.for_each(tiles.count(), [&](Worker& worker, Index task) {
+    const Range rows = tiles.at(task);
+    const Batch batch =
+        source_.load(worker, rows, on_device_.range.contains(rows.begin) ? batch_of(on_device_, rows) : Batch{});
+    if (on_host_.range.contains(rows.begin)) copy_rows(worker.backend(), batch_of(on_host_, rows), batch);
     visit(worker, batch, rows);
   });
 }
 
+void LabelledRows::sketch(const Space& space) {
+  space_ = space;
+  const Index step = team_.on_gpu() ? max_batch_rows : round_up(tile_rows_, sketch_group);
+  team_.for_each(on_device_.range.pieces(step), [&](Worker& worker, Index task) {
+    worker.backend().kmeans().sketch(batch_of(on_device_, on_device_.range.piece(task, step)), space);
+  });
+}
+
+void LabelledRows::pass(Labels labels, bool large, const Visit& visit) {
+  // A GPU's lead takes all the kept rows, in few launches, while the other workers stream the rest. Kept rows need no
+  // buffers, so only their scratch memory limits other batches.
+  const bool by_lead = large && team_.on_gpu();
+  const Range kept = on_device_.range;
+  const Index most =
+      std::min(team_.budget().worker_bytes / 4 / scratch_per_row, team_.on_gpu() ? max_batch_rows : Index{1} << 14);
+  const Index even = team_.on_gpu() ? most : std::max<Index>(kept.size() / (4 * team_.budget().workers), 1024);
+  const Index step = by_lead ? max_batch_rows : round_up(std::min(even, most), sketch_group);
+  Pieces tasks;
+  tasks.add(kept, by_lead ? std::max<Index>(kept.size(), 1) : step);
+  tasks.add(on_host_.range, tile_rows_);
+  tasks.add({on_host_.range.end, source_.range.end}, tile_rows_);
+  team_.for_each(tasks.count(), [&](Worker& worker, Index task) {
+    const Range rows = tasks.at(task);
+    if (!kept.contains(rows.begin)) return visit_streamed(worker, rows, labels, visit);
+    for (Index i = 0; i < rows.pieces(step); ++i) {
+      const Batch batch = batch_of(on_device_, rows.piece(i, step));
+      if (labels == Labels::replace) worker.backend().fill(batch.labels, no_label, batch.rows.rows * label_bytes);
+      visit(worker, batch, rows.piece(i, step));
+    }
+  });
+}
+
 void LabelledRows::visit_streamed(Worker& worker, Range rows, Labels labels, const Visit& visit) {
+  Backend& backend = worker.backend();
   const Index bytes = rows.size() * label_bytes;
-  const Index offset = (rows.begin - mine_.begin - resident_rows_) * label_bytes;
-  const Batch batch{worker.load(input_, Region::of_rows(rows, input_.columns()), type_),
-                    worker.scratch<Label>(labels_slot, rows.size())};
-  std::vector<Label> before(rows.size(), no_label);
-  if (labels != Labels::create) streamed_labels_.read(before.data(), bytes, offset);
-  worker.backend().copy(batch.labels, before.data(), bytes);
+  const Index offset = (rows.begin - on_host_.range.end) * label_bytes;
+  const bool on_host = on_host_.range.contains(rows.begin);
+  std::vector<Label> from_file(on_host ? 0 : rows.size());
+  Label* stored = from_file.data();
+  Batch batch;
+  if (on_host) {
+    const Batch kept = batch_of(on_host_, rows);
+    batch = kept;
+    batch.rows.data = worker.scratch(slot::rows, kept.rows.bytes());
+    if (source_.weighted) batch.weights = worker.scratch<double>(slot::weights, rows.size());
+    copy_rows(backend, batch, kept);
+    stored = kept.labels;
+  } else {
+    batch = source_.load(worker, rows, {});
+    if (labels != Labels::replace) streamed_labels_.read(stored, bytes, offset);
+  }
+  batch.labels = worker.scratch<Label>(slot::labels, rows.size());
+  labels == Labels::replace ? backend.fill(batch.labels, no_label, bytes) : backend.copy(batch.labels, stored, bytes);
+  if (labels == Labels::read) return visit(worker, batch, rows);
+
+  batch.sketch = worker.scratch(slot::sketch, round_up(rows.size(), sketch_group) * sketch_row_bytes_);
+  backend.kmeans().sketch(batch, space_);
   visit(worker, batch, rows);
+  if (on_host) return backend.copy(stored, batch.labels, bytes);
   const auto after = worker.download(batch.labels, rows.size());
-  if (labels == Labels::create || !std::ranges::equal(before, after))
+  if (labels == Labels::replace || !std::ranges::equal(from_file, after))
     streamed_labels_.write(after.data(), bytes, offset);
 }
 
-void LabelledRows::copy_row(Index row, double* to) {
-  Worker& lead = team_.lead();
-  const Range one{row, row + 1};
-  const View view = row - mine_.begin < resident_rows_
-                        ? resident(one).rows
-                        : lead.load(input_, Region::of_rows(one, input_.columns()), type_);
-  with_float_type(type_, [&]<class T>(T) { std::ranges::copy(lead.download(view.as<T>(), view.columns), to); });
+void LabelledRows::gather(Worker& worker, std::span<const Pick> picks, void* to, Type to_type) const {
+  for (auto next = picks.begin(); next != picks.end();) {
+    const bool kept = on_device_.range.contains(next->from);
+    Range rows{next->from, next->from + 1};
+    const auto joins = [&](Index row) {
+      return kept ? on_device_.range.contains(row)
+                  : row - rows.begin < tile_rows_ && (row - rows.end) * row_bytes() < cheap_gap_bytes;
+    };
+    std::vector<Pick> near;
+    for (; next != picks.end() && joins(next->from); ++next) {
+      near.push_back({next->from - rows.begin, next->to});
+      rows.end = next->from + 1;
+    }
+    const View from = (kept ? batch_of(on_device_, rows) : source_.load(worker, rows, {})).rows;
+    worker.backend().kmeans().gather(from, worker.upload(slot::picks, near), std::ssize(near), to, to_type);
+  }
 }
 
 }  // namespace shardrun

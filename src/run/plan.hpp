@@ -13,6 +13,8 @@ struct Budget {
   Index tile_bytes = 0;    // of input a tile, where memory allows
   Index spare_bytes = 0;   // on the device, for a model and for data that is used again
 
+  Index spare_host_bytes = 0;  // beside a GPU, for data that does not fit there
+
   // `device_bytes` equals `host_bytes` on the CPU.
   static Budget of(Index threads, Index host_bytes, Index device_bytes, bool on_gpu);
 

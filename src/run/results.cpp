@@ -38,6 +38,13 @@ void Results::note_input(const Input& input) {
   input_rows_.push_back(input.rows());
 }
 
+void Results::claim() {
+  if (std::exchange(claimed_, true)) return;
+  world_.agree();  // that every rank could open the inputs
+  if (world_.is_root()) pending_.emplace(path_, may_replace_);
+  world_.agree();
+}
+
 std::vector<Target> Results::declare(std::vector<Target> targets) {
   std::vector<DatasetSpec> specs;
   printed_.clear();
@@ -46,13 +53,12 @@ std::vector<Target> Results::declare(std::vector<Target> targets) {
     if (target.written) specs.push_back(target.spec);
     printed_.emplace_back(target.printed ? ceil_div(count_of(target.spec.shape) * size_of(target.spec.type), 8) : 0);
   }
-  if (path_.empty() || verifying_) return targets;
+  if (path_.empty() || verifying_ || specs.empty()) return targets;
 
+  claim();
   const Timed timed(seconds_.write);
-  world_.agree();  // that every rank could open the inputs
   offsets_.resize(specs.size());
   if (world_.is_root()) {
-    pending_.emplace(path_, may_replace_);
     offsets_ = lay_out(PendingFile::draft_of(path_), path_, specs);
     pending_->reserve();
   }

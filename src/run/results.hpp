@@ -31,7 +31,10 @@ class Results {
   // Records an input for the file's attributes, and refuses an output that would replace it.
   void note_input(const Input& input);
 
-  // Creates the file. A collective call, after the inputs are noted and before the work.
+  // Makes sure of the output's name. A collective call, after the inputs are noted and before the work.
+  void claim();
+
+  // Claims and lays out the file, if any target is written. A collective call.
   std::vector<Target> declare(std::vector<Target> targets);
 
   // Threads may write at once.
@@ -57,6 +60,7 @@ class Results {
   Seconds& seconds_;
   std::filesystem::path path_;
   bool may_replace_;
+  bool claimed_ = false;
   bool verifying_ = false;
   std::optional<PendingFile> pending_;  // on the root
   File file_;

@@ -29,6 +29,11 @@ struct Seconds {
   double read = 0;
   double combine = 0;
   double write = 0;
+
+  // The same time again, by the stages of k-means that follow the first read.
+  double prepare = 0;
+  double seed = 0;
+  double iterate = 0;
 };
 
 }  // namespace shardrun

@@ -19,6 +19,8 @@ class Team {
   Team(World& world, Collectives& collectives, Results& results, Seconds& seconds, const Budget& budget, int gpu);
 
   World& world() const { return world_; }
+  Seconds& seconds() const { return seconds_; }
+  bool on_gpu() const { return workers_.front().backend().is_gpu(); }
   const Budget& budget() const { return budget_; }
   Plan plan(const Shape& shape, Axis axis, const Demands& demands) const {
     return {shape, axis, demands, budget_, world_.rank(), world_.size()};

@@ -38,6 +38,14 @@ class Worker {
     return reinterpret_cast<T*>(buffer(Use::scratch, slot, count * Index{sizeof(T)}));
   }
 
+  // A copy of host values in scratch().
+  template <class T>
+  T* upload(int slot, const std::vector<T>& values) {
+    T* copy = scratch<T>(slot, std::ssize(values));
+    backend_->copy(copy, values.data(), std::ssize(values) * Index{sizeof(T)});
+    return copy;
+  }
+
   // A copy that lasts until the next download. Waits for the device.
   template <class T>
   std::span<const T> download(const T* values, Index count) {
@@ -48,6 +56,9 @@ class Worker {
   std::int64_t* fault_word();
   // The first fault of the kernels so far, if any. Waits for the device.
   std::optional<Fault> fault();
+
+  // Frees the buffers, before a phase that needs others.
+  void release() { buffers_.clear(); }
 
   double seconds_reading = 0;
   double seconds_writing = 0;

@@ -8,7 +8,7 @@
 
 #include "kernels/binned.hpp"
 #include "kernels/folds.hpp"
-#include "kernels/kmeans/model.hpp"
+#include "kernels/kmeans/sums.hpp"
 
 namespace shardrun {
 namespace {
@@ -119,7 +119,13 @@ TEST(FixedPoint, TakesBackExactlyWhatItWasGiven) {
   std::mt19937_64 random(3);
   for (int trial = 0; trial < trials; ++trial) {
     auto values = hard_values(random);
-    const auto format = FixedPoint::covering(-1074, 1024, Index{64} << (trial % 45));
+    int lowest = 1024;
+    int top = -1074;
+    for (const double value : values) {
+      lowest = std::min(lowest, Binary::of(value).exponent);
+      top = std::max(top, Binary::of(value).top());
+    }
+    const auto format = FixedPoint::covering(lowest, top, Index{64} << (trial % 45));
     std::vector<std::int64_t> limbs(format.limbs);
     for (const double value : values)
       format.split(value, [&](int limb, std::int64_t digit) { limbs.at(limb) += digit; });

@@ -1,185 +1,233 @@
 #include "ops/kmeans/points.hpp"
 
+#include "ops/kmeans/frame.hpp"
+
 namespace shardrun::kmeans {
 namespace {
-
-constexpr int distances_slot = 2;
-constexpr int nearest_slot = 3;
 
 // Squares of values between 2^-480 and 2^480, and sums of them, neither underflow nor overflow.
 constexpr int safe_exponent = 480;
 
-// The range of bit positions in which values of a float type lie.
-struct BitRange {
-  int lowest = 0;
-  int top = 0;
+// How far the models may go beyond the limit. It is part of the fixed overhead.
+constexpr Index model_allowance = Index{12} << 20;
 
-  static BitRange of(const Magnitudes& magnitudes, Type type) {
-    if (magnitudes.empty()) return {};
-    const int precision = type == Type::f32 ? 24 : 53;
-    return {std::max(Binary::of(magnitudes.smallest()).top() - precision, -1074),
-            Binary::of(magnitudes.largest()).top()};
-  }
-};
-
-Metric metric_for(BitRange bits, const Centroids& given) {
-  for (const double value : given) {
-    if (value != 0)
-      bits = {std::min(bits.lowest, Binary::of(value).exponent), std::max(bits.top, Binary::of(value).top())};
-  }
-  if (bits.top <= safe_exponent && bits.lowest >= -safe_exponent) return {};
-  return {std::ldexp(1.0, std::min(safe_exponent - bits.top, 1023))};
+BitRange bits_of(const Magnitudes& magnitudes, Type type) {
+  if (magnitudes.empty()) return {};
+  const int precision = type == Type::f32 ? 24 : 53;
+  return {std::max(Binary::of(magnitudes.smallest()).top() - precision, -1074), Binary::of(magnitudes.largest()).top()};
 }
 
-struct Candidate {
-  double priority = -infinity;
-  Index row = no_index;
+// Holds the weights and their rounded products with the values.
+FixedPoint weighted_format(BitRange values, BitRange weights, Index rows) {
+  const int lowest = std::max(weights.lowest + std::min(values.lowest, 0), -1074);
+  return FixedPoint::covering(lowest, weights.top + std::max(values.top + 1, 0), rows);
+}
 
-  bool operator<(const Candidate& other) const {
-    return priority != other.priority ? priority > other.priority : row < other.row;
-  }
-};
+// A Clustering's centroids in four forms, its filter, and its sums for this rank and for all.
+Index model_bytes(Index centroids, Index columns, int limbs) {
+  return centroids * (8 * (columns + 2) * (5 + 2 * limbs));
+}
 
-// The best `count` of the candidates that it is offered.
-class Shortlist {
+template <class T>
+const T* keep_on_device(Backend& backend, const std::vector<T>& values, std::vector<Buffer>& owner) {
+  const Buffer& copy = owner.emplace_back(backend.allocate(std::ssize(values) * Index{sizeof(T)}));
+  backend.copy(copy.data(), values.data(), copy.bytes());
+  return copy.data<T>();
+}
+
+RowSource source_of(const World& world, const Input& input, const Input* weights) {
+  const Type type = promote(input.type(), Type::f32);
+  const auto load = [&input, weights, type](Worker& worker, Range rows, const Batch& home) {
+    Batch batch{worker.load(input, Region::of_rows(rows, input.columns()), type, 0, const_cast<void*>(home.rows.data))};
+    if (weights == nullptr) return batch;
+    batch.weights =
+        const_cast<double*>(worker.load(*weights, Region::flat(rows), Type::f64, 1, home.weights).as<double>());
+    worker.backend().kmeans().check_weights(batch, worker.fault_word());
+    return batch;
+  };
+  return {Range{0, input.rows()}.share(world.rank(), world.size()),
+          input.columns(),
+          type,
+          weights != nullptr,
+          input.type() == type ? 0 : input.columns() * size_of(input.type()),
+          load};
+}
+
+// Finds the magnitudes of the values and of the weights, and refuses those that k-means cannot use.
+class Survey {
  public:
-  explicit Shortlist(Index count) : count_(count) {}
-
-  void offer(const Candidate& candidate) {
-    if (!(candidate < cutoff_)) return;
-    candidates_.push_back(candidate);
-    if (std::ssize(candidates_) > 2 * count_) prune();
+  Survey(Team& team, const PointsRequest& request) : team_(team), request_(request) {
+    found_ = const_cast<Magnitudes*>(
+        keep_on_device(team.lead().backend(), std::vector<Magnitudes>(2 * team.workers().size()), memory_));
   }
 
-  std::vector<Candidate> best() {
-    prune();
-    std::sort(candidates_.begin(), candidates_.end());
-    return candidates_;
+  void visit(Worker& worker, const Batch& batch, Range rows) const {
+    const auto survey = [&](const Input& input, const View& values, Magnitudes* found) {
+      worker.backend().kmeans().survey(values, found + 2 * worker.number(), worker.fault_word());
+      const auto fault = worker.fault();
+      if (!fault) return;
+      throw bad_input("{} has {} at {}, which k-means cannot use", input.name(),
+                      fault->tag == 1 ? "a negative weight"
+                                      : (&input == request_.weights ? "an infinite weight" : "an infinite value"),
+                      describe_place(input.shape(), rows.begin * input.columns() + fault->index));
+    };
+    if (request_.weights != nullptr) survey(*request_.weights, {batch.weights, Type::f64, rows.size(), 1}, found_ + 1);
+    survey(request_.input, batch.rows, found_);
+  }
+
+  // Of the values and of the weights. A collective call.
+  std::array<Magnitudes, 2> combine() const {
+    std::array<std::int64_t, 4> keys{no_index, no_index, no_index, no_index};
+    const auto words = team_.lead().download(&found_->least, 4 * std::ssize(team_.workers()));
+    for (std::size_t i = 0; i < words.size(); ++i) keys.at(i % 4) = std::min(keys.at(i % 4), words[i]);
+    team_.world().combine(keys, Combine::min);
+    return {{{keys[0], keys[1]}, {keys[2], keys[3]}}};
   }
 
  private:
-  void prune() {
-    if (std::ssize(candidates_) <= count_) return;
-    std::nth_element(candidates_.begin(), candidates_.begin() + count_, candidates_.end());
-    cutoff_ = candidates_[count_];
-    candidates_.resize(count_);
-  }
-
-  Index count_;
-  Candidate cutoff_;
-  std::vector<Candidate> candidates_;
+  Team& team_;
+  const PointsRequest& request_;
+  std::vector<Buffer> memory_;
+  Magnitudes* found_ = nullptr;
 };
 
 }  // namespace
 
-DeviceModel::DeviceModel(Backend& backend, const Centroids& centroids, Index columns, Metric metric)
-    : backend_(backend),
-      memory_(backend.allocate(8 * std::ssize(centroids))),
-      model_{static_cast<int>(std::ssize(centroids) / columns), columns, metric, memory_.data<double>()} {
-  backend.copy(model_.centroids, centroids.data(), memory_.bytes());
-  backend.wait();
-}
+Points::Points(Team& team, const PointsRequest& request)
+    : team_(team),
+      count_(request.input.rows()),
+      is_uniform_(request.weights == nullptr && !request.input.missing().declared),
+      space_{request.input.columns()},
+      scratch_folder_(request.scratch_folder) {
+  const Input& input = request.input;
+  const Budget& budget = team.budget();
+  const RowSource source = source_of(team.world(), input, request.weights);
+  space_.sketch_row_bytes = team.lead().backend().kmeans().sketch_row_bytes(space_.columns, request.most_centroids);
+  if (sketch_group * space_.sketch_row_bytes > budget.worker_bytes / 2) space_.sketch_row_bytes = 0;
 
-void DeviceModel::set(Label label, const double* centroid) {
-  backend_.copy(model_.centroids + label * model_.columns, centroid, 8 * model_.columns);
-}
+  // How wide the sums must be is known only after the first pass, so allow for the widest unless that is costly.
+  const auto models = [&](int limbs) { return model_bytes(request.all_centroids, space_.columns, limbs); };
+  const Index for_models = std::clamp(budget.spare_bytes / 8, models(4), models(72));
+  RowSource as_sample = source;
+  as_sample.weighted = true;
+  const Index sample_bytes = LabelledRows::bytes_to_keep(team, as_sample, space_.sketch_row_bytes,
+                                                         request.sample_rows / team.world().size() * 9 / 8);
+  sample_room_ = std::clamp<Index>(budget.spare_bytes - for_models, 0, sample_bytes);
 
-Centroids DeviceModel::download() const {
-  Centroids centroids(model_.k * model_.columns);
-  backend_.copy(centroids.data(), model_.centroids, memory_.bytes());
-  backend_.wait();
-  return centroids;
-}
+  const Survey survey(team, request);
+  rows_.emplace(team, source, space_.sketch_row_bytes,
+                Room{budget.spare_bytes - for_models - sample_room_, request.many_passes ? budget.spare_host_bytes : 0},
+                scratch_folder_, std::bind_front(&Survey::visit, &survey));
+  const auto [values, weights] = survey.combine();
 
-Points::Points(Team& team, const Input& input, Index k, const Centroids& given,
-               const std::filesystem::path& scratch_folder)
-    : team_(team), input_(input), rows_(load(k, scratch_folder)) {
-  const auto bits = BitRange::of(magnitudes_, promote(input.type(), Type::f32));
-  metric_ = metric_for(bits, given);
-  sum_format_ = FixedPoint::covering(bits.lowest, bits.top, input.rows());
-  const Index needed = model_bytes(k, sum_format_.limbs);
-  if (needed > team.budget().spare_bytes - rows_.resident_bytes()) {
-    throw bad_input("{} centroids of {} columns need {} MiB beside the buffers; raise {}", k, columns(),
-                    ceil_div(needed, 1 << 20), team.lead().backend().is_gpu() ? "--gpu-memory" : "--memory");
+  bits_ = bits_of(values, source.type);
+  const BitRange weight_bits =
+      source.weighted ? bits_of(weights, promote(request.weights->type(), Type::f32)) : BitRange{};
+  if (source.weighted && weights.empty()) throw bad_input("every weight in {} is zero", request.weights->name());
+  if (source.weighted && weight_bits.top + std::max(bits_.top, bit_width(count_)) > 1023) {
+    throw bad_input("overflow: the weights in {} are too large for float64 beside these values",
+                    request.weights->name());
   }
-}
-
-// The centroids and a copy, this rank's sums, and the sums of all ranks.
-Index Points::model_bytes(Index k, int limbs) const { return 8 * k * (columns() * (2 + 2 * limbs) + 2); }
-
-LabelledRows Points::load(Index k, const std::filesystem::path& scratch_folder) {
-  // How wide the sums must be is known only after this pass, so allow for the widest unless that is costly.
-  const Index spare = team_.budget().spare_bytes;
-  const Index reserved = std::clamp(spare / 8, model_bytes(k, 4), model_bytes(k, 72));
-  Backend& lead = team_.lead().backend();
-  const std::vector<Magnitudes> empty(team_.workers().size());
-  const Buffer found = lead.allocate(std::ssize(empty) * Index{sizeof(Magnitudes)});
-  lead.copy(found.data(), empty.data(), found.bytes());
-
-  LabelledRows rows(
-      team_, input_, spare - reserved, scratch_folder, [&](Worker& worker, const Batch& batch, Range place) {
-        worker.backend().survey(batch.rows, found.data<Magnitudes>() + worker.number(), worker.fault_word());
-        if (const auto fault = worker.fault()) {
-          throw bad_input("{} has an infinite value at {}, which k-means cannot use", input_.name(),
-                          describe_place(input_.shape(), place.begin * columns() + fault->index));
-        }
-      });
-
-  std::array keys{no_index, no_index};
-  for (const Magnitudes& part : team_.lead().download(found.data<Magnitudes>(), std::ssize(empty))) {
-    keys = {std::min(keys[0], part.least), std::min(keys[1], part.greatest)};
+  sum_format_ = source.weighted ? weighted_format(bits_, weight_bits, count_)
+                                : FixedPoint::covering(bits_.lowest, bits_.top, count_);
+  if (const Index needed = models(sum_format_.limbs);
+      needed > budget.spare_bytes - rows_->device_bytes() + model_allowance) {
+    throw bad_input("the model needs {} MiB beside the buffers; raise {}", ceil_div(needed, 1 << 20),
+                    team.on_gpu() ? "--gpu-memory" : "--memory");
   }
-  team_.world().combine(keys, Combine::min);
-  magnitudes_ = {keys[0], keys[1]};
-  return rows;
+  const Timed timed(team.seconds().prepare);
+  choose_metric(request, weight_bits);
+  choose_frame(request.scaling);
+  rows_->sketch(space_);
 }
 
-View Points::distances(Worker& worker, const Batch& batch, const Model& model) {
-  auto* values = worker.scratch<double>(distances_slot, batch.rows.rows);
-  worker.backend().distances(batch, model, values);
-  return {values, Type::f64, batch.rows.rows, 1, Missing::as(Missing::reserved_nan<double>())};
-}
+Points::Points(const Points& parent, std::vector<Drawn> drawn)
+    : team_(parent.team_), space_(parent.space_), bits_(parent.bits_) {
+  World& world = team_.world();
+  const auto counts = world.gather(std::ssize(drawn));
+  const Index first = std::reduce(counts.begin(), counts.begin() + world.rank(), Index{0});
+  count_ = std::reduce(counts.begin(), counts.end(), Index{0});
+  Index lowest = 0;
+  for (const Drawn& one : drawn) lowest = std::min<Index>(lowest, Binary::of(one.weight).exponent);
+  sum_format_ = weighted_format(bits_, {static_cast<int>(world.combined(lowest, Combine::min)), 1}, count_);
 
-std::vector<Index> Points::choose(Index count, const Model& model, bool nearest, const Priority& priority) {
-  std::vector by_worker(team_.workers().size(), Shortlist(count));
-  rows_.read([&](Worker& worker, Batch batch, Range place) {
-    if (nearest) {
-      batch.labels = worker.scratch<Label>(nearest_slot, place.size());
-      worker.backend().fill(batch.labels, no_label, place.size() * Index{sizeof(Label)});
-      worker.backend().assign(batch, model, {});
+  RowSource source = parent.rows_->source();
+  source.range = {first, first + std::ssize(drawn)};
+  source.weighted = true;
+  source.load = [&parent, drawn = std::move(drawn), first, columns = source.columns, type = source.type](
+                    Worker& worker, Range rows, const Batch& home) {
+    std::vector<Pick> picks(rows.size());
+    std::vector<double> weights(rows.size());
+    for (Index i = 0; i < rows.size(); ++i) {
+      picks[i] = {drawn[rows.begin - first + i].row, i};
+      weights[i] = drawn[rows.begin - first + i].weight;
     }
-    Index row = place.begin;
-    for (const double distance : worker.download(distances(worker, batch, model).as<double>(), place.size())) {
-      if (!std::isnan(distance)) by_worker[worker.number()].offer({priority(row, distance), row});
-      ++row;
+    Batch batch = home;
+    if (home.rows.data == nullptr) {
+      batch.rows = {worker.scratch(slot::sampled_rows, rows.size() * columns * size_of(type)), type, rows.size(),
+                    columns};
+      batch.weights = worker.scratch<double>(slot::sampled_weights, rows.size());
     }
-  });
-
-  Shortlist mine(count);
-  for (Shortlist& part : by_worker) {
-    for (const Candidate& candidate : part.best()) mine.offer(candidate);
-  }
-  auto sent = mine.best();
-  sent.resize(count);
-  std::vector<Candidate> received(count * team_.world().size());
-  team_.world().gather(std::as_bytes(std::span(sent)), reinterpret_cast<std::byte*>(received.data()));
-  Shortlist all(count);
-  for (const Candidate& candidate : received) all.offer(candidate);
-  std::vector<Index> chosen;
-  for (const Candidate& candidate : all.best()) chosen.push_back(candidate.row);
-  return chosen;
+    parent.rows_->gather(worker, picks, const_cast<void*>(batch.rows.data), type);
+    worker.backend().copy(batch.weights, weights.data(), 8 * rows.size());
+    return batch;
+  };
+  rows_.emplace(team_, std::move(source), space_.sketch_row_bytes, Room{parent.sample_room_}, parent.scratch_folder_,
+                [](auto&&...) {});
+  rows_->sketch(space_);
 }
 
-Centroids Points::fetch(const std::vector<Index>& rows) {
-  std::map<Index, Index> mine;  // in the input's order, which suits a compressed file
+void Points::choose_metric(const PointsRequest& request, BitRange weights) {
+  if (const Scaling& scaling = request.scaling; !scaling.offsets.empty()) {
+    if (bits_.top > 1022)
+      throw bad_input("overflow: the values of {} are too large to standardize", request.input.name());
+    space_.metric.offsets = keep_on_device(team_.lead().backend(), scaling.offsets, constants_);
+    space_.metric.factors = keep_on_device(team_.lead().backend(), scaling.factors, constants_);
+    return;
+  }
+  BitRange bits = bits_;
+  for (const double value : request.given) {
+    if (value != 0)
+      bits = {std::min(bits.lowest, Binary::of(value).exponent), std::max(bits.top, Binary::of(value).top())};
+  }
+  const int top = bits.top + std::max(weights.top / 2, 0);  // a cost is a weight times a square
+  if (top > safe_exponent || bits.lowest < -safe_exponent)
+    space_.metric.scale = std::ldexp(1.0, std::clamp(safe_exponent - top, -1022, 1023));
+}
+
+// Each rank chooses for its own rows.
+void Points::choose_frame(const Scaling& scaling) {
+  Worker& lead = team_.lead();
+  const Index columns = space_.columns;
+  const Range from = rows_->nearest_rows();
+  const Index count = std::min(from.size(), std::clamp<Index>((1 << 15) / columns, 7, 127));
+  std::vector<Pick> picks(count);
+  for (Index i = 0; i < count; ++i) picks[i] = {from.share(i, count).begin, i};
+  auto* rows = lead.scratch<double>(slot::distances, count * columns);
+  rows_->gather(lead, picks, rows, Type::f64);
+
+  const bool scaled = !scaling.offsets.empty();
+  const Metric on_host{space_.metric.scale, scaled ? scaling.offsets.data() : nullptr, scaling.factors.data()};
+  std::vector<double> placed;
+  for (const double value : lead.download(rows, count * columns))
+    placed.push_back(on_host.place(value, std::ssize(placed) % columns));
+  const FrameChoice frame =
+      kmeans::choose_frame(placed, columns, scaled ? 1 : std::ldexp(space_.metric.scale, bits_.top - 1));
+  space_.frame = {keep_on_device(lead.backend(), frame.center, constants_),
+                  keep_on_device(lead.backend(), frame.spread_ranks, constants_), frame.scale};
+}
+
+void Points::fetch(const std::vector<Index>& rows, double* to) {
+  std::vector<Pick> mine;
   for (Index i = 0; i < std::ssize(rows); ++i) {
-    if (rows_.range().contains(rows[i])) mine[rows[i]] = i;
+    if (rows_->source().range.contains(rows[i])) mine.push_back({rows[i], i});
   }
-  Centroids values(rows.size() * columns());
-  for (const auto& [row, i] : mine) rows_.copy_row(row, &values[i * columns()]);
+  std::ranges::sort(mine, {}, &Pick::from);
+  const Index words = std::ssize(rows) * space_.columns;
+  team_.lead().backend().fill(to, 0, 8 * words);
+  rows_->gather(team_.lead(), mine, to, Type::f64);
   // One rank has each row and the others have zero bits, so adding the bits copies it.
-  team_.world().combine({reinterpret_cast<std::int64_t*>(values.data()), values.size()}, Combine::sum);
-  return values;
+  team_.combine(reinterpret_cast<std::int64_t*>(to), reinterpret_cast<std::int64_t*>(to), words, Combine::sum);
 }
 
 }  // namespace shardrun::kmeans

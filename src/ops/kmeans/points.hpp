@@ -1,63 +1,67 @@
-// The rows that k-means clusters, spread over the ranks, with what one pass over them tells.
+// The rows that k-means works on, spread over the ranks: an input, or a weighted sample of one.
 #pragma once
 
 #include "run/labelled_rows.hpp"
 
 namespace shardrun::kmeans {
 
-// Centroids on the host, k by columns.
-using Centroids = std::vector<double>;
-
-// A Model with its memory.
-class DeviceModel {
- public:
-  DeviceModel(Backend& backend, const Centroids& centroids, Index columns, Metric metric);
-
-  const Model& view() const { return model_; }
-  void set(Label label, const double* centroid);
-  Centroids download() const;
-
- private:
-  Backend& backend_;
-  Buffer memory_;
-  Model model_;
+// How each column is standardised. Empty if it is not.
+struct Scaling {
+  std::vector<double> offsets;
+  std::vector<double> factors;
 };
 
-// Its constructor and the calls that return rows are collective.
+// The bit positions between which some numbers lie.
+struct BitRange {
+  int lowest = 0;
+  int top = 0;
+};
+
+struct PointsRequest {
+  const Input& input;
+  const Input* weights = nullptr;
+  const Scaling& scaling;
+  std::span<const double> given;  // any centroids from outside the data
+  Index most_centroids = 0;       // in one model
+  Index all_centroids = 0;        // in all the models that exist at once
+  Index sample_rows = 0;          // to leave room for
+  bool many_passes = true;
+  std::filesystem::path scratch_folder;
+};
+
+// Both constructors are collective calls.
 class Points {
  public:
-  // How strongly a row asks to be chosen, given its distance from its centroid.
-  using Priority = std::function<double(Index row, double distance)>;
-
-  // Leaves room for a model of `k` centroids. `given` are any starting centroids from outside the data.
-  Points(Team& team, const Input& input, Index k, const Centroids& given, const std::filesystem::path& scratch_folder);
+  Points(Team& team, const PointsRequest& request);
+  // `drawn` is this rank's part of the sample, in rising order, with weights of at most 1.
+  Points(const Points& parent, std::vector<Drawn> drawn);
 
   Team& team() const { return team_; }
-  LabelledRows& rows() { return rows_; }
-  Index columns() const { return input_.columns(); }
-  bool may_be_missing() const { return input_.missing().declared; }
-  Metric metric() const { return metric_; }
+  LabelledRows& rows() { return *rows_; }
+  Index count() const { return count_; }
+  const Space& space() const { return space_; }
+  bool is_weighted() const { return rows_->source().weighted; }
+  // Whether every row is complete and has weight 1.
+  bool is_uniform() const { return is_uniform_; }
   FixedPoint sum_format() const { return sum_format_; }
 
-  // Each row's distance from the centroid of its label, on the device.
-  static View distances(Worker& worker, const Batch& batch, const Model& model);
-
-  // The `count` rows of highest priority, highest first and the lowest row on a tie. Rows with a missing value are
-  // never chosen, so fewer may come back. Distances are from the labels' centroids or, with `nearest`, the nearest.
-  std::vector<Index> choose(Index count, const Model& model, bool nearest, const Priority& priority);
-
-  Centroids fetch(const std::vector<Index>& rows);
+  // Writes the given rows of any ranks to a float64 matrix on the device. A collective call.
+  void fetch(const std::vector<Index>& rows, double* to);
 
  private:
-  LabelledRows load(Index k, const std::filesystem::path& scratch_folder);
-  Index model_bytes(Index k, int limbs) const;
+  void choose_metric(const PointsRequest& request, BitRange weights);
+  void choose_frame(const Scaling& scaling);
 
   Team& team_;
-  const Input& input_;
-  Magnitudes magnitudes_;
-  LabelledRows rows_;
-  Metric metric_;
+  Index count_ = 0;
+  bool is_uniform_ = false;
+  Space space_;
+  BitRange bits_;
   FixedPoint sum_format_;
+  Index sample_room_ = 0;
+  std::filesystem::path scratch_folder_;
+  std::vector<Buffer> constants_;  // what space_ points to
+  std::optional<LabelledRows> rows_;
 };
 
 }  // namespace shardrun::kmeans

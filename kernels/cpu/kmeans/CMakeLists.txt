@@ -1,0 +1,1 @@
+target_sources(shardrun_kernels PRIVATE kernels.cpp)

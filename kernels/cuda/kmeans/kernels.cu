@@ -1,0 +1,129 @@
+#include "kernels/cuda/kmeans/filter.cuh"
+#include "kernels/cuda/kmeans/kernels.cuh"
+#include "kernels/cuda/kmeans/moves.cuh"
+#include "kernels/cuda/kmeans/narrow.cuh"
+#include "kernels/cuda/loops.cuh"
+#include "kernels/kmeans/steps.hpp"
+
+namespace shardrun::gpu {
+namespace {
+
+static_assert(Lists::bytes_per_row <= assign_scratch_per_row);
+
+bool is_narrow(Index columns, Index k) { return columns <= narrow_columns && k <= narrow_centroids; }
+
+class Kernels final : public kmeans::KernelsOn<Loops> {
+ public:
+  explicit Kernels(const Stream& stream) : KernelsOn({stream}), stream_(stream) {}
+
+  Index sketch_row_bytes(Index columns, Index k) const override {
+    return is_narrow(columns, k) || columns > max_sketch_columns ? 0 : 2 * sketch_width(columns);
+  }
+
+  Index filter_bytes(const Space& space, Index k) const override {
+    return round_up(k, k <= 32 ? 32 : (k <= 128 ? 128 : 256)) * space.sketch_row_bytes;
+  }
+
+  void sketch(const Batch& batch, const Space& space) override {
+    if (space.sketch_row_bytes == 0) return;
+    with_float_type(batch.rows.type, [&]<class T>(T) {
+      stream_.launch(sketch_kernel<false, T>, ceil_div(batch.rows.rows, sketch_group), block_threads, 0,
+                     batch.rows.as<T>(), batch.rows.rows, space, int{sketch_group}, static_cast<uint4*>(batch.sketch));
+    });
+  }
+
+  void pack(const Model& /*model*/, Labels /*labels*/) override {}
+
+  // One launch packs every centroid, so it is done here.
+  void seal(const Model& model, bool /*fresh*/) override {
+    if (!uses_tensor_cores(model)) return;
+    const int n = FilterPlan::of(model.space.columns, model.k, stream_).n;
+    const Index threads = 4 * round_up(model.k, n);
+    stream_.launch(sketch_kernel<true, double>, ceil_div(threads, block_threads),
+                   static_cast<int>(std::min<Index>(threads, block_threads)), 0, model.placed, Index{model.k},
+                   model.space, n, static_cast<uint4*>(model.filter));
+  }
+
+  void assign(const Batch& batch, const Model& model, const ClusterSums& sums) override {
+    with_float_type(batch.rows.type, [&]<class T>(T) {
+      const Lists lists =
+          is_narrow(model.space.columns, model.k) ? assign_narrow<T>(batch, model) : filter_and_settle<T>(batch, model);
+      if (sums.words != nullptr) apply_moves<T>(stream_, batch, lists, sums);
+    });
+  }
+
+  void distances(const Batch& batch, const Model& model, double* out) override {
+    with_float_type(batch.rows.type, [&]<class T>(T) {
+      stream_.launch(distances_kernel<T>, blocks_for(batch.rows.rows), block_threads, 0, batch, model, out);
+    });
+  }
+
+  // A GPU is given all the labels at once.
+  void find_partners(const Model& model, const double* weights, Labels /*labels*/, Partner* partners) override {
+    const bool many = model.k >= 32 * stream_.multiprocessors;
+    stream_.launch(many ? partners_kernel<4> : partners_kernel<1>, ceil_div(model.k, many ? 64 : 16), block_threads, 0,
+                   model, weights, partners);
+  }
+
+ private:
+  static bool uses_tensor_cores(const Model& model) {
+    return model.space.sketch_row_bytes > 0 && !is_narrow(model.space.columns, model.k);
+  }
+
+  // A segment for each of up to `blocks` blocks that take tiles of rows in turn.
+  Lists lists_for(Index rows, Index tile_rows, Index blocks) {
+    const Index tiles = ceil_div(rows, tile_rows);
+    Lists lists{static_cast<int>(std::min(tiles, blocks))};
+    lists.capacity = static_cast<int>(ceil_div(tiles, lists.segments) * tile_rows);
+    if (scratch_.bytes() < lists.bytes()) {
+      scratch_ = {};
+      scratch_ = allocate(lists.bytes() + lists.bytes() / 8);
+    }
+    lists.place_at(scratch_.data());
+    return lists;
+  }
+
+  template <class T>
+  Lists assign_narrow(const Batch& batch, const Model& model) {
+    const auto kernel =
+        std::array{narrow_kernel<T, 1>, narrow_kernel<T, 2>, narrow_kernel<T, 3>, narrow_kernel<T, 4>}.at(
+            model.space.columns - 1);
+    const Lists lists = lists_for(batch.rows.rows, narrow_tile_rows, stream_.resident_blocks(kernel, block_threads));
+    stream_.launch(kernel, lists.segments, block_threads, 0, batch, model, lists);
+    return lists;
+  }
+
+  Lists filter(const Batch& batch, const Model& model) {
+    const auto rows = static_cast<int>(batch.rows.rows);
+    if (!uses_tensor_cores(model)) {
+      const Lists lists = lists_for(rows, 1, stream_.multiprocessors);
+      stream_.launch(doubt_all_kernel, lists.segments, block_threads, 0, rows, model.k, lists);
+      return lists;
+    }
+    const auto plan = FilterPlan::of(model.space.columns, model.k, stream_);
+    const Lists lists = lists_for(rows, plan.tile_rows(), stream_.multiprocessors);
+    const auto kernel = plan.n == 32 ? filter_kernel<32> : (plan.n == 128 ? filter_kernel<128> : filter_kernel<256>);
+    stream_.allow_all_shared_memory(kernel);
+    stream_.launch(kernel, lists.segments, FilterPlan::threads_for(plan.n), plan.shared_bytes(),
+                   FilterJob{plan, static_cast<const std::byte*>(batch.sketch),
+                             static_cast<const std::byte*>(model.filter), batch.labels, rows, model.k, lists});
+    return lists;
+  }
+
+  template <class T>
+  Lists filter_and_settle(const Batch& batch, const Model& model) {
+    const Lists lists = filter(batch, model);
+    const Index splits = std::min<Index>(ceil_div(lists.capacity, block_threads / lanes_per_row), 16);
+    stream_.launch(settle_kernel<T>, dim3(lists.segments, splits), block_threads, 0, batch, model, lists);
+    return lists;
+  }
+
+  Stream stream_;
+  Buffer scratch_;
+};
+
+}  // namespace
+
+std::unique_ptr<KmeansKernels> make_kmeans_kernels(const Stream& stream) { return std::make_unique<Kernels>(stream); }
+
+}  // namespace shardrun::gpu

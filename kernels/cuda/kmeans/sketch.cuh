@@ -1,0 +1,183 @@
+// Half-precision copies of rows and centroids, built so that their dot product is a lower bound on
+//
+//   |centroid|^2 / 2 - row . centroid + the row's bias,
+//
+// which orders centroids as the distance does. docs/kmeans.md derives the bounds.
+//
+//   columns            row                       centroid
+//   one a column       high part                 -high part
+//   two a loud column  low part, high part       -high part, -low part
+//   the last five      2^14, 2^3                 the half norm, rounded down, in two parts
+//                      residual, norm            -norm, -slack
+//                      bias / 2^12               2^12
+//
+// The loud columns are those that vary most; as many are refined as the padding has room for. In memory, a group of
+// rows holds 8 columns of each of its rows, then the next 8, which is the layout that tensor cores read.
+#pragma once
+
+#include <cuda_fp16.h>
+
+#include "kernels/cuda/runtime.cuh"
+#include "kernels/kmeans/model.hpp"
+
+namespace shardrun::gpu {
+
+inline constexpr int piece_columns = 8;
+inline constexpr int piece_bytes = 16;
+inline constexpr int step_columns = 16;
+inline constexpr int bound_columns = 5;
+
+// Beyond this the bounds do not hold.
+inline constexpr Index max_sketch_columns = 1 << 15;
+
+inline constexpr float least_half = 0x1p-14F;  // tensor cores promise nothing for subnormals, so there are none
+inline constexpr float max_row_norm = 0x1p13F;
+inline constexpr float max_centroid_norm = 0x1p15F;
+inline constexpr float far_score = 0x1p28F;  // a lower bound for a centroid beyond that, from any row within range
+inline constexpr float bias_unit = 0x1p12F;
+
+SHARDRUN_HD constexpr int sketch_width(Index columns) {
+  return static_cast<int>(round_up(columns + 2 * std::min<Index>(columns, 4) + bound_columns, step_columns));
+}
+
+// Bounds the error of a tensor core's sum, as a fraction of the sum of the sizes of its terms.
+SHARDRUN_HD inline float summing_error(int width) { return static_cast<float>(width) * 0x1.4p-23F + 0x1p-20F; }
+
+// The last four columns of a row. With no bias it has a missing value, and with no norm it is out of range.
+struct RowBounds {
+  Half unused;
+  Half residual;
+  Half norm;
+  Half bias;
+};
+
+// The last four columns of a centroid. With no norm it is out of range, or padding.
+struct CentroidBounds {
+  Half unused;
+  Half negated_norm;
+  Half negated_slack;
+  Half also_unused;
+};
+
+__device__ inline Half normal_or_zero(Half value) {
+  return fabsf(__half2float(value)) < least_half ? Half(0.0F) : value;
+}
+__device__ inline Half at_least(float value) { return __float2half_ru(fmaxf(value, least_half)); }
+
+// `norm` and `residual` bound the length of a vector, in any of its forms, and of what the halves leave out.
+__device__ inline void bound_row(Half* last, float norm, float residual) {
+  last[0] = 0x1p14F;
+  last[1] = 0x1p3F;
+  last[2] = at_least(residual);
+  last[3] = at_least(norm);
+  last[4] = at_least((0.6F * norm * norm + 0.25F) / bias_unit);
+}
+
+__device__ inline void bound_centroid(Half* last, double half_norm, float norm, float residual, float error) {
+  const float lowered = __double2float_rd(half_norm * (1 - 1.05 * error));
+  last[0] = normal_or_zero(__float2half_rd(lowered * 0x1p-14F));
+  last[1] = normal_or_zero(__float2half_rd((lowered - __half2float(last[0]) * 0x1p14F) * 0x1p-3F));
+  last[2] = -at_least(norm);
+  last[3] = -at_least(residual + 1.05F * error * norm);
+  last[4] = bias_unit;
+}
+
+// Four lanes take a row. `group` rows lie together in `out`; places from `count` on are padding.
+template <bool Centroids, class T>
+__global__ void __launch_bounds__(block_threads)
+    sketch_kernel(const T* __restrict__ values, Index count, Space space, int group, uint4* out) {
+  constexpr int lanes = 4;
+  constexpr int tail_columns = 48;
+  constexpr float sign = Centroids ? -1 : 1;
+  using Piece = Run<Half, piece_columns>;
+  // The pieces that are not all data are put together here.
+  __shared__ alignas(16) std::uint16_t tails[block_threads / lanes][tail_columns];
+
+  const int columns = static_cast<int>(space.columns);
+  const int width = sketch_width(columns);
+  const int whole_pieces = columns / piece_columns;
+  const int loud_columns = (width - columns - bound_columns) / 2;
+  const int lane = lane_index() % lanes;
+  const Index row = thread_index() / lanes;
+  const T* source = values + std::min(row, count - 1) * columns;
+  uint4* pieces = out + row / group * group * (width / piece_columns) + row % group;
+  Half* tail = reinterpret_cast<Half*>(tails[threadIdx.x / lanes]) - whole_pieces * piece_columns;
+  for (int i = lane; i < tail_columns; i += lanes) tails[threadIdx.x / lanes][i] = 0;
+  __syncwarp();
+
+  double squares = 0;
+  float lost_squares = 0;
+  for (int piece = lane; piece * piece_columns < columns; piece += lanes) {
+    T loaded[piece_columns];
+#pragma unroll
+    for (int i = 0; i < piece_columns; ++i) loaded[i] = source[std::min(piece * piece_columns + i, columns - 1)];
+    Piece halves;
+#pragma unroll
+    for (int i = 0; i < piece_columns; ++i) {
+      const int column = piece * piece_columns + i;
+      if (column >= columns) break;
+      const double framed = space.frame.apply(Centroids ? loaded[i] : space.metric.place(loaded[i], column), column);
+      squares = fma(framed, framed, squares);
+      float lost = sign * static_cast<float>(framed);
+      halves[i] = normal_or_zero(__float2half_rn(lost));
+      lost -= __half2float(halves[i]);
+      if (const int rank = space.frame.spread_ranks[column]; rank < loud_columns) {
+        const Half low = normal_or_zero(__float2half_rn(lost));
+        lost -= __half2float(low);
+        tail[columns + 2 * rank + (Centroids ? 0 : 1)] = halves[i];
+        tail[columns + 2 * rank + (Centroids ? 1 : 0)] = low;
+      }
+      lost_squares = fmaf(lost, lost, lost_squares);
+      if (piece == whole_pieces) tail[column] = halves[i];
+    }
+    if (piece < whole_pieces) pieces[piece * group] = same_bits<uint4>(halves);
+  }
+#pragma unroll
+  for (int half = lanes / 2; half > 0; half /= 2) {
+    squares += __shfl_xor_sync(whole_warp, squares, half);
+    lost_squares += __shfl_xor_sync(whole_warp, lost_squares, half);
+  }
+
+  const float length = sqrtf(static_cast<float>(squares));
+  const bool usable = row < count && length <= (Centroids ? max_centroid_norm : max_row_norm);
+  __syncwarp();
+  if (usable && lane == 0) {
+    const float residual = sqrtf(lost_squares) * 1.01F + length * 0x1p-23F;
+    const float norm = length * 1.001F + residual;
+    Half* last = tail + width - bound_columns;
+    Centroids ? bound_centroid(last, squares / 2, norm, residual, summing_error(width))
+              : bound_row(last, norm, residual);
+  }
+  __syncwarp();
+  for (int piece = lane; piece < width / piece_columns; piece += lanes) {
+    if (usable) {
+      if (piece >= whole_pieces) pieces[piece * group] = *reinterpret_cast<const uint4*>(tail + piece * piece_columns);
+      continue;
+    }
+    auto halves = same_bits<Piece>(uint4{});
+    if (piece == width / piece_columns - 1) {
+      if (Centroids) halves[piece_columns - bound_columns] = row < count ? far_score * 0x1p-14F : 65504.0F;
+      if (!Centroids && row < count && !std::isnan(squares)) halves[piece_columns - 1] = 1.0F;
+    }
+    pieces[piece * group] = same_bits<uint4>(halves);
+  }
+}
+
+// What a row needs to know of all the centroids in range.
+struct CentroidLimits {
+  float norm;
+  float slack;
+  float slack_per_norm;  // with norms below 1 counted as 1
+
+  // Any centroid whose lower bound is above this is farther than the one whose bound is `least`.
+  __device__ float threshold(float least, RowBounds row, float error) const {
+    const float row_norm = row.norm;
+    const float reach = fmaxf(fminf(norm, 1.06F * row_norm + 1.44F * fmaxf(least, 1) * rsqrtf(fmaxf(least, 1))), 1);
+    const float products = static_cast<float>(row.residual) * reach + row_norm * fminf(slack, slack_per_norm * reach);
+    const float constants =
+        (error * 1.1F + 0x1p-20F) * reach * reach + 2.1F * error * bias_unit * static_cast<float>(row.bias) + 0x1p-10F;
+    return fmaf(2.002F, products, fmaf(least, 1 + 0x1p-21F, constants));
+  }
+};
+
+}  // namespace shardrun::gpu

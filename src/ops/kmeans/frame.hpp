@@ -1,0 +1,21 @@
+// Chooses the Frame in which filters see the data.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "kernels/kmeans/model.hpp"
+
+namespace shardrun::kmeans {
+
+struct FrameChoice {
+  std::vector<double> center;
+  std::vector<int> spread_ranks;
+  double scale = 1;
+};
+
+// From a few placed rows, which may hold NaN. Medians and quantiles keep outliers from spoiling it.
+// `largest` bounds the size of any placed value.
+FrameChoice choose_frame(std::span<const double> sample, Index columns, double largest);
+
+}  // namespace shardrun::kmeans

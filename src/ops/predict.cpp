@@ -1,0 +1,58 @@
+#include "ops/kmeans/clustering.hpp"
+#include "ops/kmeans/files.hpp"
+#include "ops/operations.hpp"
+
+namespace shardrun {
+namespace {
+
+using namespace kmeans;
+
+Scaling read_scaling(const Context& context, const Input& centroids) {
+  if (!centroids.has_sibling("offset") && !centroids.has_sibling("factor")) return {};
+  const auto read = [&](const char* name) {
+    const Input values(context.step.kmeans.model + ":/" + name, {});
+    if (values.shape() != Shape{centroids.columns()})
+      throw bad_input("{} needs one value for each of the {} columns", values.name(), centroids.columns());
+    return read_finite(values);
+  };
+  return {read("offset"), read("factor")};
+}
+
+}  // namespace
+
+Json run_predict(Context& context) {
+  const Input input = context.open(context.step.inputs.front());
+  const Input model = context.open(context.step.kmeans.model + ":/centroids");
+  const Index k = model.rows();
+  if (model.columns() != input.columns()) {
+    throw bad_input("the model {} has {} columns, but {} has {}", model.name(), model.columns(), input.name(),
+                    input.columns());
+  }
+  if (k * model.columns() == 0 || k > max_clusters)
+    throw bad_input("{} must hold from 1 to {} centroids", model.name(), max_clusters);
+  const auto centroids = read_finite(model);
+  const Scaling scaling = read_scaling(context, model);
+  const bool may_be_missing = input.missing().declared;
+  const auto targets = context.results.declare({labels_target(input.rows(), may_be_missing),
+                                                Target::of("distances", Type::f64, {input.rows()}, may_be_missing)});
+
+  Points points(context.start(core_seconds(input, k, 2)), {.input = input,
+                                                           .scaling = scaling,
+                                                           .given = centroids,
+                                                           .most_centroids = k,
+                                                           .all_centroids = k,
+                                                           .many_passes = false,
+                                                           .scratch_folder = context.results.folder()});
+  Clustering clustering(points, k);
+  clustering.set(centroids.data(), k);
+  clustering.start(k, false);
+  points.rows().read_tiles([&](Worker& worker, const Batch& batch, Range rows) {
+    worker.backend().kmeans().put_roots(batch, clustering.distances(worker, batch), points.space().metric.scale,
+                                        worker.output(targets[1], rows.size()));
+    worker.store({&targets[1], 1}, Region::flat(rows));
+    worker.store(targets[0], Region::flat(rows), batch.labels);
+  });
+  return {{"k", k}, {"rows", input.rows()}};
+}
+
+}  // namespace shardrun

@@ -39,6 +39,29 @@ Box first_box(const Shape& extent, Range range) {
   return box;
 }
 
+// The library takes several kilobytes for each chunk that one read touches, so a box is halved until it touches few.
+template <class Visit>
+void for_each_part(Box box, const Shape& chunk, const Visit& visit) {
+  constexpr Index most_chunks = 128;
+  Shape touched(chunk.size());
+  for (std::size_t axis = 0; axis < chunk.size(); ++axis)
+    touched[axis] = ceil_div(static_cast<Index>(box.count[axis]), chunk[axis]);
+  if (count_of(touched) <= most_chunks) return visit(box);
+  const auto axis = std::ranges::max_element(touched) - touched.begin();
+  const hsize_t whole = std::exchange(box.count[axis], touched[axis] / 2 * chunk[axis]);
+  for_each_part(box, chunk, visit);
+  box.start[axis] += box.count[axis];
+  box.count[axis] = whole - box.count[axis];
+  for_each_part(box, chunk, visit);
+}
+
+// `origin` is where the space starts, if not at zero.
+void select_box(hid_t space, Box box, const std::vector<hsize_t>& origin = {}) {
+  if (box.start.empty()) return;
+  for (std::size_t axis = 0; axis < origin.size(); ++axis) box.start[axis] -= origin[axis];
+  check(H5Sselect_hyperslab(space, H5S_SELECT_SET, box.start.data(), nullptr, box.count.data(), nullptr));
+}
+
 void swap_bytes(void* data, Index count, Type type) {
   with_type(type, [&]<class T>(T) {
     auto* words = static_cast<Bits<T>*>(data);
@@ -58,11 +81,14 @@ struct Dataset::State {
   Shape shape;
   File direct;  // open if the numbers lie in the file as one plain array
   Index direct_offset = 0;
+  Index cache_limit = 0;
+  std::vector<h5::Chunking> chunked;
+  Shape finest_chunk;  // along each axis
+  Index widest_span = 0;
+  bool keeps_all = false;
 
-  void open(Index cache_limit) {
+  void open() {
     dataset = Handle(H5Dopen2(located.file, located.path.c_str(), H5P_DEFAULT));
-    files = h5::storage_files(dataset);
-    files.insert(files.begin(), located.file_name);
     shape = extent = h5::shape_of(Handle(H5Dget_space(dataset)));
     shape.insert(shape.end(), located.element.trailing_axes.begin(), located.element.trailing_axes.end());
     long double claimed = 1;
@@ -70,27 +96,47 @@ struct Dataset::State {
       claimed *= length < 0 ? infinity : static_cast<long double>(std::max<Index>(length, 1));
     if (claimed > max_elements) throw bad_input("{} claims more than 2^54 values", located.name());
 
+    h5::Storage storage = h5::storage_of(dataset);
+    files = std::move(storage.files);
+    files.insert(files.begin(), located.file_name);
+    chunked = std::move(storage.chunked);
+    finest_chunk = extent;
+    for (const h5::Chunking& chunks : chunked) {
+      widest_span = std::max(widest_span, chunks.span);
+      if (chunks.shape.size() == extent.size())
+        std::ranges::transform(finest_chunk, chunks.shape, finest_chunk.begin(), std::ranges::min);
+    }
+    if (!chunked.empty()) reopen_with_cache(false);
     const Handle creation(H5Dget_create_plist(dataset));
-    if (H5Pget_layout(creation) == H5D_CHUNKED) reopen_with_cache(creation, cache_limit);
     if (H5Pget_layout(creation) == H5D_CONTIGUOUS && H5Pget_external_count(creation) == 0) open_direct();
   }
 
-  // Tiles sweep the rows in order, so with two layers of chunks in the cache each is decoded once.
-  void reopen_with_cache(hid_t creation, Index cache_limit) {
-    std::vector<hsize_t> chunk(extent.size());
-    check(H5Pget_chunk(creation, static_cast<int>(chunk.size()), chunk.data()));
-    auto chunk_bytes = static_cast<Index>(H5Tget_size(Handle(H5Dget_type(dataset))));
-    Index layer_chunks = 1;
-    for (std::size_t axis = 0; axis < chunk.size(); ++axis) {
-      chunk_bytes *= static_cast<Index>(chunk[axis]);
-      if (axis > 0) layer_chunks *= ceil_div(extent[axis], static_cast<Index>(chunk[axis]));
-    }
+  // Tiles of whole rows sweep them in order, so with two layers of chunks in the cache each is decoded once. Tiles of
+  // some columns come back to the same chunks for the next columns, which calls for keeping them all.
+  void reopen_with_cache(bool keep_all) {
+    // The library gives each virtual source a cache of its own, and all of them one size.
     constexpr Index entry_bytes = 512;
-    const Index chunks = std::max<Index>(1, std::min(2 * layer_chunks, cache_limit / (chunk_bytes + entry_bytes)));
+    const Index share = cache_limit / std::ssize(chunked);
+    Index slots = 1;
+    Index bytes = 0;
+    for (const h5::Chunking& chunks : chunked) {
+      const Index wanted = keep_all ? chunks.count : 2 * chunks.per_layer;
+      const Index kept =
+          std::max<Index>(chunked.size() == 1 ? 1 : 0, std::min(wanted, share / (chunks.bytes + entry_bytes)));
+      slots = std::max(slots, 16 * kept + 1);
+      bytes = std::max(bytes, kept * chunks.bytes);
+    }
     const Handle access(H5Pcreate(H5P_DATASET_ACCESS));
-    check(H5Pset_chunk_cache(access, 16 * chunks + 1, chunks * chunk_bytes, 0));
+    check(H5Pset_chunk_cache(access, slots, bytes, 0));
     dataset = {};  // a data set that is still open would keep its old cache
     dataset = Handle(H5Dopen2(located.file, located.path.c_str(), access));
+    keeps_all = keep_all;
+  }
+
+  void fit_cache_to(const Region& region) {
+    const auto held = h5::lock();
+    if (!keeps_all && !region.is_one_run() && region.columns < widest_span * located.element.count())
+      reopen_with_cache(true);
   }
 
   void open_direct() {
@@ -110,9 +156,11 @@ struct Dataset::State {
       // Chunked reads are far slower if the two spaces differ in shape.
       const Box box = first_box(extent, elements);
       const Handle memory_space = h5::make_space({box.count.begin(), box.count.end()});
-      if (!extent.empty())
-        check(H5Sselect_hyperslab(file_space, H5S_SELECT_SET, box.start.data(), nullptr, box.count.data(), nullptr));
-      check(H5Dread(dataset, memory_type, memory_space, file_space, H5P_DEFAULT, to));
+      for_each_part(box, finest_chunk, [&](const Box& part) {
+        select_box(file_space, part);
+        select_box(memory_space, part, box.start);
+        check(H5Dread(dataset, memory_type, memory_space, file_space, H5P_DEFAULT, to));
+      });
       to += box.size * static_cast<Index>(H5Tget_size(memory_type));
       elements.begin += box.size;
     }
@@ -155,7 +203,8 @@ struct Dataset::State {
 Dataset::Dataset(const std::string& text, Index cache_limit) {
   const auto held = h5::lock();
   state_ = std::make_unique<State>(h5::locate(text));
-  state_->naming_failures([&] { state_->open(cache_limit); });
+  state_->cache_limit = cache_limit;
+  state_->naming_failures([&] { state_->open(); });
 }
 
 Dataset::Dataset(Dataset&&) noexcept = default;
@@ -211,6 +260,7 @@ bool Dataset::has_sibling(const char* name) const {
 
 void Dataset::read(const Region& region, void* to) const {
   const Index bytes = size_of(type());
+  if (!state_->chunked.empty()) state_->naming_failures([&] { state_->fit_cache_to(region); });
   region.for_each_run([&](Range run, Index offset) {
     std::byte* place = static_cast<std::byte*>(to) + offset * bytes;
     if (state_->direct)

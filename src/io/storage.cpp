@@ -36,10 +36,22 @@ fs::path resolve_source(const fs::path& name, const fs::path& holder) {
   return *found;
 }
 
-class Walk {
- public:
-  std::vector<std::string> files;
+Chunking chunking_of(hid_t dataset, hid_t creation) {
+  const Shape extent = shape_of(Handle(H5Dget_space(dataset)));
+  std::vector<hsize_t> shape(extent.size());
+  check(H5Pget_chunk(creation, static_cast<int>(shape.size()), shape.data()));
+  Chunking chunks{{shape.begin(), shape.end()}};
+  chunks.bytes = count_of(chunks.shape) * static_cast<Index>(H5Tget_size(Handle(H5Dget_type(dataset))));
+  for (Index axis = std::ssize(extent) - 1, stride = 1; axis > 0; stride *= extent[axis--]) {
+    chunks.per_layer *= ceil_div(extent[axis], chunks.shape[axis]);
+    chunks.span += (std::min(extent[axis], chunks.shape[axis]) - 1) * stride;
+  }
+  chunks.count = chunks.per_layer * ceil_div(rows_of(extent), rows_of(chunks.shape));
+  return chunks;
+}
 
+class Walk : public Storage {
+ public:
   void visit(hid_t dataset, int depth) {
     const std::string holder = holder_of(dataset);
     files.push_back(holder);
@@ -50,6 +62,7 @@ class Walk {
       if (!fs::exists(name.data())) throw Failure(fmt::format("its external storage {} is absent", name.data()));
       files.emplace_back(name.data());
     }
+    if (H5Pget_layout(creation) == H5D_CHUNKED) chunked.push_back(chunking_of(dataset, creation));
     if (H5Pget_layout(creation) != H5D_VIRTUAL) return;
     if (depth > 16) throw Failure("its virtual sources refer to each other in a circle");
     std::size_t count = 0;
@@ -88,10 +101,10 @@ std::string holder_of(hid_t dataset) {
   return text_from([&](char* to, std::size_t size) { return H5Fget_name(dataset, to, size); });
 }
 
-std::vector<std::string> storage_files(hid_t dataset) {
+Storage storage_of(hid_t dataset) {
   Walk walk;
   walk.visit(dataset, 0);
-  return walk.files;
+  return {walk.files, walk.chunked};
 }
 
 }  // namespace shardrun::h5

@@ -1,0 +1,66 @@
+"""The shape of the chunks must not multiply the bytes that are read, or the memory that a run takes."""
+
+import subprocess
+import sys
+
+import h5py
+import numpy as np
+import pytest
+from numpy.random import Generator
+from runner import PROGRAM, WRAPPER, Runner
+
+pytestmark = pytest.mark.skipif(bool(WRAPPER), reason="a wrapper has costs of its own")
+
+# A small parent, because a child's peak memory starts at its parent's. A parent's bytes read include its children's.
+MEASURE = """
+import resource, subprocess, sys
+bytes_read = lambda: int(open("/proc/self/io").readline().split()[1])
+before = bytes_read()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(bytes_read() - before, 1024 * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def bytes_read_and_peak(shardrun: Runner, command: str) -> list[int]:
+    words = [
+        sys.executable,
+        "-c",
+        MEASURE,
+        str(PROGRAM),
+        *command.split(),
+        "--device=cpu",
+        "--threads=2",
+        "-o",
+        "out.h5",
+    ]
+    return [int(word) for word in subprocess.check_output(words, cwd=shardrun.folder).split()]
+
+
+def test_stack_of_frames_is_read_once_down_the_columns(shardrun: Runner, rng: Generator) -> None:
+    data = rng.integers(0, 4096, (20, 256, 512), "u2")
+    source = shardrun.store(data, chunks=(1, 256, 512), compression="gzip")
+    bytes_read, _ = bytes_read_and_peak(shardrun, f"reduce {source} --axis 0 --stats sum")
+    assert bytes_read < 2 * data.nbytes
+    assert np.array_equal(shardrun.read("out.h5", "sum"), data.sum(axis=0).ravel())
+
+
+def test_large_chunks_of_virtual_sources_are_read_once(shardrun: Runner, rng: Generator) -> None:
+    data = rng.integers(0, 4096, (2, 1_500_000), "u2")
+    layout = h5py.VirtualLayout(data.shape, data.dtype)
+    for row, values in enumerate(data):
+        shardrun.store(values, name=f"{row}.h5", chunks=values.shape, compression="gzip")
+        layout[row] = h5py.VirtualSource(f"{row}.h5", "data", values.shape)
+    with h5py.File(shardrun.folder / "virtual.h5", "w") as file:
+        file.create_virtual_dataset("data", layout)
+    bytes_read, _ = bytes_read_and_peak(shardrun, "reduce virtual.h5")
+    assert bytes_read < 2 * data.nbytes
+    assert shardrun.read("out.h5", "sum") == data.sum()
+
+
+@pytest.mark.parametrize("shape", [(50_000,), (3, 20_001), (37, 41, 43)], ids=str)
+def test_tiny_chunks_stay_within_the_memory_limit(shardrun: Runner, rng: Generator, shape: tuple[int, ...]) -> None:
+    data = rng.integers(0, 100, shape, "i1")
+    source = shardrun.store(data, chunks=(1,) * (len(shape) - 1) + (2,))
+    _, peak = bytes_read_and_peak(shardrun, f"scan {source} --memory 16MiB")
+    assert peak < (16 + 32) * 2**20
+    assert np.array_equal(shardrun.read("out.h5", "scan").ravel(), data.cumsum())

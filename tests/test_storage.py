@@ -44,6 +44,16 @@ def test_values_kept_in_an_external_file(shardrun: Runner, rng: Generator) -> No
     check_scan(shardrun, data, source=source)
 
 
+def test_short_external_file_is_not_read_as_zeros(shardrun: Runner) -> None:
+    segments = [("first.bin", 0, 80), ("second.bin", 8, h5py.h5f.UNLIMITED)]
+    source = shardrun.store(None, shape=(30,), dtype="f8", external=segments)
+    np.ones(10).tofile(shardrun.folder / "first.bin")
+    np.ones(20).tofile(shardrun.folder / "second.bin")
+    shardrun.refuse(f"reduce {source}", "second.bin", "168")
+    np.ones(21).tofile(shardrun.folder / "second.bin")
+    assert shardrun.report(f"reduce {source}")["result"]["sum"] == 30
+
+
 def test_user_block(shardrun: Runner, rng: Generator) -> None:
     data = numbers(rng, (301, 3), "i4")
     with h5py.File(shardrun.folder / "block.h5", "w", userblock_size=1024) as file:

@@ -56,12 +56,7 @@ class Walk : public Storage {
     const std::string holder = holder_of(dataset);
     files.push_back(holder);
     const Handle creation(H5Dget_create_plist(dataset));
-    for (int i = 0; i < H5Pget_external_count(creation); ++i) {
-      std::array<char, 4096> name{};
-      check(H5Pget_external(creation, i, name.size() - 1, name.data(), nullptr, nullptr));
-      if (!fs::exists(name.data())) throw Failure(fmt::format("its external storage {} is absent", name.data()));
-      files.emplace_back(name.data());
-    }
+    visit_raw_files(dataset, creation);
     if (H5Pget_layout(creation) == H5D_CHUNKED) chunked.push_back(chunking_of(dataset, creation));
     if (H5Pget_layout(creation) != H5D_VIRTUAL) return;
     if (depth > 16) throw Failure("its virtual sources refer to each other in a circle");
@@ -78,6 +73,26 @@ class Walk : public Storage {
   }
 
  private:
+  // The library reads zeros past the end of such a file.
+  void visit_raw_files(hid_t dataset, hid_t creation) {
+    hsize_t left =
+        H5Sget_simple_extent_npoints(Handle(H5Dget_space(dataset))) * H5Tget_size(Handle(H5Dget_type(dataset)));
+    for (int i = 0; i < H5Pget_external_count(creation); ++i) {
+      std::array<char, 4096> name{};
+      off_t offset = 0;
+      hsize_t bytes = 0;
+      check(H5Pget_external(creation, i, name.size() - 1, name.data(), &offset, &bytes));
+      bytes = std::min(bytes, left);
+      left -= bytes;
+      files.emplace_back(name.data());
+      if (bytes == 0) continue;
+      if (!fs::is_regular_file(name.data()))
+        throw Failure(fmt::format("its external storage {} is absent", name.data()));
+      if (fs::file_size(name.data()) < offset + bytes)
+        throw Failure(fmt::format("its external storage {} ends before byte {}", name.data(), offset + bytes));
+    }
+  }
+
   void visit_source(const std::string& file, const std::string& path, int depth) {
     if (finished_.contains({file, path})) return;
     Handle source;

@@ -1,7 +1,10 @@
 """Usage errors, the choice of device, and the JSON report."""
 
+import subprocess
+
+import numpy as np
 import pytest
-from runner import Runner
+from runner import PROGRAM, Runner
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 
@@ -18,7 +21,9 @@ NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
         ("reduce {0} --nan ignore", "nan"),
         ("reduce {0} --memory plenty", "memory"),
         ("reduce {0} --threads=-1", "threads"),
+        ("reduce input0.h5:data", "input0.h5:/data"),
         ("scan {0}", ""),
+        ("scan {0} -o --force", "-o needs a value"),
         ("scan {0} --op product -o out.h5", "product"),
         ("scan {0} --dtype complex64 -o out.h5", "complex64"),
         ("add {0} -o out.h5", ""),
@@ -66,3 +71,20 @@ def test_report_spells_out_values_that_are_not_finite(shardrun: Runner) -> None:
 def test_result_is_printed_once_without_json(shardrun: Runner) -> None:
     process = shardrun.succeed(f"reduce {shardrun.store([400, 31.25])} --stats sum", ranks=2)
     assert process.stdout.count("431.25") == 1
+
+
+@pytest.mark.parametrize(
+    ("prelude", "message"),
+    [
+        ("ulimit -f 1", "shardrun: cannot write out.h5: File too large\n"),
+        ("ulimit -s 4000000 -v 3000000", "--threads"),  # a thread's stack then exceeds the address space
+        ("ulimit -f 1; exec 2>/dev/full", ""),
+    ],
+)
+def test_limits_of_the_system_give_one_plain_line(shardrun: Runner, prelude: str, message: str) -> None:
+    command = f"scan {shardrun.store(np.ones(100_000))} --device cpu --threads 2 -o out.h5"
+    words = ["bash", "-c", f'{prelude}; exec "$0" {command}', str(PROGRAM)]
+    process = subprocess.run(words, cwd=shardrun.folder, capture_output=True, text=True)
+    assert process.returncode == 1
+    assert message in process.stderr
+    assert shardrun.files() == {"input0.h5"}

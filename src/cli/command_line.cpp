@@ -47,6 +47,8 @@ std::variant<Step, std::string> parse_command(const Command& command, const std:
     const std::string value = option.value.empty() ? "" : option.value.front();
     if (option.position_key >= 0) {
       operands.push_back(value);
+    } else if (option.original_tokens.size() == 2 && value.starts_with("--")) {
+      throw bad_input("{} needs a value before {}", option.original_tokens.front(), value);
     } else {
       given[option.string_key] = value;  // the last one counts, so a script's defaults can be overridden
     }

@@ -54,7 +54,8 @@ void World::finish() const {
 int World::local_rank() const { return static_cast<int>(std::ranges::find(neighbours_, rank_) - neighbours_.begin()); }
 
 void World::say(std::string_view message) const {
-  if (is_root()) fmt::print(stderr, "shardrun: {}\n", message);
+  // fmt::print would throw if the log's disk were full.
+  if (is_root()) std::fputs(fmt::format("shardrun: {}\n", message).c_str(), stderr);
 }
 
 void World::agree() {

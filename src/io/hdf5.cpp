@@ -1,5 +1,7 @@
 #include "io/hdf5.hpp"
 
+#include "base/error.hpp"
+
 namespace shardrun::h5 {
 
 std::unique_lock<std::recursive_mutex> lock() {
@@ -18,6 +20,10 @@ void throw_failure() {
     return 0;
   };
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take, &cause);
+  // A failed system call comes with its time, buffer and more, over several lines.
+  constexpr std::string_view mark = "errno = ";
+  if (const auto at = cause.rfind(mark); at != std::string::npos)
+    cause = system_reason(static_cast<int>(std::strtol(&cause[at + mark.size()], nullptr, 10)));
   throw Failure(cause.empty() ? "HDF5 gave no reason" : cause);
 }
 

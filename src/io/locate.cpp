@@ -98,6 +98,11 @@ Located locate(const std::string& text) {
   }
   if (std::filesystem::exists(text, ignored)) split = std::string::npos;
   const std::string file_name = text.substr(0, split);
+  if (const auto colon = file_name.rfind(':'); colon != std::string::npos &&
+                                               !std::filesystem::exists(file_name, ignored) &&
+                                               std::filesystem::is_regular_file(file_name.substr(0, colon), ignored)) {
+    throw bad_input("a data set's path starts with a slash: {}/{}", text.substr(0, colon + 1), text.substr(colon + 1));
+  }
   try {
     return locate_in({.file_name = file_name,
                       .path = split == std::string::npos ? "" : text.substr(split + 1),

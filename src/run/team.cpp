@@ -6,6 +6,17 @@
 #include <thread>
 
 namespace shardrun {
+namespace {
+
+std::jthread start_thread(const std::function<void()>& body) {
+  try {
+    return std::jthread(body);
+  } catch (const std::system_error& cause) {
+    throw failure("cannot start a thread ({}); a lower --threads needs fewer", cause.what());
+  }
+}
+
+}  // namespace
 
 struct Team::Loop {
   Index count;
@@ -58,7 +69,7 @@ void Team::for_each(Index count, const Task& task) {
   {
     std::vector<std::jthread> threads;
     try {
-      for (Index i = 1; i < active; ++i) threads.emplace_back([&, i] { work(workers_[i], loop); });
+      for (Index i = 1; i < active; ++i) threads.push_back(start_thread([&, i] { work(workers_[i], loop); }));
     } catch (...) {
       loop.fail(0);
     }

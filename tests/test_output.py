@@ -1,13 +1,15 @@
 """An output appears whole or not at all, harms no other file, and says where it came from."""
 
 import json
+import os
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import h5py
 import numpy as np
 import pytest
 from checks import assert_equal
-from runner import Runner
+from runner import PROGRAM, Runner
 
 
 def test_existing_output_is_replaced_only_with_force(shardrun: Runner) -> None:
@@ -76,6 +78,18 @@ def test_output_in_another_folder(shardrun: Runner) -> None:
     shardrun.succeed(command, ranks=2)
     assert shardrun.read("new folder/out.h5", "scan").tolist() == [1, 3, 6]
     assert [path.name for path in (shardrun.folder / "new folder").iterdir()] == ["out.h5"]
+
+
+def test_output_in_a_folder_that_cannot_be_listed(shardrun: Runner) -> None:
+    (shardrun.folder / "drop").mkdir(0o300)
+    unprivileged = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+    words = [*unprivileged, str(PROGRAM), "scan", shardrun.store([1, 2, 3]), "-o", "drop/out.h5"]
+    process = subprocess.run(words, cwd=shardrun.folder, capture_output=True, text=True)
+    (shardrun.folder / "drop").chmod(0o700)
+    if process.stderr.startswith("setpriv"):
+        pytest.skip(process.stderr)
+    assert process.returncode == 0, process.stderr
+    assert shardrun.read("drop/out.h5", "scan").tolist() == [1, 3, 6]
 
 
 def test_attributes_record_the_run(shardrun: Runner) -> None:

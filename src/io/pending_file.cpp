@@ -11,7 +11,7 @@ namespace fs = std::filesystem;
 fs::path folder_of(const fs::path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
 
 fs::path PendingFile::draft_of(const fs::path& target) {
-  return target.parent_path() / ("." + target.filename().string() + ".partial");
+  return target.parent_path() / fmt::format(".{}.partial", target.filename().string());
 }
 
 PendingFile::PendingFile(fs::path target, bool may_replace) : target_(std::move(target)), may_replace_(may_replace) {
@@ -41,7 +41,11 @@ void PendingFile::publish() {
   check_target();
   fs::rename(draft_of(target_), target_);
   const File claim = std::move(draft_);
-  File(folder_of(target_), O_RDONLY | O_DIRECTORY, target_).sync();
+  try {
+    File(folder_of(target_), O_RDONLY | O_DIRECTORY, target_).sync();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // The output is whole and has its name. Some file systems cannot sync a folder, and some folders cannot be read.
+  }
 }
 
 }  // namespace shardrun

@@ -71,6 +71,8 @@ class NcclCollectives final : public Collectives {
 
   // NCCL would wait for ever for a rank that has failed, so the ranks agree first.
   ncclComm_t ready() {
+    // Its start, too, waits for every rank.
+    while (communicator_.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) world_.poll();
     ncclComm_t communicator = communicator_.get();
     world_.agree();
     return communicator;

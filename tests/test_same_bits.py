@@ -1,4 +1,4 @@
-"""One answer, whatever the ranks, threads and memory limit."""
+"""One answer, whatever the ranks, threads, vector width and memory limit."""
 
 import math
 
@@ -8,7 +8,7 @@ from checks import assert_same_bits
 from kmeans_reference import assert_clustering, lloyd
 from numpy.random import Generator
 from runner import Runner
-from samples import OPERATIONS, blobs, wide_floats
+from samples import OPERATIONS, blobs, numbers, wide_floats
 
 
 @pytest.mark.parametrize("operation", OPERATIONS)
@@ -17,6 +17,15 @@ def test_any_ranks_and_threads(shardrun: Runner, rng: Generator, operation: str)
     command = OPERATIONS[operation].format(*(shardrun.store(wide_floats(rng, shape, spread=12)) for _ in range(2)))
     expected = shardrun.run(f"{command} --threads 1")
     assert_same_bits(shardrun.run(f"{command} --threads 3", ranks=int(rng.choice([3, 5]))), expected)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", ">f8", "i4"])
+@pytest.mark.parametrize("operation", OPERATIONS)
+def test_any_vector_width(shardrun: Runner, rng: Generator, operation: str, dtype: str) -> None:
+    command = OPERATIONS[operation].format(*(shardrun.store(numbers(rng, (1009, 71), dtype)) for _ in range(2)))
+    expected = shardrun.run(command)
+    for width in ("16", "32"):
+        assert_same_bits(shardrun.run(command, device="cpu", env={"SHARDRUN_VECTOR_BYTES": width}), expected)
 
 
 @pytest.mark.parametrize("operation", OPERATIONS)

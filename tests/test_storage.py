@@ -54,6 +54,17 @@ def test_short_external_file_is_not_read_as_zeros(shardrun: Runner) -> None:
     assert shardrun.report(f"reduce {source}")["result"]["sum"] == 30
 
 
+@pytest.mark.parametrize("name", ["plain.h5", "50%b.h5"])
+def test_absent_virtual_source_is_not_read_as_zeros(shardrun: Runner, name: str) -> None:
+    layout = h5py.VirtualLayout((3,), "i8")
+    layout[:] = h5py.VirtualSource(name.replace("%", "%%"), "data", (3,))
+    with h5py.File(shardrun.folder / "virtual.h5", "w") as file:
+        file.create_virtual_dataset("data", layout)
+    shardrun.refuse("reduce virtual.h5", name)
+    shardrun.store([1, 2, 3], name=name)
+    assert shardrun.report("reduce virtual.h5")["result"]["sum"] == 6
+
+
 def test_user_block(shardrun: Runner, rng: Generator) -> None:
     data = numbers(rng, (301, 3), "i4")
     with h5py.File(shardrun.folder / "block.h5", "w", userblock_size=1024) as file:

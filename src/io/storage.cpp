@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <filesystem>
+#include <optional>
 #include <ranges>
 #include <set>
 
@@ -17,6 +18,15 @@ std::string text_from(Get get) {
   std::string text(check(get(nullptr, 0)), '\0');
   check(get(text.data(), text.size() + 1));
   return text;
+}
+
+// In the name of a virtual source, %% is a percent sign. Nothing if the name is a pattern, with %b for a number.
+std::optional<std::string> unescaped(std::string name) {
+  for (auto at = name.find('%'); at != std::string::npos; at = name.find('%', at + 1)) {
+    if (name[at + 1] != '%') return {};
+    name.erase(at, 1);
+  }
+  return name;
 }
 
 // Searches where the library does.
@@ -68,7 +78,9 @@ class Walk : public Storage {
       const auto path =
           text_from([&](char* to, std::size_t size) { return H5Pget_virtual_dsetname(creation, i, to, size); });
       // A numbered pattern ends at its first absent file by design.
-      if ((file + path).find('%') == std::string::npos) visit_source(resolve_source(file, holder), path, depth + 1);
+      const auto plain_file = unescaped(file);
+      const auto plain_path = unescaped(path);
+      if (plain_file && plain_path) visit_source(resolve_source(*plain_file, holder), *plain_path, depth + 1);
     }
   }
 

@@ -1,5 +1,6 @@
 """Ways in which HDF5 can hold a data set, and how INPUT names it."""
 
+import fcntl
 from typing import Any
 
 import h5py
@@ -63,6 +64,19 @@ def test_absent_virtual_source_is_not_read_as_zeros(shardrun: Runner, name: str)
     shardrun.refuse("reduce virtual.h5", name)
     shardrun.store([1, 2, 3], name=name)
     assert shardrun.report("reduce virtual.h5")["result"]["sum"] == 6
+
+
+def test_growing_virtual_data_set_whose_source_is_locked(shardrun: Runner) -> None:
+    source = shardrun.store([1, 2, 3], name="source.h5", maxshape=(None,))
+    layout = h5py.VirtualLayout((3,), "i8", maxshape=(None,))
+    endless = slice(0, h5py.h5s.UNLIMITED)
+    layout[endless] = h5py.VirtualSource("source.h5", "data", (3,), maxshape=(None,))[endless]
+    with h5py.File(shardrun.folder / "virtual.h5", "w") as file:
+        file.create_virtual_dataset("data", layout)
+    with (shardrun.folder / "source.h5").open() as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        for other in ("virtual.h5", source):
+            assert shardrun.run(f"add virtual.h5 {other}")["add"].tolist() == [2, 4, 6]
 
 
 def test_user_block(shardrun: Runner, rng: Generator) -> None:

@@ -1,8 +1,17 @@
 #include "io/hdf5.hpp"
 
+#include <cstdlib>
+
 #include "base/error.hpp"
 
 namespace shardrun::h5 {
+namespace {
+
+// Many cluster file systems refuse the library's locks. Unlike an access property, this setting reaches virtual sources
+// and link targets too. It is made before any thread starts.
+[[maybe_unused]] const int without_file_locks = setenv("HDF5_USE_FILE_LOCKING", "FALSE", 1);
+
+}  // namespace
 
 std::unique_lock<std::recursive_mutex> lock() {
   static std::recursive_mutex mutex;
@@ -25,12 +34,6 @@ void throw_failure() {
   if (const auto at = cause.rfind(mark); at != std::string::npos)
     cause = system_reason(static_cast<int>(std::strtol(&cause[at + mark.size()], nullptr, 10)));
   throw Failure(cause.empty() ? "HDF5 gave no reason" : cause);
-}
-
-Handle file_access() {
-  Handle access(H5Pcreate(H5P_FILE_ACCESS));
-  check(H5Pset_file_locking(access, false, true));
-  return access;
 }
 
 Handle native_type(Type type) {

@@ -48,9 +48,6 @@ class Handle {
   hid_t id_ = H5I_INVALID_HID;
 };
 
-// File access without the library's own locks, which many cluster file systems refuse.
-Handle file_access();
-
 Handle native_type(Type type);
 Handle make_space(const Shape& shape);
 

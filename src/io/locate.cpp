@@ -13,7 +13,7 @@ Handle open_file(const std::string& name) {
   const File file(name, O_RDONLY | O_NONBLOCK, name);
   if (!std::filesystem::is_regular_file(name)) throw bad_input("{} is not a regular file", name);
   try {
-    return Handle(H5Fopen(name.c_str(), H5F_ACC_RDONLY, file_access()));
+    return Handle(H5Fopen(name.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT));
   } catch (const Failure& cause) {
     std::string magic(std::min<std::size_t>(3, std::filesystem::file_size(name)), ' ');
     file.read(magic.data(), std::ssize(magic), 0);

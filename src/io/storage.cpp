@@ -109,8 +109,7 @@ class Walk : public Storage {
     if (finished_.contains({file, path})) return;
     Handle source;
     try {
-      source =
-          Handle(H5Dopen2(Handle(H5Fopen(file.c_str(), H5F_ACC_RDONLY, file_access())), path.c_str(), H5P_DEFAULT));
+      source = Handle(H5Dopen2(Handle(H5Fopen(file.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT)), path.c_str(), H5P_DEFAULT));
     } catch (const Failure& cause) {
       throw Failure(fmt::format("its virtual source {}:{} cannot be opened: {}", file, path, cause.what()));
     }

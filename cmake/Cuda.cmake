@@ -18,7 +18,7 @@ set(CMAKE_CUDA_STANDARD 20)
 set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20) # unknown to CMake before 3.25.2
 find_package(CUDAToolkit 12 REQUIRED)
 add_compile_options(
-  "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--extended-lambda;--expt-relaxed-constexpr;-lineinfo;-Xcompiler=-ffp-contract=off>")
+  "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--extended-lambda;--expt-relaxed-constexpr;--no-compress;-Xcompiler=-ffp-contract=off>")
 
 set(nccl_hints ${NCCL_ROOT} $ENV{NCCL_ROOT} ${CUDAToolkit_INCLUDE_DIRS} ${CUDAToolkit_LIBRARY_DIR})
 find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${nccl_hints} PATH_SUFFIXES include REQUIRED)

@@ -23,6 +23,8 @@ class GpuBackend final : public BackendOn<gpu::Loops> {
     attach_thread();
     loops().stream = gpu::Stream::create(gpu);
     kmeans_ = gpu::make_kmeans_kernels(loops().stream);
+    // Loading this file's kernels takes milliseconds, and belongs to the start, not to the pass that first needs one.
+    loops().stream.resident_blocks(gpu::fold_kernel<SumFold<Values<double>>>, gpu::block_threads);
   }
 
   GpuBackend(const GpuBackend&) = delete;

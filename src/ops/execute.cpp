@@ -54,6 +54,7 @@ std::string execute(const Step& step, World& world, double began) {
     report["device"] = machine.device_name();
     report["comm"] = machine.comm_name();
     report["result"] = std::move(result);
+    report["bytes_read"] = machine.bytes_read();
   }
   if (step.verify) verify(step, world, results, seconds, report["result"]);
   results.publish(attributes_of(step, report["result"]));

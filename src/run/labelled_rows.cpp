@@ -50,6 +50,10 @@ LabelledRows::LabelledRows(Team& team, RowSource source, Index sketch_row_bytes,
   tile_rows_ = team.budget().tile_elements(
       row_bytes(), 2 * (2 * host_row_bytes + source_.read_bytes + sketch_row_bytes + scratch_per_row));
 
+  // Tiles from host memory are not read, so nothing is gained by keeping them small.
+  host_tile_rows_ =
+      std::max(tile_rows_, team.budget().worker_bytes / 4 * 3 / (host_row_bytes + sketch_row_bytes + scratch_per_row));
+
   const auto counts = std::views::iota(Index{1}, source_.range.size() + 1);
   const Index fitting =
       std::ranges::partition_point(
@@ -122,7 +126,7 @@ void LabelledRows::pass(Labels labels, bool large, const Visit& visit) {
   const Index step = by_lead ? max_batch_rows : round_up(std::min(even, most), sketch_group);
   Pieces tasks;
   tasks.add(kept, by_lead ? std::max<Index>(kept.size(), 1) : step);
-  tasks.add(on_host_.range, tile_rows_);
+  tasks.add(on_host_.range, large ? host_tile_rows_ : tile_rows_);
   tasks.add({on_host_.range.end, source_.range.end}, tile_rows_);
   team_.for_each(tasks.count(), [&](Worker& worker, Index task) {
     const Range rows = tasks.at(task);
@@ -144,6 +148,7 @@ void LabelledRows::visit_streamed(Worker& worker, Range rows, Labels labels, con
   Label* stored = from_file.data();
   Batch batch;
   if (on_host) {
+    backend.wait();  // or one worker would queue every tile on its own stream
     const Batch kept = batch_of(on_host_, rows);
     batch = kept;
     batch.rows.data = worker.scratch(slot::rows, kept.rows.bytes());

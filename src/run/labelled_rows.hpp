@@ -92,6 +92,7 @@ class LabelledRows {
   RowSource source_;
   Index sketch_row_bytes_;
   Index tile_rows_;
+  Index host_tile_rows_;
   Space space_;
   Kept on_device_;
   Kept on_host_;

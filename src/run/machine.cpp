@@ -33,6 +33,12 @@ Placement Machine::choose_gpu(double core_seconds) {
   return required || pays || placement.all_distinct ? placement : Placement{};
 }
 
+Index Machine::bytes_read() {
+  Index bytes = 0;
+  for (const Worker& worker : team_->workers()) bytes += worker.bytes_read;
+  return bytes;
+}
+
 Team& Machine::start(Results& results, double core_seconds) {
   const Timed timed(seconds_.start);
   const Placement placement = choose_gpu(core_seconds);

@@ -32,6 +32,7 @@ class Machine {
   Team& start(Results& results, double core_seconds = 0);
 
   std::string_view device_name() const { return on_gpu_ ? "gpu" : "cpu"; }
+  Index bytes_read();
   std::string_view comm_name() const { return collectives_->name(); }
 
  private:

@@ -27,8 +27,10 @@ Budget Budget::of(Index threads, Index host_bytes, Index device_bytes, bool on_g
   budget.tile_bytes = on_gpu ? gpu_tile_bytes : cpu_tile_bytes;
   budget.spare_bytes =
       device_bytes - budget.workers * budget.worker_bytes - (on_gpu ? 0 : chunk_cache_share(host_bytes));
-  if (on_gpu)
-    budget.spare_host_bytes = host_bytes - budget.workers * budget.worker_bytes - chunk_cache_share(host_bytes);
+  if (!on_gpu) return budget;
+  budget.pinned_bytes = std::min(gpu_tile_bytes / 2 * 3, budget.worker_bytes / 2 / 256 * 256);
+  budget.spare_host_bytes =
+      host_bytes - budget.workers * (budget.worker_bytes + budget.pinned_bytes) - chunk_cache_share(host_bytes);
   return budget;
 }
 

@@ -10,6 +10,7 @@ namespace shardrun {
 struct Budget {
   Index workers = 1;
   Index worker_bytes = 0;  // of buffers, for each worker
+  Index pinned_bytes = 0;  // for each worker, from the start
   Index tile_bytes = 0;    // of input a tile, where memory allows
   Index spare_bytes = 0;   // on the device, for a model and for data that is used again
 

@@ -41,7 +41,10 @@ Team::Team(World& world, Collectives& collectives, Results& results, Seconds& se
     : world_(world), collectives_(collectives), seconds_(seconds), budget_(budget) {
   workers_.reserve(budget.workers);
   while (std::ssize(workers_) < budget.workers) {
-    workers_.emplace_back(gpu < 0 ? make_cpu_backend() : make_gpu_backend(gpu), results, workers_.size());
+    auto backend = gpu < 0 ? make_cpu_backend() : make_gpu_backend(gpu);
+    if (workers_.empty()) pinned_ = backend->allocate_staging(budget.workers * budget.pinned_bytes);
+    const std::span mine(pinned_.data() + std::ssize(workers_) * budget.pinned_bytes, budget.pinned_bytes);
+    workers_.emplace_back(std::move(backend), results, workers_.size(), mine);
   }
 }
 

@@ -49,6 +49,7 @@ class Team {
   Collectives& collectives_;
   Seconds& seconds_;
   Budget budget_;
+  Buffer pinned_;  // one block for all, since each call that pins memory takes a millisecond or two
   std::vector<Worker> workers_;
   Loop* loop_ = nullptr;
 };

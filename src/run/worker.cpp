@@ -2,15 +2,28 @@
 
 namespace shardrun {
 
-Worker::Worker(std::unique_ptr<Backend> backend, Results& results, std::size_t number)
-    : backend_(std::move(backend)), results_(results), number_(number) {}
+Worker::Worker(std::unique_ptr<Backend> backend, Results& results, std::size_t number, std::span<std::byte> pinned)
+    : backend_(std::move(backend)), results_(results), number_(number), pinned_(pinned) {}
+
+void Worker::release() {
+  backend_->wait();
+  buffers_.clear();
+  pinned_in_use_ = 0;
+}
+
+Buffer Worker::allocate_staging(Index bytes) {
+  // Small buffers start out larger than asked, so that they seldom grow.
+  bytes = round_up(std::max(bytes, std::ssize(pinned_) / 6), 256);
+  if (bytes == 0 || pinned_in_use_ + bytes > std::ssize(pinned_)) return backend_->allocate_staging(bytes);
+  return {&pinned_[std::exchange(pinned_in_use_, pinned_in_use_ + bytes)], bytes, [](void*) {}};
+}
 
 std::byte* Worker::buffer(Use use, int slot, Index bytes) {
   Buffer& held = buffers_[{use, slot}];
   if (held.data() == nullptr || held.bytes() < bytes) {
     backend_->wait();
     held = {};
-    held = use <= Use::downloaded ? backend_->allocate_staging(bytes) : backend_->allocate(bytes);
+    held = use <= Use::downloaded ? allocate_staging(bytes) : backend_->allocate(bytes);
   }
   return held.data();
 }
@@ -20,6 +33,7 @@ View Worker::load(const Input& input, const Region& region, Type type, int opera
   const Index bytes = region.size() * size_of(input.type());
   void* place = widens ? nullptr : home;
   backend_->wait();  // for the upload of the tile before
+  bytes_read += bytes;
   View tile;
   {
     const Timed timed(seconds_reading);

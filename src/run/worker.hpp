@@ -11,7 +11,8 @@ namespace shardrun {
 
 class Worker {
  public:
-  Worker(std::unique_ptr<Backend> backend, Results& results, std::size_t number);
+  // Staging buffers come from `pinned` while that lasts.
+  Worker(std::unique_ptr<Backend> backend, Results& results, std::size_t number, std::span<std::byte> pinned);
 
   Backend& backend() const { return *backend_; }
   std::size_t number() const { return number_; }
@@ -58,8 +59,9 @@ class Worker {
   std::optional<Fault> fault();
 
   // Frees the buffers, before a phase that needs others.
-  void release() { buffers_.clear(); }
+  void release();
 
+  Index bytes_read = 0;
   double seconds_reading = 0;
   double seconds_writing = 0;
 
@@ -67,6 +69,7 @@ class Worker {
   enum class Use : std::uint8_t { read, downloaded, uploaded, widened, output, scratch };
 
   std::byte* buffer(Use use, int slot, Index bytes);
+  Buffer allocate_staging(Index bytes);
   const std::byte* download_bytes(const void* values, Index bytes);
 
   std::unique_ptr<Backend> backend_;
@@ -74,6 +77,8 @@ class Worker {
   std::size_t number_;
   std::map<std::pair<Use, int>, Buffer> buffers_;
   Buffer fault_;
+  std::span<std::byte> pinned_;
+  Index pinned_in_use_ = 0;
 };
 
 }  // namespace shardrun

@@ -1,8 +1,7 @@
 #include "kernels/cpu/kmeans/kernels.hpp"
 
-#include <atomic>
-#include <utility>
-
+#include "kernels/cpu/kmeans/assign.hpp"
+#include "kernels/cpu/kmeans/partners.hpp"
 #include "kernels/cpu/loops.hpp"
 #include "kernels/kmeans/steps.hpp"
 
@@ -13,64 +12,39 @@ class Kernels final : public kmeans::KernelsOn<Loops> {
  public:
   Kernels() : KernelsOn({}) {}
 
-  Index sketch_row_bytes(Index /*columns*/, Index /*k*/) const override { return 0; }
-  Index filter_bytes(const Space& /*space*/, Index /*k*/) const override { return 0; }
-  void sketch(const Batch& /*batch*/, const Space& /*space*/) override {}
-  void pack(const Model& /*model*/, Labels /*labels*/) override {}
-  void seal(const Model& /*model*/, bool /*fresh*/) override {}
+  // Scoring a very small model costs less than keeping bounds.
+  Index sketch_row_bytes(Index columns, Index k) const override {
+    return (k + 16) * (columns + 5) < (getenv("SK") ? atoi(getenv("SK")) : 640) ? 0 : sizeof(Bounds);
+  }
+
+  Index filter_bytes(const Space& space, Index k) const override { return Filter::bytes(space.columns, k); }
+
+  void sketch(const Batch& batch, const Space& space) override {
+    if (space.sketch_row_bytes > 0) std::fill_n(static_cast<Bounds*>(batch.sketch), batch.rows.rows, Bounds{});
+  }
+
+  void pack(const Model& model, Labels labels) override { pack_filter(model, labels); }
+  void seal(const Model& model, bool fresh) override { seal_filter(model, fresh); }
 
   void assign(const Batch& batch, const Model& model, const ClusterSums& sums) override {
-    const auto add = [](std::int64_t& word, std::int64_t value) { std::atomic_ref(word).fetch_add(value); };
-    with_float_type(batch.rows.type, [&]<class T>(T) {
-      for (Index row = 0; row < batch.rows.rows; ++row) {
-        const T* values = batch.rows.as<T>() + row * batch.rows.columns;
-        double best = infinity;
-        Label nearest = no_label;
-        for (Label label = model.k - 1; label >= 0; --label) {
-          if (const double distance = model.distance(values, label); distance <= best) {
-            best = distance;
-            nearest = label;
-          }
-        }
-        const Label from = std::exchange(batch.labels[row], nearest);
-        if (from == nearest || sums.words == nullptr) continue;
-        add(*sums.moved(), 1);
-        for (const auto& [label, sign] : {std::pair{from, -1}, {nearest, 1}}) {
-          if (label == no_label) continue;
-          add(sums.sizes()[label], sign);
-          if (sums.weighted)
-            sums.format.split(batch.weight(row),
-                              [&](int limb, std::int64_t digit) { add(sums.weight_limbs(label)[limb], sign * digit); });
-          for (Index i = 0; i < sums.columns; ++i) {
-            sums.format.split(batch.weight(row) * values[i], [&](int limb, std::int64_t digit) {
-              add(sums.sums_of(label)[limb * sums.columns + i], sign * digit);
-            });
-          }
-        }
-      }
-    });
+    cpu::assign(batch, model, sums, scratch_);
   }
 
   void distances(const Batch& batch, const Model& model, double* out) override {
-    with_float_type(batch.rows.type, [&]<class T>(T) {
-      for (Index row = 0; row < batch.rows.rows; ++row) {
-        out[row] = model.distance(batch.rows.as<T>() + row * batch.rows.columns, std::max(batch.labels[row], 0));
-      }
-    });
+    std::array<Pair, 512> pairs;
+    for (Row first = 0; first < batch.rows.rows; first += pairs.size()) {
+      const Index count = std::min(std::ssize(pairs), batch.rows.rows - first);
+      for (Row i = 0; i < count; ++i) pairs[i] = {first + i, std::max(batch.labels[first + i], 0)};
+      exact_distances(batch.rows, model, std::span(pairs).first(count), out + first);
+    }
   }
 
   void find_partners(const Model& model, const double* weights, Labels labels, Partner* partners) override {
-    Model between = model;
-    between.space.metric = {};
-    for (Label own = labels.first; own < labels.first + labels.count; ++own) {
-      Partner best;
-      for (Label other = 0; other < model.k; ++other) {
-        offer_partner(best, as_partner(own, weights[own], other, weights[other],
-                                       between.distance(model.placed + own * model.space.columns, other)));
-      }
-      partners[own] = best;
-    }
+    cpu::find_partners(model, weights, labels, partners);
   }
+
+ private:
+  AssignScratch scratch_;
 };
 
 }  // namespace

@@ -8,16 +8,20 @@
 
 namespace shardrun::gpu {
 
+// Rows up to this many steps wide may go to shared memory whole. Wider ones go in chunks.
+inline constexpr int max_whole_steps = 11;
+inline constexpr int chunk_steps = 4;
+
 // How a block uses its shared memory.
 struct FilterPlan {
   int n = 0;  // centroids at a time
   int width = 0;
   int chunk = 0;  // columns a slot; if that is all of them, a tile of rows is loaded only once
   int centroid_blocks = 0;
+  int blocks_per_multiprocessor = 1;
   int row_slots = 0;
   int centroid_slots = 0;
   bool keeps_centroids = false;
-  bool takes_turns = true;
 
   SHARDRUN_HD static constexpr int groups_for(int n) { return n == 256 ? 2 : 3; }
   // The wide shape's loading warp comes with three idle ones, because only whole groups can hand over registers.
@@ -31,13 +35,16 @@ struct FilterPlan {
   int shared_bytes() const { return row_slots * row_slot_bytes() + centroid_slots * centroid_slot_bytes(); }
 
   static FilterPlan of(Index columns, int k, const Stream& stream) {
-    const int room = stream.shared_bytes;
     FilterPlan plan{.n = k <= 32 ? 32 : 128, .width = sketch_width(columns)};
     plan.chunk = plan.width;
-    const bool whole = 2 * (plan.row_slot_bytes() + plan.centroid_slot_bytes()) <= room;
+    // With few centroids, latency is all there is to hide.
+    plan.blocks_per_multiprocessor = plan.n == 32 && 6 * plan.row_slot_bytes() <= stream.shared_bytes ? 2 : 1;
+    const int room = stream.shared_bytes / plan.blocks_per_multiprocessor - 1024;
+    const bool whole = plan.width <= max_whole_steps * step_columns &&
+                       2 * (plan.row_slot_bytes() + plan.centroid_slot_bytes()) <= room;
     if (!whole) {
       // Rows are now read again for each block of centroids, so the blocks should be few.
-      plan.chunk = 64;
+      plan.chunk = chunk_steps * step_columns;
       if (k > 128 && stream.is_hopper) plan.n = 256;
     }
     plan.centroid_blocks = static_cast<int>(ceil_div(k, plan.n));
@@ -47,7 +54,6 @@ struct FilterPlan {
     plan.keeps_centroids = whole && plan.centroid_slots == plan.centroid_blocks;
     plan.row_slots =
         std::min((room - plan.centroid_slots * plan.centroid_slot_bytes()) / plan.row_slot_bytes(), max_ring_slots);
-    plan.takes_turns = getenv("NO_TURNS") == nullptr;
     return plan;
   }
 };
@@ -59,6 +65,7 @@ struct FilterJob {
   Label* labels;
   int rows;
   int k;
+  float summing_error;
   Lists lists;
 };
 
@@ -99,6 +106,9 @@ __device__ inline void load_tiles(const FilterJob& job, Ring rows, Ring centroid
   const int stride = static_cast<int>(gridDim.x) * plan.tile_rows();
   for (int first = static_cast<int>(blockIdx.x) * plan.tile_rows(); first < job.rows; first += stride) {
     const int groups = static_cast<int>(ceil_div(std::min(job.rows - first, plan.tile_rows()), sketch_group));
+    if (const int row = first + 8 * lane_index(); row < std::min(job.rows, first + plan.tile_rows())) {
+      asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(job.labels + row)));
+    }
     for (int block = 0; block < plan.centroid_blocks; ++block) {
       for (int column = 0; column < plan.width; column += plan.chunk) {
         const int column_bytes = 2 * std::min(plan.chunk, plan.width - column);
@@ -121,98 +131,129 @@ __device__ inline void load_tiles(const FilterJob& job, Ring rows, Ring centroid
   Ring::finish_fills();
 }
 
-// The four lanes of a row decide it together. The whole warp must call this.
+// The two rows in which a lane has a share.
 template <int N>
-__device__ void decide(const FilterJob& job, FilterShared& shared, const Minima<N>& minima, int row, RowBounds bounds,
-                       Label before) {
-  int least = minima.least();
+struct RowPair {
+  int first;  // the second is 8 further on
+  Label before[2];
+  RowBounds bounds[2];
+  Minima<N> minima[2];
+
+  __device__ void take(const Scores<N>& scores, int block) {
+    minima[0].template take<0>(scores, block * std::max(N / centroid_tile, 1));
+    minima[1].template take<1>(scores, block * std::max(N / centroid_tile, 1));
+  }
+
+  // From the last piece of a group of rows in shared memory.
+  __device__ void load_bounds(unsigned piece) {
 #pragma unroll
-  for (int half = lanes_per_row / 2; half > 0; half /= 2) least = min(least, __shfl_xor_sync(whole_warp, least, half));
-  const float threshold = shared.limits.threshold(__int_as_float(least), bounds, summing_error(job.plan.width));
-  const bool in_range = __half_as_ushort(bounds.norm) != 0 && threshold < far_score;
-  const Suspects suspects = in_range ? minima.at_most(__float_as_int(threshold)) : Suspects::all(job.k);
-
-  const int lane = lane_index() % lanes_per_row;
-  int count = __popc(suspects.fine) * __popc(suspects.coarse) * suspects.tile_count;
-#pragma unroll
-  for (int half = lanes_per_row / 2; half > 0; half /= 2) count += __shfl_xor_sync(whole_warp, count, half);
-  const bool labelled = row < job.rows && __half_as_ushort(bounds.bias) != 0;
-  if (labelled && count == 1 && suspects.tile_count == 1)
-    job.lists.relabel(job.labels, &shared.move_count, {row, before, suspects.only(lane)});
-
-  const bool doubted = labelled && count != 1;
-  if (__any_sync(whole_warp, doubted) == 0) return;
-  int slot = doubted && lane == 0 ? atomicAdd(&shared.doubt_count, 1) : 0;
-  slot = static_cast<int>(blockIdx.x) * job.lists.capacity + __shfl_sync(whole_warp, slot, 0, lanes_per_row);
-  if (!doubted) return;
-  job.lists.suspects[slot * lanes_per_row + lane] = suspects;
-  if (lane == 0) job.lists.doubts[slot] = row;
-}
-
-// Groups start their products in turn, so that one has the tensor cores while the others go through their scores.
-template <int Groups>
-struct Turns {
-  int group;
-
-  __device__ void wait() const { asm volatile("bar.sync %0, %1;" ::"r"(1 + group), "n"(2 * group_threads) : "memory"); }
-  __device__ void pass() const {
-    asm volatile("bar.arrive %0, %1;" ::"r"(group + 1 == Groups ? 1 : group + 2), "n"(2 * group_threads) : "memory");
+    for (int i = 0; i < 2; ++i)
+      bounds[i] = same_bits<RowBounds>(load_shared_pair(piece + (first % sketch_group + 8 * i) * piece_bytes + 8));
   }
 };
 
+// The four lanes of a row decide it together. The whole warp must call this.
 template <int N>
-__device__ void score_tiles(const FilterJob& job, FilterShared& shared, Ring rows, Ring centroids, int group) {
-  constexpr int groups = FilterPlan::groups_for(N);
-  const FilterPlan& plan = job.plan;
-  const int in_group = static_cast<int>(threadIdx.x) % group_threads / warp_size * 16 + lane_index() / lanes_per_row;
-  const int stride = static_cast<int>(gridDim.x) * plan.tile_rows();
-  const Turns<groups> turns{group};
-  const bool takes_turns = built_for_hopper && plan.takes_turns;
-  if (takes_turns && group == groups - 1) turns.pass();
-
-  Scores<N> scores{};
-  for (int first = static_cast<int>(blockIdx.x) * plan.tile_rows(); first < job.rows; first += stride) {
-    const int row = first + group * sketch_group + in_group;
-    const Label before[2]{job.labels[std::min(row, job.rows - 1)], job.labels[std::min(row + 8, job.rows - 1)]};
-    if (row + stride < job.rows)
-      asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(job.labels + row + stride)));
-    Minima<N> minima[2];
-    uint2 bounds[2]{};
-    if (plan.keeps_centroids) centroids.rewind();
-    for (int block = 0; block < plan.centroid_blocks; ++block) {
-      const bool last_block = block == plan.centroid_blocks - 1;
-      for (int column = 0; column < plan.width; column += plan.chunk) {
-        const int steps = std::min(plan.chunk, plan.width - column) / step_columns;
-        const unsigned mine = rows.slot() + group * sketch_group * plan.chunk * 2;
-        rows.wait_until_filled();
-        centroids.wait_until_filled();
-        if (takes_turns) turns.wait();
-        start_multiply(scores, mine, centroids.slot(), steps, column > 0);
-        if (takes_turns) turns.pass();
-        finish_multiply(scores);
-        if (!plan.keeps_centroids) centroids.release();
-        centroids.advance();
-        if (last_block && column + plan.chunk >= plan.width) {
-          const unsigned last_piece = mine + ((2 * steps - 1) * sketch_group + in_group) * piece_bytes;
-          bounds[0] = load_shared_pair(last_piece + 8);
-          bounds[1] = load_shared_pair(last_piece + 8 * piece_bytes + 8);
-        }
-        if (last_block || plan.chunk < plan.width) {
-          rows.release();
-          rows.advance();
-        }
-      }
-      minima[0].template take<0>(scores, block * std::max(N / centroid_tile, 1));
-      minima[1].template take<1>(scores, block * std::max(N / centroid_tile, 1));
-    }
-    decide(job, shared, minima[0], row, same_bits<RowBounds>(bounds[0]), before[0]);
-    decide(job, shared, minima[1], row + 8, same_bits<RowBounds>(bounds[1]), before[1]);
+__device__ void decide(const FilterJob& job, FilterShared& shared, const RowPair<N>& pair) {
+  Suspects suspects[2];
+  int counts = 0;  // of suspects' bits, a byte a row
+#pragma unroll
+  for (int i = 0; i < 2; ++i) {
+    int least = pair.minima[i].least();
+#pragma unroll
+    for (int half = lanes_per_row / 2; half > 0; half /= 2)
+      least = min(least, __shfl_xor_sync(whole_warp, least, half));
+    const float threshold = shared.limits.threshold(__int_as_float(least), pair.bounds[i], job.summing_error);
+    const bool in_range = __half_as_ushort(pair.bounds[i].norm) != 0 && threshold < far_score;
+    suspects[i] = pair.minima[i].below(in_range ? __float_as_int(threshold) : std::numeric_limits<int>::max());
+    const bool labelled = pair.first + 8 * i < job.rows && __half_as_ushort(pair.bounds[i].bias) != 0;
+    counts += labelled ? __popc(suspects[i].bits) << (8 * i) : 0;
   }
-  if (takes_turns && group == 0) turns.wait();
+#pragma unroll
+  for (int half = lanes_per_row / 2; half > 0; half /= 2) counts += __shfl_xor_sync(whole_warp, counts, half);
+
+  const int lane = lane_index() % lanes_per_row;
+#pragma unroll
+  for (int i = 0; i < 2; ++i) {
+    const bool certain = (counts >> (8 * i) & 0xff) == Suspects::bits_for_one && suspects[i].bits != 0;
+    job.lists.relabel(job.labels, &shared.move_count,
+                      {pair.first + 8 * i, pair.before[i], certain ? suspects[i].only(lane) : pair.before[i]});
+  }
+  if (__any_sync(whole_warp, counts & 0xfcfc) == 0) return;
+#pragma unroll
+  for (int i = 0; i < 2; ++i) {
+    const bool doubted = (counts >> (8 * i) & 0xfc) != 0;
+    int slot = doubted && lane == 0 ? atomicAdd(&shared.doubt_count, 1) : 0;
+    slot = static_cast<int>(blockIdx.x) * job.lists.capacity + __shfl_sync(whole_warp, slot, 0, lanes_per_row);
+    if (doubted) job.lists.suspects[slot * lanes_per_row + lane] = suspects[i];
+    if (doubted && lane == 0) job.lists.doubts[slot] = pair.first + 8 * i;
+  }
+}
+
+// These two meet a group of rows, which lies at `offset` in the slots of its ring, with every centroid.
+template <int N>
+__device__ void score_whole_rows(const FilterPlan& plan, Ring& rows, Ring& centroids, int offset, RowPair<N>& pair) {
+  const unsigned mine = rows.slot() + offset;
+  if (plan.keeps_centroids) centroids.rewind();
+  rows.wait_until_filled();
+  pair.load_bounds(mine + (plan.width / piece_columns - 1) * row_piece_bytes);
+  with_steps<1, max_whole_steps>(plan.width / step_columns, [&](auto steps) {
+#pragma unroll 1
+    for (int block = 0; block < (N == 32 ? 1 : plan.centroid_blocks); ++block) {
+      Scores<N> scores;
+      centroids.wait_until_filled();
+      multiply(scores, mine, centroids.slot(), steps, false);
+      if (!plan.keeps_centroids) centroids.release();
+      centroids.advance();
+      pair.take(scores, block);
+    }
+  });
+  rows.release();
+  rows.advance();
 }
 
 template <int N>
-__global__ void __launch_bounds__(FilterPlan::threads_for(N), 1) filter_kernel(const __grid_constant__ FilterJob job) {
+__device__ void score_chunks(const FilterPlan& plan, Ring& rows, Ring& centroids, int offset, RowPair<N>& pair) {
+  for (int block = 0; block < plan.centroid_blocks; ++block) {
+    Scores<N> scores;
+    for (int column = 0; column < plan.width; column += plan.chunk) {
+      const int steps = std::min(plan.chunk, plan.width - column) / step_columns;
+      const unsigned mine = rows.slot() + offset;
+      rows.wait_until_filled();
+      centroids.wait_until_filled();
+      with_steps<1, chunk_steps>(steps,
+                                 [&](auto count) { multiply(scores, mine, centroids.slot(), count, column > 0); });
+      if (column + plan.chunk >= plan.width) pair.load_bounds(mine + (2 * steps - 1) * row_piece_bytes);
+      rows.release();
+      rows.advance();
+      centroids.release();
+      centroids.advance();
+    }
+    pair.take(scores, block);
+  }
+}
+
+template <int N, bool Whole>
+__device__ void score_tiles(const FilterJob& job, FilterShared& shared, Ring rows, Ring centroids, int group) {
+  constexpr int tile_rows = FilterPlan::groups_for(N) * sketch_group;
+  const int in_tile = static_cast<int>(threadIdx.x) / warp_size * 16 + lane_index() / lanes_per_row;
+  const int stride = static_cast<int>(gridDim.x) * tile_rows;
+  const int offset = group * static_cast<int>(sketch_group) * job.plan.chunk * 2;
+  for (int first = static_cast<int>(blockIdx.x) * tile_rows; first < job.rows; first += stride) {
+    const int row = first + in_tile;
+    RowPair<N> pair{row, {job.labels[std::min(row, job.rows - 1)], job.labels[std::min(row + 8, job.rows - 1)]}};
+    if constexpr (Whole) {
+      score_whole_rows(job.plan, rows, centroids, offset, pair);
+    } else {
+      score_chunks(job.plan, rows, centroids, offset, pair);
+    }
+    decide(job, shared, pair);
+  }
+}
+
+template <int N, bool Whole>
+__global__ void __launch_bounds__(FilterPlan::threads_for(N), N == 32 && Whole ? 2 : 1)
+    filter_kernel(const __grid_constant__ FilterJob job) {
   constexpr int groups = FilterPlan::groups_for(N);
   constexpr bool trades_registers = built_for_hopper && N == 256;
   extern __shared__ __align__(128) std::byte slots[];
@@ -238,8 +279,8 @@ __global__ void __launch_bounds__(FilterPlan::threads_for(N), 1) filter_kernel(c
     if (threadIdx.x % group_threads < warp_size) load_tiles(job, rows, centroids);
   } else {
     if constexpr (trades_registers) asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
-    score_tiles<N>(job, shared, rows, centroids, group);
-    asm volatile("bar.sync 8, %0;" ::"n"(groups * group_threads) : "memory");
+    score_tiles<N, Whole>(job, shared, rows, centroids, group);
+    asm volatile("bar.sync 1, %0;" ::"n"(groups * group_threads) : "memory");
     if (threadIdx.x != 0) return;
     job.lists.move_counts[blockIdx.x] = shared.move_count;
     job.lists.doubt_counts[blockIdx.x] = shared.doubt_count;

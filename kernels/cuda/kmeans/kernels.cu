@@ -101,12 +101,16 @@ class Kernels final : public kmeans::KernelsOn<Loops> {
       return lists;
     }
     const auto plan = FilterPlan::of(model.space.columns, model.k, stream_);
-    const Lists lists = lists_for(rows, plan.tile_rows(), stream_.multiprocessors);
-    const auto kernel = plan.n == 32 ? filter_kernel<32> : (plan.n == 128 ? filter_kernel<128> : filter_kernel<256>);
+    const Lists lists = lists_for(rows, plan.tile_rows(), plan.blocks_per_multiprocessor * stream_.multiprocessors);
+    const bool whole = plan.chunk == plan.width;
+    auto kernel =
+        plan.n == 256 ? filter_kernel<256, false> : (whole ? filter_kernel<128, true> : filter_kernel<128, false>);
+    if (plan.n == 32) kernel = whole ? filter_kernel<32, true> : filter_kernel<32, false>;
     stream_.allow_all_shared_memory(kernel);
-    stream_.launch(kernel, lists.segments, FilterPlan::threads_for(plan.n), plan.shared_bytes(),
-                   FilterJob{plan, static_cast<const std::byte*>(batch.sketch),
-                             static_cast<const std::byte*>(model.filter), batch.labels, rows, model.k, lists});
+    stream_.launch(
+        kernel, lists.segments, FilterPlan::threads_for(plan.n), plan.shared_bytes(),
+        FilterJob{plan, static_cast<const std::byte*>(batch.sketch), static_cast<const std::byte*>(model.filter),
+                  batch.labels, rows, model.k, summing_error(plan.width), lists});
     return lists;
   }
 

@@ -18,38 +18,40 @@ inline constexpr int lanes_per_row = 4;
 
 // The centroids of one lane that may be a row's nearest: all that lie in a listed class of each kind and a listed tile.
 struct alignas(8) Suspects {
-  static constexpr std::uint16_t every_tile = 3;
+  // A bit for each fine class, then for each coarse class, then for the best tile, the second best, and all the others.
+  unsigned bits;
+  unsigned tiles;  // the second best in the high half
 
-  std::uint8_t fine;         // a bit a class
-  std::uint8_t coarse;       // a bit a class
-  std::uint16_t tile_count;  // 0, 1, 2 or every_tile
-  std::uint16_t first_tile;
-  std::uint16_t second_tile;
+  // With one centroid suspect, this many bits are set.
+  static constexpr int bits_for_one = 3;
 
-  __device__ static Suspects all(int k) {
-    return {0xff, static_cast<std::uint8_t>(k <= 32 ? 1 : 0xf), every_tile, 0, 0};
-  }
+  __device__ static Suspects all(int k) { return {k <= 32 ? 0x71ffU : 0x7fffU, 0}; }
 
   __device__ int count(int k) const {
-    return __popc(fine) * __popc(coarse) *
-           (tile_count == every_tile ? static_cast<int>(ceil_div(k, centroid_tile)) : tile_count);
+    return __popc(fine()) * __popc(coarse()) *
+           (has_all_tiles() ? static_cast<int>(ceil_div(k, centroid_tile)) : __popc(bits >> 12));
   }
 
   // May be k or more.
   __device__ Label at(int number, int lane) const {
-    const int fine_class = take_class(fine, number);
-    const int coarse_class = take_class(coarse, number);
-    const int tile = tile_count == every_tile ? number : (number == 0 ? first_tile : second_tile);
-    return label_of(tile, coarse_class, fine_class, lane);
+    const int fine_class = take_class(fine(), number);
+    const int coarse_class = take_class(coarse(), number);
+    return label_of(has_all_tiles() ? number : tiles >> (16 * number) & 0xffff, coarse_class, fine_class, lane);
   }
 
   // If the count is one.
-  __device__ Label only(int lane) const { return label_of(first_tile, 31 - __clz(coarse), 31 - __clz(fine), lane); }
+  __device__ Label only(int lane) const {
+    return label_of(tiles & 0xffff, 31 - __clz(coarse()), 31 - __clz(fine()), lane);
+  }
 
  private:
-  __device__ static Label label_of(int tile, unsigned coarse_class, unsigned fine_class, int lane) {
-    return tile * centroid_tile + 2 * lane +
-           static_cast<int>(32 * coarse_class + 8 * (fine_class / 2) + fine_class % 2);
+  __device__ unsigned fine() const { return bits & 0xff; }
+  __device__ unsigned coarse() const { return bits >> 8 & 0xf; }
+  __device__ bool has_all_tiles() const { return bits >= 0x4000; }
+
+  __device__ static Label label_of(unsigned tile, unsigned coarse_class, unsigned fine_class, int lane) {
+    return 2 * lane +
+           static_cast<int>(tile * centroid_tile + 32 * coarse_class + 8 * (fine_class / 2) + fine_class % 2);
   }
 
   // Takes the lowest digit from `number`, whose base is the count of classes.

@@ -52,16 +52,21 @@ class Minima {
 
   __device__ int least() const { return best_; }
 
-  __device__ Suspects at_most(int threshold) const {
-    unsigned fine = 0;
-    unsigned coarse = 0;
+  // The largest threshold makes every centroid a suspect.
+  __device__ Suspects below(int threshold) const {
+    unsigned bits = 0;
+    const auto shift_in = [&](int value) { bits = __funnelshift_l(value - threshold, bits, 1); };
+    if constexpr (N > 32) {
+      shift_in(third_);
+      shift_in(second_);
+    }
+    shift_in(best_);
+    bits <<= coarse_classes - classes;
 #pragma unroll
-    for (int i = 0; i < fine_classes; ++i) fine |= fine_[i] <= threshold ? 1 << i : 0;
+    for (int i = classes - 1; i >= 0; --i) shift_in(coarse_[i]);
 #pragma unroll
-    for (int i = 0; i < classes; ++i) coarse |= coarse_[i] <= threshold ? 1 << i : 0;
-    const int tiles = (best_ <= threshold ? 1 : 0) + (second_ <= threshold ? 1 : 0) + (third_ <= threshold ? 1 : 0);
-    return {static_cast<std::uint8_t>(fine), static_cast<std::uint8_t>(coarse), static_cast<std::uint16_t>(tiles),
-            static_cast<std::uint16_t>(best_tile_), static_cast<std::uint16_t>(second_tile_)};
+    for (int i = fine_classes - 1; i >= 0; --i) shift_in(fine_[i]);
+    return {bits, tiles_};
   }
 
  private:
@@ -70,8 +75,8 @@ class Minima {
 
   __device__ void take_tile(int value, int tile) {
     if constexpr (N > 32) {
-      second_tile_ = value < best_ ? best_tile_ : (value < second_ ? tile : second_tile_);
-      best_tile_ = value < best_ ? tile : best_tile_;
+      const unsigned as_second = value < second_ ? __byte_perm(tiles_, tile, 0x5410) : tiles_;
+      tiles_ = value < best_ ? (tiles_ << 16) + tile : as_second;
       third_ = min(third_, max(second_, value));
       second_ = min(second_, max(best_, value));
     }
@@ -83,8 +88,7 @@ class Minima {
   int best_ = none;
   int second_ = none;
   int third_ = none;
-  int best_tile_ = 0;
-  int second_tile_ = 0;
+  unsigned tiles_ = 0;
 };
 
 }  // namespace shardrun::gpu

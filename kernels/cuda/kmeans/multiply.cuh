@@ -72,44 +72,56 @@ __device__ inline void mma(float* d, uint4 rows, unsigned low, unsigned high) {
       : "r"(rows.x), "r"(rows.y), "r"(rows.z), "r"(rows.w), "r"(low), "r"(high));
 }
 
-// Starts `steps` steps of 16 columns. The scores start from zero unless `accumulate`.
-template <int N>
-__device__ void start_multiply(Scores<N>& scores, unsigned rows, unsigned centroids, int steps, bool accumulate) {
-  constexpr int row_piece_bytes = sketch_group * piece_bytes;
-  constexpr int centroid_piece_bytes = N * piece_bytes;
-  if constexpr (built_for_hopper) {
-    std::uint64_t left = matrix_descriptor(rows, sketch_group);
-    std::uint64_t right = matrix_descriptor(centroids, N);
-    asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
-#pragma unroll 1
-    for (int step = 0; step < steps; ++step, left += 2 * row_piece_bytes / 16, right += 2 * centroid_piece_bytes / 16) {
-      wgmma<N>(scores.values, left, right, accumulate || step > 0 ? 1 : 0);
-    }
-    asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+inline constexpr int row_piece_bytes = sketch_group * piece_bytes;
+
+// In a loop, the compiler would wait for each wgmma before it starts the next. So each count of steps has its own
+// code, and this calls body(std::integral_constant<int, steps>).
+template <int Least, int Most, class Body>
+__device__ void with_steps(int steps, Body body) {
+  if constexpr (!built_for_hopper) {
+    body(steps);
+  } else if constexpr (Least == Most) {
+    body(std::integral_constant<int, Least>{});
+  } else if (steps <= (Least + Most) / 2) {
+    with_steps<Least, (Least + Most) / 2>(steps, body);
   } else {
-    const int lane = lane_index();
-    rows += (threadIdx.x % group_threads / warp_size * 16 + lane % 16) * piece_bytes + lane / 16 * row_piece_bytes;
-    centroids += (lane / 16 * 8 + lane % 8) * piece_bytes + lane / 8 % 2 * centroid_piece_bytes;
-    if (!accumulate) scores = {};
-    for (int step = 0; step < steps; ++step, rows += 2 * row_piece_bytes, centroids += 2 * centroid_piece_bytes) {
-      const uint4 left = load_blocks(rows);
-#pragma unroll
-      for (int j = 0; j < N / 16; ++j) {
-        const uint4 right = load_blocks(centroids + j * 16 * piece_bytes);
-        mma(scores.values + 8 * j, left, right.x, right.y);
-        mma(scores.values + 8 * j + 4, left, right.z, right.w);
-      }
-    }
+    with_steps<(Least + Most) / 2 + 1, Most>(steps, body);
   }
 }
 
-template <int N>
-__device__ void finish_multiply(Scores<N>& scores) {
-  if constexpr (built_for_hopper) {
-    asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
-    // Keeps the compiler from reading a score before the wait.
+// These take `steps` steps of 16 columns. The scores start from zero unless `accumulate`.
+template <int N, int Steps>
+__device__ void multiply(Scores<N>& scores, unsigned rows, unsigned centroids,
+                         std::integral_constant<int, Steps> /*steps*/, bool accumulate) {
+  const std::uint64_t left = matrix_descriptor(rows, sketch_group);
+  const std::uint64_t right = matrix_descriptor(centroids, N);
+  asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 #pragma unroll
-    for (float& value : scores.values) asm volatile("" : "+f"(value)::"memory");
+  for (int step = 0; step < Steps; ++step) {
+    wgmma<N>(scores.values, left + step * 2 * sketch_group, right + step * 2 * N, accumulate || step > 0 ? 1 : 0);
+  }
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+  asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+  // Keeps the compiler from reading a score before the wait.
+#pragma unroll
+  for (float& value : scores.values) asm volatile("" : "+f"(value)::"memory");
+}
+
+template <int N>
+__device__ void multiply(Scores<N>& scores, unsigned rows, unsigned centroids, int steps, bool accumulate) {
+  constexpr int centroid_piece_bytes = N * piece_bytes;
+  const int lane = lane_index();
+  rows += (threadIdx.x % group_threads / warp_size * 16 + lane % 16) * piece_bytes + lane / 16 * row_piece_bytes;
+  centroids += (lane / 16 * 8 + lane % 8) * piece_bytes + lane / 8 % 2 * centroid_piece_bytes;
+  if (!accumulate) scores = {};
+  for (int step = 0; step < steps; ++step, rows += 2 * row_piece_bytes, centroids += 2 * centroid_piece_bytes) {
+    const uint4 left = load_blocks(rows);
+#pragma unroll
+    for (int j = 0; j < N / 16; ++j) {
+      const uint4 right = load_blocks(centroids + j * 16 * piece_bytes);
+      mma(scores.values + 8 * j, left, right.x, right.y);
+      mma(scores.values + 8 * j + 4, left, right.z, right.w);
+    }
   }
 }
 

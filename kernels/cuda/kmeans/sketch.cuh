@@ -169,7 +169,7 @@ struct CentroidLimits {
   float slack;
   float slack_per_norm;  // with norms below 1 counted as 1
 
-  // Any centroid whose lower bound is above this is farther than the one whose bound is `least`.
+  // Any centroid whose lower bound reaches this is farther than the one whose bound is `least`.
   __device__ float threshold(float least, RowBounds row, float error) const {
     const float row_norm = row.norm;
     const float reach = fmaxf(fminf(norm, 1.06F * row_norm + 1.44F * fmaxf(least, 1) * rsqrtf(fmaxf(least, 1))), 1);

@@ -5,19 +5,21 @@ namespace {
 
 // For each centroid, the one that it joins, which is itself if it stays. Up to `wanted` of the cheapest merges are
 // made. A merge changes the costs around it, so a centroid that takes others in does not move on in the same round.
-std::vector<Label> choose_merges(std::span<const Partner> partners, Index wanted) {
+// With `insist`, dearer merges stand in for those that clash so.
+std::vector<Label> choose_merges(std::span<const Partner> partners, Index wanted, bool insist) {
   std::vector<Label> homes(partners.size());
   std::iota(homes.begin(), homes.end(), 0);
   std::vector<Label> cheapest = homes;
   std::erase_if(cheapest, [&](Label label) { return partners[label].label == no_label; });
-  std::ranges::partial_sort(cheapest, cheapest.begin() + wanted, {},
-                            [&](Label label) { return std::pair{partners[label].cost, label}; });
+  std::ranges::sort(cheapest, {}, [&](Label label) { return std::pair{partners[label].cost, label}; });
+  if (!insist) cheapest.resize(wanted);
   std::vector<bool> takes_in(partners.size());
-  for (const Label label : std::span(cheapest).first(wanted)) {
+  for (const Label label : cheapest) {
     const Label home = partners[label].label;
     if (takes_in[label] || homes[home] != home) continue;
     homes[label] = home;
     takes_in[home] = true;
+    if (--wanted == 0) break;
   }
   return homes;
 }
@@ -59,7 +61,10 @@ void merge_down(Clustering& clustering, Index k) {
     clustering.for_each_share(model.k * model.space.columns / 4 + 1, [&](KmeansKernels& kernels, Labels labels) {
       kernels.find_partners(model, on_device, labels, partners);
     });
-    const auto homes = choose_merges(lead.download(partners, model.k), ceil_div(3 * (model.k - k), 4));
+    // A round costs the same however few it merges, so the last few, which matter little among many, go at once.
+    const Index surplus = model.k - k;
+    const bool last = surplus <= k / 128;
+    const auto homes = choose_merges(lead.download(partners, model.k), last ? surplus : ceil_div(3 * surplus, 4), last);
     weights = apply_merges(clustering, model, homes, weights);
   }
 }

@@ -135,7 +135,7 @@ class Search {
   // Takes a round's cost from the budget, if it is there. Merging is in float64, and so is dearer.
   bool affords(Index surplus) {
     const auto centroids = static_cast<double>(k_ + surplus);
-    budget_ -= centroids * (8 * static_cast<double>(clustering_.points().count()) + 200 * centroids);
+    budget_ -= centroids * (8 * static_cast<double>(clustering_.points().count()) + 400 * centroids);
     return budget_ >= 0;
   }
 

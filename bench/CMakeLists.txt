@@ -1,2 +1,4 @@
-add_executable(bench_kernels kernels.cu)
-target_link_libraries(bench_kernels PRIVATE shardrun_kernels)
+foreach(name kernels transfer)
+  add_executable(bench_${name} ${name}.cu)
+  target_link_libraries(bench_${name} PRIVATE shardrun_kernels Threads::Threads)
+endforeach()

@@ -162,11 +162,15 @@ def time_whole_command(folder: Path, with_peer: bool) -> None:
 def time_streaming(folder: Path) -> None:
     case = HEADLINE[2]
     size = case.write(folder).nbytes
-    streamed = 0
-    for source, limits in (("the file", "--memory 1GiB"), ("host memory", "")):
-        report, _ = shardrun(folder, f"-k {case.k} --device gpu --gpu-memory 1GiB {limits} {FIXED_RUN}")
-        passes = report["result"]["iterations"] + 2  # with the first labels and the inertia
-        streamed = streamed or (report["bytes_read"] - size) / (passes + 1)  # writing the labels is a pass too
+    subprocess.run([PROGRAM.with_name("bench_transfer"), folder / "data.h5"], check=True)
+    options = f"-k {case.k} --device gpu --gpu-memory 1GiB {FIXED_RUN}"
+    # So short a run keeps nothing in host memory. It labels the rows, finds the inertia and writes the labels.
+    streamed = (shardrun(folder, f"{options} --max-iter 0")[0]["bytes_read"] - size) / 3
+    for source, limit in (("host memory", ""), ("the file", "--memory 900MiB")):
+        report, _ = shardrun(folder, f"{options} {limit}")
+        passes = report["result"]["iterations"] + 2
+        if limit:
+            streamed = (report["bytes_read"] - size) / (passes + 1)
         rate = streamed * passes / report["stages"]["iterate"] / 1e9
         print(f"streaming {streamed / size:.0%} of the rows from {source}: {rate:.1f} GB/s", flush=True)
 

@@ -87,6 +87,9 @@ def smoke(*values: Any) -> Any:
         ("uniform", "f4", 20_001, 2, 64, 25),
         ("uniform", "f8", 8001, 5, 257, 25),
         ("offset", "f4", 6001, 34, 33, 25),
+        # With many centroids of which few still move, most rows are skipped.
+        smoke("uniform", "f4", 4001, 5, 520, 15),
+        ("huge-row", "f8", 3001, 3, 600, 15),
     ],
 )
 def test_hard_data(
@@ -120,6 +123,14 @@ def test_starting_centroids_far_outside_the_data(shardrun: Runner, rng: Generato
     start = data[:40].astype("f8")
     start[[0, 17, 39]] *= [[1e30], [1e5], [-1e60]]
     check_kmeans(shardrun, data, start)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("columns", [20, 200])
+def test_skipping_over_many_tiles(shardrun: Runner, rng: Generator, columns: int) -> None:
+    data = blobs(rng, 80_001, columns, 1200)
+    command = f"kmeans {shardrun.store(data)} -k 600 --init first --tol 0 --max-iter 40"
+    assert_same_bits(shardrun.run(command), shardrun.run(command, device="cpu"))
 
 
 def test_missing_rows(shardrun: Runner, rng: Generator) -> None:

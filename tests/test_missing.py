@@ -70,6 +70,11 @@ def test_ways_to_declare_missing_values(shardrun: Runner, attributes: dict[str, 
     check_reduce(shardrun, data, "sum,min,max,mean,count,missing,argmin", source=shardrun.store(stored, attributes))
 
 
+def test_scaling_past_float64_is_an_overflow(shardrun: Runner) -> None:
+    source = shardrun.store(np.array([1, math.inf, 1e300, -1e300]), {"scale_factor": 1e100})
+    shardrun.refuse(f"reduce {source}", "overflow", "row 2")
+
+
 def test_masks_apply_to_stored_values(shardrun: Runner) -> None:
     attributes = {"_FillValue": np.int16(105), "valid_max": np.int16(106), "scale_factor": 0.5, "add_offset": 100.0}
     result = shardrun.report(f"reduce {shardrun.store(np.array([10, 20, 105, 107], 'i2'), attributes)}")["result"]

@@ -70,6 +70,7 @@ struct Batch {
   Label* labels = nullptr;
   double* weights = nullptr;  // none if all are 1
   void* sketch = nullptr;     // the back end's own form of the rows
+  bool keeps_sketch = false;  // from one assignment to the next
 
   SHARDRUN_HD double weight(Index row) const { return weights == nullptr ? 1.0 : weights[row]; }
 };

@@ -21,9 +21,11 @@ struct MagnitudesFold {
   SHARDRUN_HD Partial start(Index /*line*/) const { return {}; }
 
   SHARDRUN_HD std::uint64_t try_add(Partial& partial, T value, Index /*at*/) const {
-    const Bits<T> size = is_finite(value) ? bits_of(std::abs(value)) : 0;
+    const Bits<T> bits = bits_of(value) & std::numeric_limits<Key<T>>::max();
+    const Bits<T> infinite = bits_of(std::numeric_limits<T>::infinity());
+    const Bits<T> size = bits < infinite ? bits : 0;
     try_merge(partial, {size - 1, size});
-    return std::abs(value) == std::numeric_limits<T>::infinity() ? 1 : 0;
+    return bits == infinite ? 1 : 0;
   }
 
   SHARDRUN_HD void add(Partial& partial, T value, Index at, Index /*line*/) const {

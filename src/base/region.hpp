@@ -69,6 +69,20 @@ struct Region {
     for (Index row = 0; row < rows; ++row)
       visit(Range{first + row * stride, first + row * stride + columns}, row * columns);
   }
+
+  // Calls visit(piece, offset in memory) for pieces of up to `most` elements.
+  template <class Visit>
+  void for_each_piece(Index most, Visit visit) const {
+    if (!is_one_run() && columns <= most) {
+      const Index step = most / std::max<Index>(columns, 1);
+      for (Index row = 0; row < rows; row += step)
+        visit(Region{first + row * stride, std::min(step, rows - row), columns, stride}, row * columns);
+      return;
+    }
+    for_each_run([&](Range run, Index offset) {
+      for (Index i = 0; i < run.pieces(most); ++i) visit(flat(run.piece(i, most)), offset + i * most);
+    });
+  }
 };
 
 }  // namespace shardrun

@@ -22,7 +22,8 @@ std::string overview() {
 po::options_description describe(const char* caption, const std::vector<Option>& options) {
   po::options_description description(caption, 110);
   for (const Option& option : options) {
-    const std::string help = option.help + (option.fallback.empty() ? "" : " (default " + option.fallback + ")");
+    const std::string help = option.help + (option.required ? " (required)" : "") +
+                             (option.fallback.empty() ? "" : " (default " + option.fallback + ")");
     if (option.value_name.empty()) {
       description.add_options()(option.name.c_str(), help.c_str());
     } else {

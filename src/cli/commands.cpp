@@ -57,13 +57,18 @@ std::vector<Option> run_options(bool needs_output) {
   };
 }
 
-Option nan_option(std::string fallback) {
-  return {"nan", "propagate|skip|error", std::move(fallback), "what to do with a NaN that is not declared missing",
-          [](Step& step, Text value) { step.nan = parse_choice<NanPolicy>(value, {"propagate", "skip", "error"}); }};
+void set_nan(Step& step, Text value) { step.nan = parse_choice<NanPolicy>(value, {"propagate", "skip", "error"}); }
+
+// A label cannot be NaN.
+void set_nan_for_labels(Step& step, Text value) {
+  parse_choice<int>(value, {"skip", "error"});
+  set_nan(step, value);
 }
 
 std::vector<Command> make_commands() {
-  const Option nan = nan_option("propagate");
+  const Option nan{"nan", "propagate|skip|error", "propagate", "what to do with a NaN that is not declared missing",
+                   set_nan};
+  const Option nan_for_labels{"nan", "skip|error", "error", nan.help, set_nan_for_labels};
   const Option raw{"raw", "", "", "read stored values, with no unpacking or masking",
                    [](Step& step, Text) { step.raw = true; }};
   const Option axis{"axis", "all|0|1", "all", "over all values, down each column (0) or along each row (1)",
@@ -112,7 +117,8 @@ std::vector<Command> make_commands() {
                      "rows and columns",
                      [](Step& step, Text value) { step.generate.shape = parse_shape(value); },
                      true};
-  const Option range{"range", "LO:HI", "", "of the values, or of the centres of blobs; HI is excluded",
+  const Option range{"range", "LO:HI", "",
+                     "HI is excluded (default 0:1; 0:100 for integers; -10:10 for the centres of blobs)",
                      [](Step& step, Text value) { step.generate.range = parse_range(value); }};
   const Option centers{"centers", "K", "8", "the number of blobs",
                        [](Step& step, Text value) { step.generate.centers = parse_count(value, 1); }};
@@ -127,14 +133,9 @@ std::vector<Command> make_commands() {
        "INPUT",
        1,
        "Exact k-means clustering of the rows",
-       {k, init, seed, restarts, max_iter, tol, weights, standardize, nan_option("error"), raw},
+       {k, init, seed, restarts, max_iter, tol, weights, standardize, nan_for_labels, raw},
        writing},
-      {"predict",
-       "INPUT",
-       1,
-       "Each row's nearest centroid in a saved model",
-       {model, nan_option("error"), raw},
-       writing},
+      {"predict", "INPUT", 1, "Each row's nearest centroid in a saved model", {model, nan_for_labels, raw}, writing},
       {"generate",
        "uniform|normal|integers|blobs",
        1,
@@ -192,9 +193,6 @@ Step make_step(const Command& command, const std::vector<std::string>& operands,
   for (const Option& option : command.run_options) apply(option, given, step);
   if (step.settings.device == DeviceChoice::cpu && step.settings.comm == CommChoice::nccl) {
     throw bad_input("--comm nccl needs a GPU, so it cannot go with --device cpu");
-  }
-  if ((command.name == "kmeans" || command.name == "predict") && step.nan == NanPolicy::propagate) {
-    throw bad_input("a label cannot be NaN, so --nan must be skip or error");
   }
   if (command.name == "generate") take_distribution(step);
   return step;

@@ -9,15 +9,21 @@ namespace {
 // The offset of the first NaN that is not a missing value, or no_index.
 template <class T>
 Index find_nan(const View& tile) {
-  const T* values = tile.as<T>();
-  const auto is_stray = [missing = tile.missing](T value) { return is_nan(value) && !missing.is(value); };
-  Bits<T> any = 0;
+  using Word = Bits<T>;
+  const Word* words = tile.as<Word>();
+  const Word infinite = bits_of(static_cast<T>(infinity));
+  const auto missing = static_cast<Word>(tile.missing.bits);
+  // In integers and without a branch, so that it is vectorised.
+  const auto is_stray = [=](Word word) {
+    return ((word & std::numeric_limits<Key<T>>::max()) > infinite) & (word != missing);
+  };
+  Word any = 0;
   cpu::with_simd([&, count = tile.size()](auto) {
-    Bits<T> found = 0;
-    for (Index i = 0; i < count; ++i) found |= is_stray(values[i]);
+    Word found = 0;
+    for (Index i = 0; i < count; ++i) found |= is_stray(words[i]) ? 1 : 0;
     any = found;
   });
-  return any == 0 ? no_index : std::find_if(values, values + tile.size(), is_stray) - values;
+  return any == 0 ? no_index : std::find_if(words, words + tile.size(), is_stray) - words;
 }
 
 }  // namespace
@@ -31,9 +37,15 @@ View Input::read(const Region& region, void* to) const {
   const View tile{to, type(), region.rows, region.columns, missing()};
   if (region.size() == 0) return tile;
   dataset_.read(region, to);
-  packing_.unpack(to, region.size());
+  if (const Index at = packing_.unpack(to, region.size()); at != no_index) {
+    throw bad_input("overflow: the value of {} at {} does not fit float64 once scaled", name(),
+                    describe_place(shape(), region.element(at)));
+  }
   if (nan_ == NanPolicy::error) {
-    const Index at = with_type(type(), [&]<class T>(T) { return find_nan<T>(tile); });
+    const Index at = with_type(type(), [&]<class T>(T) {
+      if constexpr (is_float_v<T>) return find_nan<T>(tile);
+      return no_index;
+    });
     if (at != no_index) {
       throw bad_input("{} has a NaN at {}; --nan skip treats it as missing", name(),
                       describe_place(shape(), region.element(at)));

@@ -45,7 +45,8 @@ struct Packing::Rules {
   }
 
   template <class To>
-  void unpack(const Packing& packing, std::byte* values, Index count) const {
+  Index unpack(const Packing& packing, std::byte* values, Index count) const {
+    Index overflow = no_index;
     // From the end, so that wider results overwrite only what has been read.
     constexpr Index step = 1024;
     for (Index first = (count - 1) / step * step; first >= 0; first -= step) {
@@ -57,8 +58,14 @@ struct Packing::Rules {
       for (const Number value : absent) {
         for (Index i = 0; i < size; ++i) missing[i] |= stored[i] == value;
       }
-      write(packing, stored, missing, size, reinterpret_cast<To*>(values) + first);
+      To* unpacked = reinterpret_cast<To*>(values) + first;
+      write(packing, stored, missing, size, unpacked);
+      for (Index i = size - 1; packing.scaled_ && i >= 0; --i) {
+        if (std::isinf(static_cast<double>(unpacked[i])) && is_finite(static_cast<Number>(stored[i])))
+          overflow = first + i;
+      }
     }
+    return overflow;
   }
 
   template <class To>
@@ -126,12 +133,12 @@ void Packing::read_attributes(const Dataset& dataset) {
   if (!offset.empty()) offset_ = static_cast<double>(offset[0]);
 }
 
-void Packing::unpack(void* values, Index count) const {
-  if (!scaled_ && !missing_.declared) return;
-  with_type(stored_, [&]<class T>(T) {
+Index Packing::unpack(void* values, Index count) const {
+  if (!scaled_ && !missing_.declared) return no_index;
+  return with_type(stored_, [&]<class T>(T) {
     const Rules<T> rules(*this);
     auto* bytes = static_cast<std::byte*>(values);
-    scaled_ ? rules.template unpack<double>(*this, bytes, count) : rules.template unpack<T>(*this, bytes, count);
+    return scaled_ ? rules.template unpack<double>(*this, bytes, count) : rules.template unpack<T>(*this, bytes, count);
   });
 }
 

@@ -15,7 +15,8 @@ class Packing {
   Missing missing() const { return missing_; }
 
   // Turns stored values into type(), in place. The buffer has room for the wider of the two.
-  void unpack(void* values, Index count) const;
+  // Returns the offset of the first finite value that scaling pushed past float64, or no_index.
+  Index unpack(void* values, Index count) const;
 
  private:
   void read_attributes(const Dataset& dataset);

@@ -46,13 +46,14 @@ LabelledRows::LabelledRows(Team& team, RowSource source, Index sketch_row_bytes,
                            const std::filesystem::path& scratch_folder, const Visit& first_visit)
     : team_(team), source_(std::move(source)), sketch_row_bytes_(sketch_row_bytes) {
   const Index host_row_bytes = row_bytes() + label_bytes + (source_.weighted ? 8 : 0);
-  // A sample's tile may be filled from a tile of its parent, so each takes half of a worker's memory.
-  tile_rows_ = team.budget().tile_elements(
-      row_bytes(), 2 * (2 * host_row_bytes + source_.read_bytes + sketch_row_bytes + scratch_per_row));
-
-  // Tiles from host memory are not read, so nothing is gained by keeping them small.
-  host_tile_rows_ =
-      std::max(tile_rows_, team.budget().worker_bytes / 4 * 3 / (host_row_bytes + sketch_row_bytes + scratch_per_row));
+  // A worker may hold a tile from the source, one from host memory and one of a sample.
+  const Budget& budget = team.budget();
+  const Index buffer_bytes = 3 * host_row_bytes + source_.read_bytes + sketch_row_bytes + scratch_per_row;
+  tile_rows_ = budget.tile_elements(row_bytes(), buffer_bytes);
+  // A tile takes a dozen calls to a GPU, so it pays to go larger while every worker still has several.
+  if (team.on_gpu())
+    tile_rows_ =
+        std::max(tile_rows_, std::min(budget.worker_bytes / buffer_bytes, source_.range.size() / (8 * budget.workers)));
 
   const auto counts = std::views::iota(Index{1}, source_.range.size() + 1);
   const Index fitting =
@@ -61,23 +62,27 @@ LabelledRows::LabelledRows(Team& team, RowSource source, Index sketch_row_bytes,
           [&](Index rows) { return bytes_to_keep(team, source_, sketch_row_bytes, rows) <= room.device_bytes; }) -
       counts.begin();
   on_device_.range = {source_.range.begin, source_.range.begin + fitting};
-  on_host_.range = {
-      on_device_.range.end,
-      std::min(source_.range.end, on_device_.range.end + std::max<Index>(room.host_bytes, 0) / host_row_bytes)};
+  // Labels go to host memory before rows do, because a tile would have to wait to write them to the file.
+  const Index spare = std::max<Index>(room.host_bytes, 0);
+  const Index first = on_device_.range.end;
+  host_labelled_ = {first, std::min(source_.range.end, first + spare / label_bytes)};
+  on_host_.range = {first, std::min(host_labelled_.end, first + (spare - host_labelled_.size() * label_bytes) /
+                                                                    (host_row_bytes - label_bytes))};
 
   Backend& backend = team.lead().backend();
   for (Kept* kept : {&on_device_, &on_host_}) {
+    const bool on_device = kept == &on_device_;
     const Index rows = kept->range.size();
     const auto allocate = [&](Index bytes) {
       if (bytes == 0) return Buffer();
-      return kept == &on_device_ ? backend.allocate(bytes) : backend.allocate_staging(bytes);
+      return on_device ? backend.allocate(bytes) : backend.allocate_staging(bytes);
     };
     kept->rows = allocate(rows * row_bytes());
-    kept->labels = allocate(rows * label_bytes);
+    kept->labels = allocate((on_device ? rows : host_labelled_.size()) * label_bytes);
     kept->weights = allocate(source_.weighted ? 8 * rows : 0);
-    kept->sketch = allocate(kept == &on_device_ ? round_up(rows, sketch_group) * sketch_row_bytes : 0);
+    kept->sketch = allocate(on_device ? round_up(rows, sketch_group) * sketch_row_bytes : 0);
   }
-  if (on_host_.range.end < source_.range.end) streamed_labels_ = File::scratch(scratch_folder);
+  if (host_labelled_.end < source_.range.end) streamed_labels_ = File::scratch(scratch_folder);
   load_all(first_visit);
 }
 
@@ -86,7 +91,7 @@ Batch LabelledRows::batch_of(const Kept& kept, Range rows) const {
   const View all{kept.rows.data(), source_.type, kept.range.size(), source_.columns};
   return {all.slice(first, rows.size()), kept.labels.data<Label>() + first,
           source_.weighted ? kept.weights.data<double>() + first : nullptr,
-          kept.sketch.bytes() > 0 ? kept.sketch.data() + first * sketch_row_bytes_ : nullptr};
+          kept.sketch.bytes() > 0 ? kept.sketch.data() + first * sketch_row_bytes_ : nullptr, kept.sketch.bytes() > 0};
 }
 
 void LabelledRows::copy_rows(Backend& backend, const Batch& to, const Batch& from) const {
@@ -120,14 +125,15 @@ void LabelledRows::pass(Labels labels, bool large, const Visit& visit) {
   // buffers, so only their scratch memory limits other batches.
   const bool by_lead = large && team_.on_gpu();
   const Range kept = on_device_.range;
-  const Index most =
-      std::min(team_.budget().worker_bytes / 4 / scratch_per_row, team_.on_gpu() ? max_batch_rows : Index{1} << 14);
+  const Index most = std::min(team_.budget().worker_bytes / 4 / scratch_per_row,
+                              team_.on_gpu() ? team_.budget().staging_bytes / 8 : Index{1} << 14);
   const Index even = team_.on_gpu() ? most : std::max<Index>(kept.size() / (4 * team_.budget().workers), 1024);
   const Index step = by_lead ? max_batch_rows : round_up(std::min(even, most), sketch_group);
   Pieces tasks;
   tasks.add(kept, by_lead ? std::max<Index>(kept.size(), 1) : step);
-  tasks.add(on_host_.range, large ? host_tile_rows_ : tile_rows_);
-  tasks.add({on_host_.range.end, source_.range.end}, tile_rows_);
+  tasks.add(on_host_.range, tile_rows_);
+  tasks.add({on_host_.range.end, host_labelled_.end}, tile_rows_);
+  tasks.add({host_labelled_.end, source_.range.end}, tile_rows_);
   team_.for_each(tasks.count(), [&](Worker& worker, Index task) {
     const Range rows = tasks.at(task);
     if (!kept.contains(rows.begin)) return visit_streamed(worker, rows, labels, visit);
@@ -139,26 +145,29 @@ void LabelledRows::pass(Labels labels, bool large, const Visit& visit) {
   });
 }
 
+Batch LabelledRows::upload_from_host(Worker& worker, Range rows) {
+  const Batch kept = batch_of(on_host_, rows);
+  Batch batch = kept;
+  batch.rows.data = worker.scratch(slot::rows, kept.rows.bytes());
+  if (source_.weighted) batch.weights = worker.scratch<double>(slot::weights, rows.size());
+  worker.backend().wait();
+  uploads_.acquire();
+  const std::unique_ptr<Uploads, void (*)(Uploads*)> turn(&uploads_, [](Uploads* uploads) { uploads->release(); });
+  copy_rows(worker.backend(), batch, kept);
+  worker.backend().wait();
+  return batch;
+}
+
 void LabelledRows::visit_streamed(Worker& worker, Range rows, Labels labels, const Visit& visit) {
   Backend& backend = worker.backend();
+  Batch batch = on_host_.range.contains(rows.begin) ? upload_from_host(worker, rows) : source_.load(worker, rows, {});
+
   const Index bytes = rows.size() * label_bytes;
-  const Index offset = (rows.begin - on_host_.range.end) * label_bytes;
-  const bool on_host = on_host_.range.contains(rows.begin);
-  std::vector<Label> from_file(on_host ? 0 : rows.size());
-  Label* stored = from_file.data();
-  Batch batch;
-  if (on_host) {
-    backend.wait();  // or one worker would queue every tile on its own stream
-    const Batch kept = batch_of(on_host_, rows);
-    batch = kept;
-    batch.rows.data = worker.scratch(slot::rows, kept.rows.bytes());
-    if (source_.weighted) batch.weights = worker.scratch<double>(slot::weights, rows.size());
-    copy_rows(backend, batch, kept);
-    stored = kept.labels;
-  } else {
-    batch = source_.load(worker, rows, {});
-    if (labels != Labels::replace) streamed_labels_.read(stored, bytes, offset);
-  }
+  const Index offset = (rows.begin - host_labelled_.end) * label_bytes;
+  const bool in_file = !host_labelled_.contains(rows.begin);
+  std::vector<Label> from_file(in_file ? rows.size() : 0);
+  Label* stored = in_file ? from_file.data() : on_host_.labels.data<Label>() + (rows.begin - host_labelled_.begin);
+  if (in_file && labels != Labels::replace) streamed_labels_.read(stored, bytes, offset);
   batch.labels = worker.scratch<Label>(slot::labels, rows.size());
   labels == Labels::replace ? backend.fill(batch.labels, no_label, bytes) : backend.copy(batch.labels, stored, bytes);
   if (labels == Labels::read) return visit(worker, batch, rows);
@@ -166,7 +175,7 @@ void LabelledRows::visit_streamed(Worker& worker, Range rows, Labels labels, con
   batch.sketch = worker.scratch(slot::sketch, round_up(rows.size(), sketch_group) * sketch_row_bytes_);
   backend.kmeans().sketch(batch, space_);
   visit(worker, batch, rows);
-  if (on_host) return backend.copy(stored, batch.labels, bytes);
+  if (!in_file) return backend.copy(stored, batch.labels, bytes);
   const auto after = worker.download(batch.labels, rows.size());
   if (labels == Labels::replace || !std::ranges::equal(from_file, after))
     streamed_labels_.write(after.data(), bytes, offset);

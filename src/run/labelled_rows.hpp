@@ -1,8 +1,10 @@
 // A rank's rows and their labels, for work that passes over them many times.
 //
 // As many rows as fit stay on the device. Beside a GPU, the next stay in pinned host memory. The rest stream from their
-// source, with their labels in a scratch file.
+// source, with their labels in a scratch file if even those do not fit.
 #pragma once
+
+#include <semaphore>
 
 #include "run/team.hpp"
 
@@ -86,17 +88,22 @@ class LabelledRows {
   void copy_rows(Backend& backend, const Batch& to, const Batch& from) const;
   void load_all(const Visit& visit);
   void pass(Labels labels, bool large, const Visit& visit);
+  Batch upload_from_host(Worker& worker, Range rows);
   void visit_streamed(Worker& worker, Range rows, Labels labels, const Visit& visit);
 
   Team& team_;
   RowSource source_;
   Index sketch_row_bytes_;
   Index tile_rows_;
-  Index host_tile_rows_;
   Space space_;
   Kept on_device_;
   Kept on_host_;
+  Range host_labelled_;  // the rows whose labels are in on_host_, which may be more than its own
   File streamed_labels_;
+
+  // If all the workers copied at once, they would all finish at once, and the bus would rest while they compute.
+  using Uploads = std::counting_semaphore<2>;
+  Uploads uploads_{2};
 };
 
 }  // namespace shardrun

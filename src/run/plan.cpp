@@ -12,6 +12,8 @@ constexpr Index most_worker_bytes = 48 * mebibyte;
 // A CPU tile should still be in the core's cache when the read returns. A GPU tile should hide its launches.
 constexpr Index cpu_tile_bytes = mebibyte / 4;
 constexpr Index gpu_tile_bytes = 4 * mebibyte;
+// Smaller pieces are bound by the calls that copy them, and larger ones take long to pin.
+constexpr Index gpu_staging_bytes = 2 * mebibyte;
 
 // Fewer rows a tile would not pay for touching each column's state.
 constexpr Index least_tile_rows = 64;
@@ -28,9 +30,8 @@ Budget Budget::of(Index threads, Index host_bytes, Index device_bytes, bool on_g
   budget.spare_bytes =
       device_bytes - budget.workers * budget.worker_bytes - (on_gpu ? 0 : chunk_cache_share(host_bytes));
   if (!on_gpu) return budget;
-  budget.pinned_bytes = std::min(gpu_tile_bytes / 2 * 3, budget.worker_bytes / 2 / 256 * 256);
-  budget.spare_host_bytes =
-      host_bytes - budget.workers * (budget.worker_bytes + budget.pinned_bytes) - chunk_cache_share(host_bytes);
+  budget.staging_bytes = std::min(gpu_staging_bytes, budget.worker_bytes / 4 / 256 * 256);
+  budget.spare_host_bytes = host_bytes - budget.workers * budget.worker_bytes - chunk_cache_share(host_bytes);
   return budget;
 }
 

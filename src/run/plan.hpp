@@ -9,10 +9,10 @@ namespace shardrun {
 // What a rank may use. Every rank has the same.
 struct Budget {
   Index workers = 1;
-  Index worker_bytes = 0;  // of buffers, for each worker
-  Index pinned_bytes = 0;  // for each worker, from the start
-  Index tile_bytes = 0;    // of input a tile, where memory allows
-  Index spare_bytes = 0;   // on the device, for a model and for data that is used again
+  Index worker_bytes = 0;   // of buffers, for each worker
+  Index staging_bytes = 0;  // of each piece that goes to or from a GPU
+  Index tile_bytes = 0;     // of input a tile, where memory allows
+  Index spare_bytes = 0;    // on the device, for a model and for data that is used again
 
   Index spare_host_bytes = 0;  // beside a GPU, for data that does not fit there
 

@@ -39,11 +39,12 @@ struct Team::Loop {
 
 Team::Team(World& world, Collectives& collectives, Results& results, Seconds& seconds, const Budget& budget, int gpu)
     : world_(world), collectives_(collectives), seconds_(seconds), budget_(budget) {
+  const Index pinned_bytes = 2 * budget.staging_bytes;
   workers_.reserve(budget.workers);
   while (std::ssize(workers_) < budget.workers) {
     auto backend = gpu < 0 ? make_cpu_backend() : make_gpu_backend(gpu);
-    if (workers_.empty()) pinned_ = backend->allocate_staging(budget.workers * budget.pinned_bytes);
-    const std::span mine(pinned_.data() + std::ssize(workers_) * budget.pinned_bytes, budget.pinned_bytes);
+    if (workers_.empty()) pinned_ = backend->allocate_staging(budget.workers * pinned_bytes);
+    const std::span mine(pinned_.data() + std::ssize(workers_) * pinned_bytes, pinned_bytes);
     workers_.emplace_back(std::move(backend), results, workers_.size(), mine);
   }
 }

@@ -8,14 +8,6 @@ Worker::Worker(std::unique_ptr<Backend> backend, Results& results, std::size_t n
 void Worker::release() {
   backend_->wait();
   buffers_.clear();
-  pinned_in_use_ = 0;
-}
-
-Buffer Worker::allocate_staging(Index bytes) {
-  // Small buffers start out larger than asked, so that they seldom grow.
-  bytes = round_up(std::max(bytes, std::ssize(pinned_) / 6), 256);
-  if (bytes == 0 || pinned_in_use_ + bytes > std::ssize(pinned_)) return backend_->allocate_staging(bytes);
-  return {&pinned_[std::exchange(pinned_in_use_, pinned_in_use_ + bytes)], bytes, [](void*) {}};
 }
 
 std::byte* Worker::buffer(Use use, int slot, Index bytes) {
@@ -23,27 +15,33 @@ std::byte* Worker::buffer(Use use, int slot, Index bytes) {
   if (held.data() == nullptr || held.bytes() < bytes) {
     backend_->wait();
     held = {};
-    held = use <= Use::downloaded ? allocate_staging(bytes) : backend_->allocate(bytes);
+    held = use == Use::downloaded ? backend_->allocate_staging(bytes) : backend_->allocate(bytes);
   }
   return held.data();
 }
 
+void Worker::read(const Input& input, const Region& region, std::byte* to) {
+  const Index value_bytes = size_of(input.type());
+  const auto read_to = [&](const Region& piece, std::byte* on_host) {
+    const Timed timed(seconds_reading);
+    input.read(piece, on_host);
+  };
+  bytes_read += region.size() * value_bytes;
+  if (!backend_->is_gpu()) return read_to(region, to);
+  region.for_each_piece(staging_bytes() / value_bytes, [&](const Region& piece, Index offset) {
+    uploading_ = 1 - uploading_;
+    read_to(piece, staging(uploading_));
+    backend_->wait();  // for the other buffer's upload, so that the next read can use it
+    backend_->copy(to + offset * value_bytes, staging(uploading_), piece.size() * value_bytes);
+  });
+}
+
 View Worker::load(const Input& input, const Region& region, Type type, int operand, void* home) {
   const bool widens = input.type() != type;
-  const Index bytes = region.size() * size_of(input.type());
-  void* place = widens ? nullptr : home;
-  backend_->wait();  // for the upload of the tile before
-  bytes_read += bytes;
-  View tile;
-  {
-    const Timed timed(seconds_reading);
-    tile = input.read(region, place != nullptr && !backend_->is_gpu() ? place : buffer(Use::read, operand, bytes));
-  }
-  if (backend_->is_gpu()) {
-    if (place == nullptr) place = buffer(Use::uploaded, operand, bytes);
-    backend_->copy(place, tile.data, bytes);
-    tile.data = place;
-  }
+  auto* place = static_cast<std::byte*>(widens ? nullptr : home);
+  if (place == nullptr) place = buffer(Use::loaded, operand, region.size() * size_of(input.type()));
+  read(input, region, place);
+  View tile{place, input.type(), region.rows, region.columns, input.missing()};
   if (!widens) return tile;
 
   if (home == nullptr) home = buffer(Use::widened, operand, region.size() * size_of(type));
@@ -74,14 +72,19 @@ void Worker::store(std::span<const Target> targets, const Region& region) {
 }
 
 void Worker::store(const Target& target, const Region& region, const void* values) {
-  const std::byte* on_host = download_bytes(values, region.size() * size_of(target.spec.type));
-  const Timed timed(seconds_writing);
-  results_.write(target, region, on_host);
+  const Index value_bytes = size_of(target.spec.type);
+  region.for_each_piece(
+      backend_->is_gpu() ? staging_bytes() / value_bytes : max_elements, [&](const Region& piece, Index offset) {
+        const std::byte* on_host =
+            download_bytes(static_cast<const std::byte*>(values) + offset * value_bytes, piece.size() * value_bytes);
+        const Timed timed(seconds_writing);
+        results_.write(target, piece, on_host);
+      });
 }
 
 const std::byte* Worker::download_bytes(const void* values, Index bytes) {
   if (!backend_->is_gpu()) return static_cast<const std::byte*>(values);
-  std::byte* on_host = buffer(Use::downloaded, 0, bytes);
+  std::byte* on_host = bytes <= staging_bytes() ? staging(1 - uploading_) : buffer(Use::downloaded, 0, bytes);
   backend_->copy(on_host, values, bytes);
   backend_->wait();
   return on_host;

@@ -11,7 +11,7 @@ namespace shardrun {
 
 class Worker {
  public:
-  // Staging buffers come from `pinned` while that lasts.
+  // Tiles pass to and from a GPU in pieces, through the halves of `pinned`.
   Worker(std::unique_ptr<Backend> backend, Results& results, std::size_t number, std::span<std::byte> pinned);
 
   Backend& backend() const { return *backend_; }
@@ -47,7 +47,7 @@ class Worker {
     return copy;
   }
 
-  // A copy that lasts until the next download. Waits for the device.
+  // A copy that lasts until the next download or load. Waits for the device.
   template <class T>
   std::span<const T> download(const T* values, Index count) {
     return {reinterpret_cast<const T*>(download_bytes(values, count * Index{sizeof(T)})),
@@ -66,10 +66,12 @@ class Worker {
   double seconds_writing = 0;
 
  private:
-  enum class Use : std::uint8_t { read, downloaded, uploaded, widened, output, scratch };
+  enum class Use : std::uint8_t { loaded, widened, output, scratch, downloaded };
 
+  Index staging_bytes() const { return std::ssize(pinned_) / 2; }
+  std::byte* staging(int which) const { return pinned_.data() + which * staging_bytes(); }
   std::byte* buffer(Use use, int slot, Index bytes);
-  Buffer allocate_staging(Index bytes);
+  void read(const Input& input, const Region& region, std::byte* to);
   const std::byte* download_bytes(const void* values, Index bytes);
 
   std::unique_ptr<Backend> backend_;
@@ -78,7 +80,7 @@ class Worker {
   std::map<std::pair<Use, int>, Buffer> buffers_;
   Buffer fault_;
   std::span<std::byte> pinned_;
-  Index pinned_in_use_ = 0;
+  int uploading_ = 0;  // the half that the last upload may still be using
 };
 
 }  // namespace shardrun

@@ -1,4 +1,4 @@
-set(sources assign.cpp distances.cpp filter.cpp kernels.cpp moves.cpp partners.cpp scores.cpp tile.cpp)
+set(sources assign.cpp candidates.cpp distances.cpp filter.cpp kernels.cpp moves.cpp partners.cpp scores.cpp tile.cpp)
 target_sources(shardrun_kernels PRIVATE ${sources})
 
 # No vector crosses a call: with_simd() inlines them all.

@@ -10,19 +10,23 @@ template <int Lanes, class T, class Place>
 void distances_by_lane(const T* rows, const double* centroids, Index columns, Place place, std::span<const Pair> pairs,
                        double* out) {
   const Index count = std::ssize(pairs);
+  const Index ahead = Lanes * ceil_div(64, columns);
   for (Index first = 0; first < count; first += Lanes) {
     const T* row[Lanes];
+    const T* later[Lanes];
     const double* centroid[Lanes];
     unrolled<Lanes>([&](auto lane) {
       const Pair pair = pairs[std::min(first + lane, count - 1)];
       row[lane] = rows + pair.row * columns;
       centroid[lane] = centroids + pair.label * columns;
+      later[lane] = rows + pairs[std::min(first + ahead + lane, count - 1)].row * columns;
     });
     Vector<double, Lanes> sums{};
     for_each_piece<Lanes>(columns, [&]<int Width>(Constant<Width>, Index column) {
       const auto piece = [&](const auto* values) { return load<Width>(values + column); };
       transpose<double, Lanes, Width>(
           [&](int lane) {
+            if (Width == Lanes || Width == 1) __builtin_prefetch(later[lane] + column);
             const auto difference = place(converted<double>(piece(row[lane])), piece) - piece(centroid[lane]);
             return difference * difference;
           },

@@ -1,4 +1,4 @@
-// How far the filter's estimates may be from the truth, in the frame's units. docs/kmeans-cpu-filter.md derives it.
+// How far the filter's estimates may be from the truth, in the frame's units. docs/kmeans-filters.md derives it.
 #pragma once
 
 #include "kernels/kmeans/model.hpp"
@@ -7,6 +7,8 @@ namespace shardrun::cpu {
 
 // A float32 sum starts afresh after this many columns, so that its error hardly grows with the width.
 inline constexpr Index summed_columns = 128;
+
+inline constexpr float unbounded = std::numeric_limits<float>::infinity();
 
 // Each undoes a few roundings of a positive number.
 inline float raised(float value) { return value * (1 + 0x1p-22F); }

@@ -1,6 +1,5 @@
 #include "kernels/cpu/kmeans/filter.hpp"
 
-#include <cstdlib>
 #include <numeric>
 #include <vector>
 
@@ -12,12 +11,6 @@ namespace shardrun::cpu {
 namespace {
 
 constexpr Index header_bytes = round_up(sizeof(Filter::Header), 64);
-constexpr float unbounded = std::numeric_limits<float>::infinity();
-
-// Reading a row and putting it in a tile costs about as much as scoring this many centroids.
-const float visit_cost = getenv("VC") ? atof(getenv("VC")) : 32;
-// The price of all of a row's slack, in scans of every centroid.
-const float slack_price = getenv("SP") ? atof(getenv("SP")) : 1;
 
 void measure_drifts(const Model& model, const Filter& filter, Labels labels) {
   const Index columns = model.space.columns;
@@ -54,15 +47,15 @@ double write_factors(const double* centroid, const Frame frame, Index columns, f
 }
 
 // A tier costs its scores now, and the share of a full scan that the slack it spends brings nearer.
-void price_tiers(std::array<Tier, tier_count>& tiers) {
-  const auto cost = [](const Tier& tier) {
-    return tier.scored == 0 ? 0 : visit_cost + static_cast<float>(tier.scored);
+void price_tiers(std::array<Tier, tier_count>& tiers, Index columns) {
+  const auto cost = [&](const Tier& tier) {
+    return static_cast<float>(tier.scored == 0 ? 0 : visit_cost(columns) + tier.scored);
   };
   for (auto tier = tiers.begin(); tier != tiers.end(); ++tier) {
-    tier->least_slack = tier->drift;
+    tier->least_slack = tier->scored == tiers.back().scored ? unbounded : tier->drift;
     for (auto later = tier + 1; later != tiers.end(); ++later) {
       if (later->scored == tier->scored) continue;
-      const float even = slack_price * cost(tiers.back()) * (tier->drift - later->drift) / (cost(*later) - cost(*tier));
+      const float even = cost(tiers.back()) * (tier->drift - later->drift) / (cost(*later) - cost(*tier));
       tier->least_slack = std::max(tier->least_slack, even);
     }
   }
@@ -114,7 +107,7 @@ void seal_filter(const Model& model, bool fresh) {
   std::ranges::transform(scored, filter.header->tiers.begin(), [&](Index count) {
     return Tier{static_cast<int>(count), count < model.k ? filter.drifts[order[count]] : 0};
   });
-  price_tiers(filter.header->tiers);
+  price_tiers(filter.header->tiers, model.space.columns);
 }
 
 }  // namespace shardrun::cpu

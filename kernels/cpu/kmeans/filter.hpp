@@ -16,6 +16,9 @@ struct Tier {
 
 inline constexpr int tier_count = 8;
 
+// What it costs to read a row and check its bounds, in scores of one centroid.
+inline Index visit_cost(Index columns) { return 16 + 1000 / (columns + 5); }
+
 struct Filter {
   struct Header {
     std::array<Tier, tier_count> tiers;  // the first scores no centroid, and the last scores all

@@ -14,7 +14,7 @@ class Kernels final : public kmeans::KernelsOn<Loops> {
 
   // Scoring a very small model costs less than keeping bounds.
   Index sketch_row_bytes(Index columns, Index k) const override {
-    return (k + 16) * (columns + 5) < (getenv("SK") ? atoi(getenv("SK")) : 640) ? 0 : sizeof(Bounds);
+    return (k + 16) * (columns + 5) < 1024 ? 0 : sizeof(Bounds);
   }
 
   Index filter_bytes(const Space& space, Index k) const override { return Filter::bytes(space.columns, k); }

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <mutex>
 #include <numeric>
-#include <vector>
+#include <span>
 
 #include "kernels/cpu/kmeans/vectors.hpp"
 
@@ -17,20 +17,22 @@ struct Change {
   std::int32_t sign : 2;
 };
 
-// Brings each cluster's changes together. With very many clusters a few share a bucket, which costs only time.
+template <class Visit>
+void for_each_change(std::span<const Move> moves, Visit visit) {
+  for (const Move& move : moves) {
+    for (int i = 0; i < (move.from == no_label ? 1 : 2); ++i)
+      visit(Change{i == 0 ? move.to : move.from, move.row, 1 - 2 * i});
+  }
+}
+
+// With very many clusters a few share a bucket, which costs only time.
 std::vector<Change> group_by_cluster(std::span<const Move> moves, int k) {
   const auto buckets = static_cast<Label>(std::bit_ceil(static_cast<unsigned>(std::min(k, 1 << 12))));
-  const auto for_each_change = [&](auto visit) {
-    for (const Move& move : moves) {
-      visit(Change{move.to, move.row, 1});
-      if (move.from != no_label) visit(Change{move.from, move.row, -1});
-    }
-  };
   std::vector<int> starts(buckets + 1);
-  for_each_change([&](Change change) { ++starts[(change.label & (buckets - 1)) + 1]; });
+  for_each_change(moves, [&](Change change) { ++starts[(change.label & (buckets - 1)) + 1]; });
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
   std::vector<Change> changes(starts.back());
-  for_each_change([&](Change change) { changes[starts[change.label & (buckets - 1)]++] = change; });
+  for_each_change(moves, [&](Change change) { changes[starts[change.label & (buckets - 1)]++] = change; });
   return changes;
 }
 
@@ -43,75 +45,115 @@ std::mutex& lock_of(Label label) {
   return locks[label % locks.size()].mutex;
 }
 
-// Adds the digits of weight times value to words whose limbs lie `stride` apart. Digits are odd functions of the value,
-// so a negative weight takes back just what the positive one gave.
-template <class T>
-void add_digits(const FixedPoint format, double weight, const T* values, Index count, std::int64_t* words,
-                Index stride) {
-  if (!format.splits_by_rounding()) {
+// Adds the digits of weight times value, by limb and then value. Digits are odd functions of the value, so a negative
+// weight takes back just what the positive one gave. Limbs is format.limbs, or zero for the general way.
+template <int Limbs, class T>
+void add_digits(const FixedPoint format, double weight, const T* values, Index count, std::int64_t* words) {
+  if constexpr (Limbs == 0) {
     for (Index i = 0; i < count; ++i)
-      format.split(weight * values[i], [&](int limb, std::int64_t digit) { words[limb * stride + i] += digit; });
-    return;
-  }
-  for_each_piece<16>(count, [&]<int Width>(Constant<Width>, Index first) {
-    double rest[Width];
-#pragma GCC unroll 1  // or the loop is gone before it can be vectorised
-    for (int i = 0; i < Width; ++i) rest[i] = weight * values[first + i];
-    for (int limb = format.limbs - 1; limb >= 0; --limb) {
-#pragma GCC unroll 1
-      for (int i = 0; i < Width; ++i) words[limb * stride + first + i] += format.take_digit(rest[i], limb);
+      format.split(weight * values[i], [&](int limb, std::int64_t digit) { words[limb * count + i] += digit; });
+  } else {
+#pragma GCC ivdep
+    for (Index i = 0; i < count; ++i) {
+      double rest = weight * values[i];
+      unrolled<Limbs>(
+          [&](int done) { words[(Limbs - 1 - done) * count + i] += format.take_digit(rest, Limbs - 1 - done); });
     }
-  });
+  }
+}
+
+template <int Limbs = 8, class Body>
+void with_limbs(const FixedPoint& format, Body body) {
+  if constexpr (Limbs > 0) {
+    if (format.limbs != Limbs || !format.splits_by_rounding()) return with_limbs<Limbs - 1>(format, body);
+  }
+  body(Constant<Limbs>{});
+}
+
+// The processor follows a longer row by itself. GCC would drop a call that only prefetches.
+[[gnu::always_inline]] inline void prefetch_row(const View& rows, Index row) {
+  const View one = rows.slice(row, 1);
+  for (Index at = 0; at < std::min<Index>(one.bytes(), 4096); at += 64) __builtin_prefetch(one.as<std::byte>() + at);
 }
 
 void drain(std::int64_t* from, std::int64_t* to, Index count) {
   for (Index i = 0; i < count; ++i) to[i] += std::exchange(from[i], 0);
 }
 
-// Sums one cluster's changes in private, so that its lock is held only briefly.
-template <class T>
-void apply_changes(const Batch& batch, std::span<const Change> changes, const ClusterSums& sums,
-                   std::span<std::int64_t> zeros) {
-  const Label label = changes.front().label;
-  const Index limbs = sums.format.limbs;
-  const Index most_columns = std::ssize(zeros) / limbs - 1;
-  std::int64_t* weight_limbs = zeros.data() + most_columns * limbs;
-  std::int64_t size = 0;
-  for (const Change change : changes) {
-    size += change.sign;
-    if (sums.weighted) add_digits(sums.format, change.sign, batch.weights + change.row, 1, weight_limbs, 1);
-  }
-  for (Index first = 0; first < sums.columns; first += most_columns) {
-    const Index count = std::min(most_columns, sums.columns - first);
-    for (const Change change : changes) {
-      add_digits(sums.format, change.sign * batch.weight(change.row),
-                 batch.rows.as<T>() + change.row * sums.columns + first, count, zeros.data(), count);
-    }
-    const std::scoped_lock held(lock_of(label));
-    for (Index limb = 0; limb < limbs; ++limb)
-      drain(zeros.data() + limb * count, sums.sums_of(label) + limb * sums.columns + first, count);
-    drain(&size, sums.sizes() + label, 1);
-    if (sums.weighted) drain(weight_limbs, sums.weight_limbs(label), limbs);
+}  // namespace
+
+void Ledger::open(const Batch& batch, const ClusterSums& sums) {
+  batch_ = batch;
+  sums_ = sums;
+  moves_.clear();
+  entered_ = 0;
+  if (sums.words == nullptr) return;
+  if (const Index bytes = 8 * (has_all_accounts() ? sums.k : 1) * account_words(); bytes > accounts_.bytes()) {
+    accounts_ = Buffer::host(bytes);
+    std::memset(accounts_.data(), 0, bytes);
   }
 }
 
-}  // namespace
-
-void apply_moves(const Batch& batch, std::span<const Move> moves, const ClusterSums& sums) {
-  if (moves.empty()) return;
-  std::atomic_ref(*sums.moved()).fetch_add(std::ssize(moves), std::memory_order_relaxed);
-  const std::vector<Change> changes = group_by_cluster(moves, sums.k);
-  constexpr Index most_words = 1 << 13;
-  std::vector<std::int64_t> zeros((std::min(sums.columns, most_words / sums.format.limbs) + 1) * sums.format.limbs);
-  with_float_type(batch.rows.type, [&]<class T>(T) {
-    with_simd([&](auto) {
-      for (auto first = changes.begin(); first != changes.end();) {
-        const auto last = std::find_if(first, changes.end(), [&](Change next) { return next.label != first->label; });
-        apply_changes<T>(batch, {first, last}, sums, zeros);
-        first = last;
-      }
+// for_each_entry(add) calls add(change, words of its account).
+template <class Entries>
+void Ledger::enter(Entries for_each_entry) {
+  with_float_type(batch_.rows.type, [&]<class T>(T) {
+    with_limbs(sums_.format, [&]<int Limbs>(Constant<Limbs>) {
+      with_simd([&](auto) {
+        for_each_entry([batch = batch_, format = sums_.format](Change change, std::int64_t* words) {
+          const Index columns = batch.rows.columns;
+          add_digits<Limbs>(format, change.sign * batch.weight(change.row), batch.rows.as<T>() + change.row * columns,
+                            columns, words);
+          words += columns * format.limbs;
+          if (batch.weights != nullptr) add_digits<Limbs>(format, change.sign, batch.weights + change.row, 1, words);
+          words[format.limbs] += change.sign;
+        });
+      });
     });
   });
+}
+
+void Ledger::pay_in(std::int64_t* words, Label label) const {
+  with_simd([&](auto) {
+    const std::scoped_lock held(lock_of(label));
+    drain(words, sums_.sums_of(label), sums_.words_per_cluster());
+    words += sums_.words_per_cluster();
+    if (sums_.weighted) drain(words, sums_.weight_limbs(label), sums_.format.limbs);
+    drain(words + sums_.format.limbs, sums_.sizes() + label, 1);
+  });
+}
+
+void Ledger::catch_up() {
+  if (sums_.words == nullptr || !has_all_accounts()) return;
+  const auto recent = std::span(moves_).subspan(std::exchange(entered_, std::ssize(moves_)));
+  enter([&, accounts = account(0), words = account_words()](auto add) {
+    for_each_change(recent, [&](Change change) { add(change, accounts + change.label * words); });
+  });
+}
+
+void Ledger::close() {
+  if (sums_.words == nullptr || moves_.empty()) return;
+  std::atomic_ref(*sums_.moved()).fetch_add(std::ssize(moves_), std::memory_order_relaxed);
+  if (has_all_accounts()) {
+    catch_up();
+    for (Label label = 0; label < sums_.k; ++label) {
+      if (std::ranges::any_of(std::span(account(label), account_words()), std::identity()))
+        pay_in(account(label), label);
+    }
+    return;
+  }
+  const std::vector<Change> changes = group_by_cluster(moves_, sums_.k);
+  for (auto first = changes.begin(); first != changes.end();) {
+    const auto last = std::find_if(first, changes.end(), [&](Change next) { return next.label != first->label; });
+    enter([&](auto add) {
+      for (auto change = first; change != last; ++change) {
+        if (change + 1 != changes.end()) prefetch_row(batch_.rows, change[1].row);
+        add(*change, account(0));
+      }
+    });
+    pay_in(account(0), first->label);
+    first = last;
+  }
 }
 
 }  // namespace shardrun::cpu

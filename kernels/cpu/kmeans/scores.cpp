@@ -6,26 +6,21 @@
 namespace shardrun::cpu {
 namespace {
 
-constexpr float unbounded = std::numeric_limits<float>::infinity();
-
-// Below this width, ranking the scores costs more than computing them, and it should have the registers.
-constexpr Index narrow_columns = 12;
-
-// `Vectors` vectors of a tile's rows, which meet `Group` centroids at a time in registers.
-template <int Lanes, int Vectors, int Group>
+// `Vectors` vectors of a tile's rows, which meet `Group` centroids at a time in registers. A wide one has more than
+// summed_columns.
+template <int Lanes, int Vectors, int Group, bool Wide>
 class Strip {
  public:
   using Floats = Vector<float, Lanes>;
-  static constexpr int rows = Lanes * Vectors;
 
-  Strip(const Tile& tile, Index first_row, const Filter& filter, const ErrorBound& bound)
-      : columns_(tile.columns()), factors_(filter.factors), biases_(filter.biases) {
+  Strip(Tile& tile, Index first_row, const Filter& filter, const ErrorBound& bound)
+      : tile_(tile), columns_(tile.columns()), factors_(filter.factors), biases_(filter.biases) {
     unrolled<Vectors>([&](auto v) { starts_[v] = tile.start_of(first_row + v * Lanes); });
     Floats sums[1][Vectors]{};
     add_products(sums, [](int, Index, Floats values) { return values; });
     unrolled<Vectors>([&](auto v) {
-      norms[v] = sums[0][v] <= bound.far_row ? sums[0][v] : std::numeric_limits<float>::quiet_NaN();
-      offsets[v] = norms[v] * (1 - bound.relative) - bound.absolute;
+      norms[v] = sums[0][v] <= broadcast<Lanes>(bound.far_row) ? sums[0][v] : broadcast<Lanes>(float{not_a_number});
+      offsets[v] = norms[v] * broadcast<Lanes>(1 - bound.relative) - broadcast<Lanes>(bound.absolute);
     });
   }
 
@@ -53,36 +48,39 @@ class Strip {
  private:
   template <int Count, class Factor>
   void add_products(Floats (&sums)[Count][Vectors], Factor factor) const {
+    const std::byte* expected = tile_.take_expected();
     const auto add_run = [&](Floats(&to)[Count][Vectors], Index column) {
       const Index end = std::min(column + summed_columns, columns_);
       do {
+        __builtin_prefetch(expected + 64 * column, 0, 2);
         Floats values[Vectors];
         unrolled<Vectors>([&](auto v) { values[v] = load<Lanes>(starts_[v] + column * Tile::panel_rows); });
         unrolled<Count>(
             [&](auto g) { unrolled<Vectors>([&](auto v) { to[g][v] += values[v] * factor(g, column, values[v]); }); });
       } while (++column < end);
     };
-    add_run(sums, 0);
-    for (Index column = summed_columns; column < columns_; column += summed_columns) {
+    if constexpr (!Wide) return add_run(sums, 0);
+    for (Index column = 0; column < columns_; column += summed_columns) {
       Floats run[Count][Vectors]{};
       add_run(run, column);
       unrolled<Count>([&](auto g) { unrolled<Vectors>([&](auto v) { sums[g][v] += run[g][v]; }); });
     }
   }
 
+  Tile& tile_;
   const float* starts_[Vectors];
   Index columns_;
   const float* factors_;
   const float* biases_;
 };
 
-template <int Lanes, int Vectors, int Group>
-void rank_strips(const Tile& tile, const Filter& filter, const ErrorBound& bound, const Label* list, int count,
+template <int Lanes, int Vectors, int Group, bool Wide>
+void rank_strips(Tile& tile, const Filter& filter, const ErrorBound& bound, const Label* list, int count,
                  Ranking& out) {
   using Floats = Vector<float, Lanes>;
   using LabelVector = Vector<Label, Lanes>;
   for (Index first = 0; first < tile.rows(); first += Lanes * Vectors) {
-    const Strip<Lanes, Vectors, Group> strip(tile, first, filter, bound);
+    const Strip<Lanes, Vectors, Group, Wide> strip(tile, first, filter, bound);
     LabelVector labels[Vectors]{};
     Floats least[Vectors];
     Floats second[Vectors];
@@ -97,26 +95,28 @@ void rank_strips(const Tile& tile, const Filter& filter, const ErrorBound& bound
     unrolled<Vectors>([&](auto v) {
       const Index row = first + v * Lanes;
       const Floats lower = least[v] + strip.offsets[v];
-      Floats norms;
-      unrolled<Lanes>([&](auto lane) { norms[lane()] = filter.norms[labels[v][lane()]]; });
       store(out.labels + row, labels[v]);
+      float norms[Lanes];
+      for (int lane = 0; lane < Lanes; ++lane) norms[lane] = filter.norms[out.labels[row + lane]];
+      const Floats error =
+          broadcast<Lanes>(bound.relative) * (strip.norms[v] + load<Lanes>(norms)) + broadcast<Lanes>(bound.absolute);
       store(out.least + row, lower);
       store(out.second + row, second[v] + strip.offsets[v]);
-      store(out.ceiling + row, lower + 2 * (bound.relative * (strip.norms[v] + norms) + bound.absolute));
+      store(out.ceiling + row, lower + (error + error));
     });
   }
 }
 
-// The shape that fills the registers with one panel.
+// The shape of a strip that is one panel.
 template <int Lanes>
 constexpr int panel_vectors = Tile::panel_rows / Lanes;
 template <int Lanes>
-constexpr int panel_group = Lanes == 16 ? 8 : 12 / panel_vectors<Lanes>;
+constexpr int panel_group = Lanes == 16 ? 6 : 12 / panel_vectors<Lanes>;
 
-template <int Lanes>
-void find_in_panel(const Tile& tile, const Filter& filter, const ErrorBound& bound, Labels labels,
-                   const float* ceilings, std::vector<Pair>& out) {
-  const Strip<Lanes, panel_vectors<Lanes>, panel_group<Lanes>> strip(tile, 0, filter, bound);
+template <int Lanes, bool Wide>
+void find_in_panel(Tile& tile, const Filter& filter, const ErrorBound& bound, Labels labels, const float* ceilings,
+                   std::vector<Pair>& out) {
+  const Strip<Lanes, panel_vectors<Lanes>, panel_group<Lanes>, Wide> strip(tile, 0, filter, bound);
   constexpr int chunk = 24;
   float lowers[chunk][Tile::panel_rows];
   for (Label first = labels.first; first < labels.first + labels.count; first += chunk) {
@@ -141,24 +141,30 @@ void find_in_panel(const Tile& tile, const Filter& filter, const ErrorBound& bou
   }
 }
 
+// Calls body(Constant<lanes>{}, wide). Each case is a function of its own, which the register allocator needs.
+template <class Body>
+void with_shape(const Tile& tile, Body body) {
+  const auto run = [&](auto wide) { with_simd([&](auto bytes) { body(Constant<bytes / 4>{}, wide); }); };
+  tile.columns() > summed_columns ? run(std::true_type{}) : run(std::false_type{});
+}
+
 }  // namespace
 
-void rank(const Tile& tile, const Filter& filter, const ErrorBound& bound, const Label* list, int count, Ranking& out) {
-  with_simd([&](auto bytes) {
-    constexpr int lanes = bytes / 4;
+void rank(Tile& tile, const Filter& filter, const ErrorBound& bound, const Label* list, int count, Ranking& out) {
+  with_shape(tile, [&](auto lanes, auto wide) {
     if constexpr (lanes == Tile::panel_rows) {
-      if (tile.rows() > Tile::most_rows - Tile::panel_rows) {
-        return tile.columns() < narrow_columns ? rank_strips<lanes, 4, 2>(tile, filter, bound, list, count, out)
-                                               : rank_strips<lanes, 4, 6>(tile, filter, bound, list, count, out);
-      }
+      // A wide tile comes from the second-level cache, so each load must serve more centroids.
+      if (tile.rows() > Tile::most_rows - Tile::panel_rows)
+        return rank_strips<lanes, 4, wide ? 6 : 4, wide>(tile, filter, bound, list, count, out);
     }
-    rank_strips<lanes, panel_vectors<lanes>, panel_group<lanes>>(tile, filter, bound, list, count, out);
+    rank_strips<lanes, panel_vectors<lanes>, panel_group<lanes>, wide>(tile, filter, bound, list, count, out);
   });
 }
 
-void find_candidates(const Tile& tile, const Filter& filter, const ErrorBound& bound, Labels labels,
-                     const float* ceilings, std::vector<Pair>& out) {
-  with_simd([&](auto bytes) { find_in_panel<bytes / 4>(tile, filter, bound, labels, ceilings, out); });
+void find_candidates(Tile& tile, const Filter& filter, const ErrorBound& bound, Labels labels, const float* ceilings,
+                     std::vector<Pair>& out) {
+  with_shape(tile,
+             [&](auto lanes, auto wide) { find_in_panel<lanes, wide>(tile, filter, bound, labels, ceilings, out); });
 }
 
 }  // namespace shardrun::cpu

@@ -18,10 +18,10 @@ struct Ranking {
 };
 
 // Among `count` centroids: those listed, or the first if there is no list.
-void rank(const Tile& tile, const Filter& filter, const ErrorBound& bound, const Label* list, int count, Ranking& out);
+void rank(Tile& tile, const Filter& filter, const ErrorBound& bound, const Label* list, int count, Ranking& out);
 
 // Appends the pairs that the ceilings do not rule out, with rows numbered within the tile, which has one panel.
-void find_candidates(const Tile& tile, const Filter& filter, const ErrorBound& bound, Labels labels,
-                     const float* ceilings, std::vector<Pair>& out);
+void find_candidates(Tile& tile, const Filter& filter, const ErrorBound& bound, Labels labels, const float* ceilings,
+                     std::vector<Pair>& out);
 
 }  // namespace shardrun::cpu

@@ -80,15 +80,25 @@ V alternate_lanes(V a, V b, std::integer_sequence<int, I...> /*lanes*/) {
   return __builtin_shufflevector(a, b, (2 * I + Parity)...);
 }
 
+// Count pieces end to end.
+template <int Count, class PieceOf>
+auto joined(PieceOf piece_of, int first) {
+  if constexpr (Count == 1) {
+    return piece_of(first);
+  } else {
+    const auto low = joined<Count / 2>(piece_of, first);
+    const auto high = joined<Count / 2>(piece_of, first + Count / 2);
+    return [&]<int... I>(std::integer_sequence<int, I...>) {
+      return __builtin_shufflevector(low, high, I...);
+    }(std::make_integer_sequence<int, 2 * sizeof low / sizeof low[0]>{});
+  }
+}
+
 // piece_of(lane) gives a vector of Width values of that lane's row. Calls visit(i, values) for each of those columns.
 template <class T, int Lanes, int Width, class PieceOf, class Visit>
 void transpose(PieceOf piece_of, Visit visit) {
   Vector<T, Lanes> block[Width];
-  if constexpr (Width == Lanes) {
-    unrolled<Lanes>([&](auto lane) { block[lane] = piece_of(lane); });
-  } else {
-    unrolled<Lanes>([&](auto lane) { store(reinterpret_cast<T*>(block) + lane * Width, piece_of(lane)); });
-  }
+  unrolled<Width>([&](auto i) { block[i] = joined<Lanes / Width>(piece_of, i * (Lanes / Width)); });
   unrolled<std::countr_zero(unsigned{Width})>([&](auto) {
     constexpr std::make_integer_sequence<int, Lanes> lanes;
     Vector<T, Lanes> next[Width];

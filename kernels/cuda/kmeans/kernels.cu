@@ -1,5 +1,5 @@
-#include "kernels/cuda/kmeans/filter.cuh"
 #include "kernels/cuda/kmeans/kernels.cuh"
+#include "kernels/cuda/kmeans/labelling.cuh"
 #include "kernels/cuda/kmeans/moves.cuh"
 #include "kernels/cuda/kmeans/narrow.cuh"
 #include "kernels/cuda/loops.cuh"
@@ -17,37 +17,42 @@ class Kernels final : public kmeans::KernelsOn<Loops> {
   explicit Kernels(const Stream& stream) : KernelsOn({stream}), stream_(stream) {}
 
   Index sketch_row_bytes(Index columns, Index k) const override {
-    return is_narrow(columns, k) || columns > max_sketch_columns ? 0 : 2 * sketch_width(columns);
+    if (is_narrow(columns, k) || columns > max_sketch_columns) return 0;
+    return 2 * sketch_width(columns) + (k >= least_skipping_k ? RowMemory::bytes_per_row(columns) : 0);
   }
 
   Index filter_bytes(const Space& space, Index k) const override {
-    return round_up(k, k <= 32 ? 32 : (k <= 128 ? 128 : 256)) * space.sketch_row_bytes;
+    if (space.sketch_row_bytes == 0) return 0;
+    return padded(k) * 2 * sketch_width(space.columns) +
+           (k >= least_skipping_k ? Movers::bytes(space.columns, padded(k)) : 0);
   }
 
   void sketch(const Batch& batch, const Space& space) override {
     if (space.sketch_row_bytes == 0) return;
     with_float_type(batch.rows.type, [&]<class T>(T) {
       stream_.launch(sketch_kernel<false, T>, ceil_div(batch.rows.rows, sketch_group), block_threads, 0,
-                     batch.rows.as<T>(), batch.rows.rows, space, int{sketch_group}, static_cast<uint4*>(batch.sketch));
+                     batch.rows.as<T>(), Selection{batch.rows.rows}, space, int{sketch_group},
+                     static_cast<uint4*>(batch.sketch));
     });
   }
 
   void pack(const Model& /*model*/, Labels /*labels*/) override {}
 
   // One launch packs every centroid, so it is done here.
-  void seal(const Model& model, bool /*fresh*/) override {
+  void seal(const Model& model, bool fresh) override {
     if (!uses_tensor_cores(model)) return;
-    const int n = FilterPlan::of(model.space.columns, model.k, stream_).n;
-    const Index threads = 4 * round_up(model.k, n);
-    stream_.launch(sketch_kernel<true, double>, ceil_div(threads, block_threads),
-                   static_cast<int>(std::min<Index>(threads, block_threads)), 0, model.placed, Index{model.k},
-                   model.space, n, static_cast<uint4*>(model.filter));
+    sketch_centroids(model, {model.k}, model.filter);
+    if (model.k < least_skipping_k) return;
+    const Movers movers = movers_of(model);
+    check(cudaMemsetAsync(movers.count, 0, sizeof(int), stream_.handle), "clearing memory");
+    stream_.launch(find_movers_kernel, blocks_for(Index{model.k} * warp_size), block_threads, 0, model, movers, fresh);
+    sketch_centroids(model, {0, movers.labels, movers.count}, movers.sketch);
   }
 
   void assign(const Batch& batch, const Model& model, const ClusterSums& sums) override {
     with_float_type(batch.rows.type, [&]<class T>(T) {
-      const Lists lists =
-          is_narrow(model.space.columns, model.k) ? assign_narrow<T>(batch, model) : filter_and_settle<T>(batch, model);
+      const Lists lists = is_narrow(model.space.columns, model.k) ? assign_narrow<T>(batch, model)
+                                                                  : filter_and_settle<T>(batch, model, sums);
       if (sums.words != nullptr) apply_moves<T>(stream_, batch, lists, sums);
     });
   }
@@ -68,6 +73,23 @@ class Kernels final : public kmeans::KernelsOn<Loops> {
  private:
   static bool uses_tensor_cores(const Model& model) {
     return model.space.sketch_row_bytes > 0 && !is_narrow(model.space.columns, model.k);
+  }
+
+  // Enough for the blocks of centroids of any FilterPlan.
+  static Index padded(Index k) { return round_up(k, k <= 32 ? 32 : (k <= 128 ? 128 : 256)); }
+
+  static Movers movers_of(const Model& model) {
+    const Index columns = model.space.columns;
+    return Movers::at(static_cast<std::byte*>(model.filter) + padded(model.k) * 2 * sketch_width(columns), columns,
+                      padded(model.k));
+  }
+
+  void sketch_centroids(const Model& model, Selection selection, void* to) {
+    const int n = FilterPlan::of(model.space.columns, model.k, stream_).n;
+    const Index threads = 4 * round_up(model.k, n);
+    stream_.launch(sketch_kernel<true, double>, ceil_div(threads, block_threads),
+                   static_cast<int>(std::min<Index>(threads, block_threads)), 0, model.placed, selection, model.space,
+                   n, static_cast<uint4*>(to));
   }
 
   // A segment for each of up to `blocks` blocks that take tiles of rows in turn.
@@ -93,7 +115,7 @@ class Kernels final : public kmeans::KernelsOn<Loops> {
     return lists;
   }
 
-  Lists filter(const Batch& batch, const Model& model) {
+  Lists filter(const Batch& batch, const Model& model, const ClusterSums& sums) {
     const auto rows = static_cast<int>(batch.rows.rows);
     if (!uses_tensor_cores(model)) {
       const Lists lists = lists_for(rows, 1, stream_.multiprocessors);
@@ -102,21 +124,24 @@ class Kernels final : public kmeans::KernelsOn<Loops> {
     }
     const auto plan = FilterPlan::of(model.space.columns, model.k, stream_);
     const Lists lists = lists_for(rows, plan.tile_rows(), plan.blocks_per_multiprocessor * stream_.multiprocessors);
-    const bool whole = plan.chunk == plan.width;
-    auto kernel =
-        plan.n == 256 ? filter_kernel<256, false> : (whole ? filter_kernel<128, true> : filter_kernel<128, false>);
-    if (plan.n == 32) kernel = whole ? filter_kernel<32, true> : filter_kernel<32, false>;
-    stream_.allow_all_shared_memory(kernel);
-    stream_.launch(
-        kernel, lists.segments, FilterPlan::threads_for(plan.n), plan.shared_bytes(),
-        FilterJob{plan, static_cast<const std::byte*>(batch.sketch), static_cast<const std::byte*>(model.filter),
-                  batch.labels, rows, model.k, summing_error(plan.width), lists});
+    const FilterWork all{static_cast<const std::byte*>(batch.sketch), static_cast<const std::byte*>(model.filter), rows,
+                         plan.centroid_blocks};
+    RowMemory memory;
+    if (model.k >= least_skipping_k && batch.keeps_sketch && sums.words != nullptr) {
+      memory = RowMemory::behind(batch.sketch, model.space.columns, rows);
+      launch_filter<Skipping, false>(
+          stream_, SkippingJob{plan, all, batch.labels, lists, {model.k, sums.sizes(), movers_of(model), memory}});
+      stream_.launch(gather_sketch_kernel, dim3(lists.segments, 16), block_threads, 0, lists,
+                     static_cast<const uint4*>(batch.sketch), plan.width / piece_columns, memory);
+    }
+    launch_filter<Labelling, true>(
+        stream_, LabellingJob{plan, all, batch.labels, lists, {model.k, summing_error(plan.width), memory}});
     return lists;
   }
 
   template <class T>
-  Lists filter_and_settle(const Batch& batch, const Model& model) {
-    const Lists lists = filter(batch, model);
+  Lists filter_and_settle(const Batch& batch, const Model& model, const ClusterSums& sums) {
+    const Lists lists = filter(batch, model, sums);
     const Index splits = std::min<Index>(ceil_div(lists.capacity, block_threads / lanes_per_row), 16);
     stream_.launch(settle_kernel<T>, dim3(lists.segments, splits), block_threads, 0, batch, model, lists);
     return lists;

@@ -10,16 +10,24 @@
 
 namespace shardrun::gpu {
 
+inline constexpr int no_score = 0x7f000000;
+
 __device__ inline int least_of(int a, int b, int c) { return min(min(a, b), c); }
+
+__device__ inline int least_in_row(int value) {
+#pragma unroll
+  for (int half = lanes_per_row / 2; half > 0; half /= 2) value = min(value, __shfl_xor_sync(whole_warp, value, half));
+  return value;
+}
 
 template <int N>
 class Minima {
  public:
   __device__ Minima() {
 #pragma unroll
-    for (int& value : fine_) value = none;
+    for (int& value : fine_) value = no_score;
 #pragma unroll
-    for (int& value : coarse_) value = none;
+    for (int& value : coarse_) value = no_score;
   }
 
   // Takes one half's scores for the centroids from tile `first_tile` on.
@@ -37,7 +45,7 @@ class Minima {
           fine_[fine] = least_of(fine_[fine], score(coarse, fine), score(std::min(coarse + 1, classes - 1), fine));
         }
       }
-      int in_tile = none;
+      int in_tile = no_score;
 #pragma unroll
       for (int coarse = 0; coarse < classes; ++coarse) {
         const int in_class = least_of(least_of(score(coarse, 0), score(coarse, 1), score(coarse, 2)),
@@ -70,7 +78,6 @@ class Minima {
   }
 
  private:
-  static constexpr int none = 0x7f000000;
   static constexpr int classes = std::min(N / 32, coarse_classes);
 
   __device__ void take_tile(int value, int tile) {
@@ -85,9 +92,9 @@ class Minima {
 
   int fine_[fine_classes];
   int coarse_[classes];
-  int best_ = none;
-  int second_ = none;
-  int third_ = none;
+  int best_ = no_score;
+  int second_ = no_score;
+  int third_ = no_score;
   unsigned tiles_ = 0;
 };
 

@@ -1,5 +1,5 @@
 // The assignment for rows of up to four columns and few centroids: a float32 filter that reads the rows themselves.
-// docs/kmeans.md derives its bound.
+// docs/kmeans-filters.md derives its bound.
 #pragma once
 
 #include "kernels/cuda/kmeans/lists.cuh"

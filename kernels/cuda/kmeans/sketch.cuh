@@ -2,7 +2,7 @@
 //
 //   |centroid|^2 / 2 - row . centroid + the row's bias,
 //
-// which orders centroids as the distance does. docs/kmeans.md derives the bounds.
+// which orders centroids as the distance does. docs/kmeans-filters.md derives the bounds.
 //
 //   columns            row                       centroid
 //   one a column       high part                 -high part
@@ -82,10 +82,17 @@ __device__ inline void bound_centroid(Half* last, double half_norm, float norm, 
   last[4] = bias_unit;
 }
 
-// Four lanes take a row. `group` rows lie together in `out`; places from `count` on are padding.
+// The rows of a matrix to sketch: the first `count`, or those on a list whose length only the GPU knows.
+struct Selection {
+  Index count;
+  const int* rows = nullptr;
+  const int* listed = nullptr;
+};
+
+// Four lanes take a row. `group` rows lie together in `out`, and the last group is padded.
 template <bool Centroids, class T>
 __global__ void __launch_bounds__(block_threads)
-    sketch_kernel(const T* __restrict__ values, Index count, Space space, int group, uint4* out) {
+    sketch_kernel(const T* __restrict__ values, Selection selection, Space space, int group, uint4* out) {
   constexpr int lanes = 4;
   constexpr int tail_columns = 48;
   constexpr float sign = Centroids ? -1 : 1;
@@ -99,7 +106,10 @@ __global__ void __launch_bounds__(block_threads)
   const int loud_columns = (width - columns - bound_columns) / 2;
   const int lane = lane_index() % lanes;
   const Index row = thread_index() / lanes;
-  const T* source = values + std::min(row, count - 1) * columns;
+  const bool is_listed = Centroids && selection.rows != nullptr;
+  const Index count = is_listed ? *selection.listed : selection.count;
+  if (is_listed && row >= round_up(std::max<Index>(count, 1), group)) return;
+  const T* source = values + (row >= count ? 0 : (is_listed ? selection.rows[row] : row)) * columns;
   uint4* pieces = out + row / group * group * (width / piece_columns) + row % group;
   Half* tail = reinterpret_cast<Half*>(tails[threadIdx.x / lanes]) - whole_pieces * piece_columns;
   for (int i = lane; i < tail_columns; i += lanes) tails[threadIdx.x / lanes][i] = 0;

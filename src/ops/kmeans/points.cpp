@@ -23,9 +23,9 @@ FixedPoint weighted_format(BitRange values, BitRange weights, Index rows) {
   return FixedPoint::covering(lowest, weights.top + std::max(values.top + 1, 0), rows);
 }
 
-// A Clustering's centroids in four forms, its filter, and its sums for this rank and for all.
+// A Clustering's centroids in four forms, and its sums for this rank and for all.
 Index model_bytes(Index centroids, Index columns, int limbs) {
-  return centroids * (8 * (columns + 2) * (5 + 2 * limbs));
+  return centroids * (8 * (columns + 2) * (4 + 2 * limbs));
 }
 
 template <class T>
@@ -106,7 +106,8 @@ Points::Points(Team& team, const PointsRequest& request)
   if (sketch_group * space_.sketch_row_bytes > budget.worker_bytes / 2) space_.sketch_row_bytes = 0;
 
   // How wide the sums must be is known only after the first pass, so allow for the widest unless that is costly.
-  const auto models = [&](int limbs) { return model_bytes(request.all_centroids, space_.columns, limbs); };
+  const Index filters = team.lead().backend().kmeans().filter_bytes(space_, request.all_centroids);
+  const auto models = [&](int limbs) { return filters + model_bytes(request.all_centroids, space_.columns, limbs); };
   const Index for_models = std::clamp(budget.spare_bytes / 8, models(4), models(72));
   RowSource as_sample = source;
   as_sample.weighted = true;

@@ -12,6 +12,7 @@ namespace shardrun::kmeans {
 namespace {
 
 constexpr int settling_iterations = 2;
+constexpr int most_attempts = 12;
 constexpr int most_rounds = 8;
 constexpr int most_failed_rounds = 2;
 constexpr double least_gain = 1e-3;
@@ -114,24 +115,37 @@ class Search {
 
   // Writes the best centroids found to `best`. False if no row can be one.
   bool run(Clustering& best) {
-    const Index rows = clustering_.points().count();
-    const Index surplus = rows >= 4 * k_ && affords(k_) ? k_ : 0;
-    if (!spread(clustering_, k_ + surplus, surplus > 0 ? 4 : 8, random_)) return false;
-    double least = shrink(k_ + surplus);
-    best.set(clustering_.centroids(), k_);
-
-    const Index more = ceil_div(k_, 3);
-    for (int round = 1, failed = 0;
-         surplus > 0 && round < most_rounds && failed < most_failed_rounds && least > 0 && affords(more); ++round) {
-      const double cost = shrink(grow(clustering_, more, random_.stream(-round)));
-      failed = cost < least * (1 - least_gain) ? 0 : failed + 1;
-      if (cost < least) best.set(clustering_.centroids(), k_);
-      least = std::min(least, cost);
+    // Tiny data has many optima of nearly one cost, and trying again takes a few milliseconds.
+    const Points& points = clustering_.points();
+    const Index attempts = std::clamp<Index>(
+        1'000'000 / k_ / (points.space().columns + 8) / std::max<Index>(points.count(), 1), 1, most_attempts);
+    for (Index number = 0; number < attempts && least_ != 0; ++number) {
+      if (!attempt(best, random_.stream(number))) return false;
     }
     return true;
   }
 
  private:
+  bool attempt(Clustering& best, Random random) {
+    const auto offer = [&](double cost) {
+      if (!least_ || cost < *least_) best.set(clustering_.centroids(), k_);
+      least_ = std::min(least_.value_or(cost), cost);
+      return cost;
+    };
+    const Index surplus = clustering_.points().count() >= 4 * k_ && affords(k_) ? k_ : 0;
+    if (!spread(clustering_, k_ + surplus, surplus > 0 ? 4 : 8, random)) return false;
+    double least = offer(shrink(k_ + surplus));
+
+    const Index more = ceil_div(k_, 3);
+    for (int round = 1, failed = 0;
+         surplus > 0 && round < most_rounds && failed < most_failed_rounds && least > 0 && affords(more); ++round) {
+      const double cost = offer(shrink(grow(clustering_, more, random.stream(-round))));
+      failed = cost < least * (1 - least_gain) ? 0 : failed + 1;
+      least = std::min(least, cost);
+    }
+    return true;
+  }
+
   // Takes a round's cost from the budget, if it is there. Merging is in float64, and so is dearer.
   bool affords(Index surplus) {
     const auto centroids = static_cast<double>(k_ + surplus);
@@ -158,6 +172,7 @@ class Search {
   Index k_;
   Random random_;
   double budget_;
+  std::optional<double> least_;  // the cost of the best centroids so far
 };
 
 // Labels all the rows by centroids that miss no large cluster.

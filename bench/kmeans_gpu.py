@@ -169,10 +169,10 @@ def time_streaming(folder: Path) -> None:
     for source, limit in (("host memory", ""), ("the file", "--memory 900MiB")):
         report, _ = shardrun(folder, f"{options} {limit}")
         passes = report["result"]["iterations"] + 2
-        if limit:
-            streamed = (report["bytes_read"] - size) / (passes + 1)
+        from_file = (report["bytes_read"] - size) / (passes + 1)
         rate = streamed * passes / report["stages"]["iterate"] / 1e9
-        print(f"streaming {streamed / size:.0%} of the rows from {source}: {rate:.1f} GB/s", flush=True)
+        shares = f"{streamed / size:.0%} of the rows stream, {from_file / size:.0%} from the file"
+        print(f"from {source}: {rate:.1f} GB/s; {shares}", flush=True)
 
 
 def main() -> None:

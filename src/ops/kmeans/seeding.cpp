@@ -188,8 +188,8 @@ void label_roughly(Clustering& clustering, Index k, Index size, Random random) {
 Index plus_plus(Clustering& clustering, Index k, Random random) {
   Points& points = clustering.points();
   if (k == 1) return take_rows(clustering, 0, random_rows(clustering, 1, random));
-  // Fifteen iterations over all the rows, and for small data what takes a moment anyway.
-  const double budget = 15 * static_cast<double>(points.count()) * static_cast<double>(k) +
+  // Twelve iterations over all the rows, and for small data what takes a moment anyway.
+  const double budget = 12 * static_cast<double>(points.count()) * static_cast<double>(k) +
                         2e10 / static_cast<double>(points.space().columns + 8);
   const Index size = sample_size(points.count(), k);
   if (size == 0) return Search(points, k, random, budget).run(clustering) ? k : 0;

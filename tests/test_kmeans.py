@@ -132,6 +132,16 @@ def test_squares_that_would_overflow(shardrun: Runner, rng: Generator) -> None:
     assert_clustering(output, replace(small, centroids=small.centroids * scale, inertia=small.inertia * scale * scale))
 
 
+def test_huge_value_does_not_erase_the_small_ones(shardrun: Runner) -> None:
+    small = np.array([0, 1, 10, 11]) * 2.0**-530
+    output = shardrun.run(f"kmeans {shardrun.store([2.0**500, *small])} -k 3 --init first")
+    assert output["labels"].tolist() == [0, 1, 1, 2, 2]
+    assert output.result["inertia"] == 2.0**-1060
+    # A common mark for "no data", here not declared.
+    marked = shardrun.store([0, 1, 10, 11, np.finfo("f8").min])
+    shardrun.refuse(f"kmeans {marked} -k 3 -o out.h5", "overflow")
+
+
 def test_squares_that_would_underflow(shardrun: Runner, rng: Generator) -> None:
     data, scale = blobs(rng, 501, 2, 3, "f8"), 2.0**-600
     output = shardrun.run(f"kmeans {shardrun.store(data * scale)} -k 3 --init first", ranks=2)

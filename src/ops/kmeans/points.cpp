@@ -8,6 +8,9 @@ namespace {
 // Squares of values between 2^-480 and 2^480, and sums of them, neither underflow nor overflow.
 constexpr int safe_exponent = 480;
 
+// The square of anything smaller is subnormal.
+constexpr int least_root_exponent = -511;
+
 // How far the models may go beyond the limit. It is part of the fixed overhead.
 constexpr Index model_allowance = Index{12} << 20;
 
@@ -192,8 +195,15 @@ void Points::choose_metric(const PointsRequest& request, BitRange weights) {
       bits = {std::min(bits.lowest, Binary::of(value).exponent), std::max(bits.top, Binary::of(value).top())};
   }
   const int top = bits.top + std::max(weights.top / 2, 0);  // a cost is a weight times a square
-  if (top > safe_exponent || bits.lowest < -safe_exponent)
-    space_.metric.scale = std::ldexp(1.0, std::clamp(safe_exponent - top, -1022, 1023));
+  const int power = std::clamp(safe_exponent - top, -1022, 1023);
+  if (power < 0 && bits.lowest + power < least_root_exponent) {
+    // Scaling down would make the small values all look alike, so the large ones must fit as they are.
+    if (2 * (top + 1) + bit_width(space_.columns) < 1023) return;
+    throw bad_input(
+        "overflow: no scale lets float64 hold the squares of both the largest and the smallest values of {}{}",
+        request.input.name(), request.given.empty() ? "" : " and the centroids");
+  }
+  if (power < 0 || bits.lowest < -safe_exponent) space_.metric.scale = std::ldexp(1.0, power);
 }
 
 // Each rank chooses for its own rows.

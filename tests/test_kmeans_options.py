@@ -35,6 +35,14 @@ def test_weights_of_any_magnitude_and_missing_ones(shardrun: Runner, rng: Genera
     assert (output["labels"][weights.mask] == -1).all()
 
 
+def test_tiny_weights(shardrun: Runner) -> None:
+    data, weights = np.array([0, 1, 10, 11]), shardrun.store(np.full(4, 2.0**-900))
+    # Each weight times a squared distance would underflow, and then each weight times a value too.
+    output = shardrun.run(f"kmeans {shardrun.store(data * 2.0**-100)} -k 2 --weights {weights}")
+    assert output.result["rmse"] == 2.0**-101
+    shardrun.refuse(f"kmeans {shardrun.store(data * 2.0**-200)} -k 2 --weights {weights} -o out.h5", "too small")
+
+
 def test_cluster_of_no_weight_restarts_at_the_farthest_row_with_some(shardrun: Runner) -> None:
     # Cluster 1 holds the two weightless rows. By weighted distance, the row at 3 would be the farthest.
     data, weights = np.array([0.0, 3, -5, 90, 200]), np.array([[4], [100], [1], [0], [0]], "u1")

@@ -132,6 +132,10 @@ Points::Points(Team& team, const PointsRequest& request)
     throw bad_input("overflow: the weights in {} are too large for float64 beside these values",
                     request.weights->name());
   }
+  if (weight_bits.top < 0 && weight_bits.top + bits_.top < std::numeric_limits<double>::min_exponent) {
+    throw bad_input("the weights in {} are too small for float64 beside these values; scale them up",
+                    request.weights->name());
+  }
   sum_format_ = source.weighted ? weighted_format(bits_, weight_bits, count_)
                                 : FixedPoint::covering(bits_.lowest, bits_.top, count_);
   if (const Index needed = models(sum_format_.limbs);
@@ -203,7 +207,8 @@ void Points::choose_metric(const PointsRequest& request, BitRange weights) {
         "overflow: no scale lets float64 hold the squares of both the largest and the smallest values of {}{}",
         request.input.name(), request.given.empty() ? "" : " and the centroids");
   }
-  if (power < 0 || bits.lowest < -safe_exponent) space_.metric.scale = std::ldexp(1.0, power);
+  if (power < 0 || bits.lowest + std::min(weights.top / 2, 0) < -safe_exponent)
+    space_.metric.scale = std::ldexp(1.0, power);
 }
 
 // Each rank chooses for its own rows.

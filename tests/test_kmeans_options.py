@@ -62,6 +62,13 @@ def test_rows_of_no_weight_are_never_a_start(shardrun: Runner, rng: Generator, i
     assert_consistent(output, data, weights)
 
 
+def test_far_more_clusters_than_usable_rows(shardrun: Runner) -> None:
+    # A seeding pass for every two centroids would take many minutes.
+    weights = np.ma.masked_array(np.ones(20_000), np.arange(20_000) >= 2)
+    command = f"kmeans {shardrun.store(np.arange(20_000.0))} -k 20000 --weights {store_masked(shardrun, weights)}"
+    shardrun.refuse(f"{command} -o out.h5", "2 usable rows")
+
+
 @pytest.mark.parametrize(
     ("weights", "phrases", "ranks"),
     [

@@ -65,9 +65,12 @@ std::vector<Drawn> even_sample(Points& points, Index size, Random random) {
   return sample;
 }
 
-// Adds up to `more` centroids at rows drawn in proportion to their cost, and returns how many there are then.
+// Adds `more` centroids at rows drawn in proportion to their cost, and returns how many there are then. If too few rows
+// can be drawn, they repeat, as they would in further passes.
 Index grow(Clustering& clustering, Index more, Random random) {
-  return take_rows(clustering, clustering.k(), clustering.choose(more, Score::chance_by_cost, random));
+  std::vector<Index> rows = clustering.choose(more, Score::chance_by_cost, random);
+  if (!rows.empty()) rows.resize(more, Index{rows.front()});
+  return take_rows(clustering, clustering.k(), rows);
 }
 
 // k-means++ that draws several centroids a pass. False if no row can be one.

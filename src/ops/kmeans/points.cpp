@@ -156,7 +156,10 @@ Points::Points(const Points& parent, std::vector<Drawn> drawn)
   const Index first = std::reduce(counts.begin(), counts.begin() + world.rank(), Index{0});
   count_ = std::reduce(counts.begin(), counts.end(), Index{0});
   Index lowest = 0;
-  for (const Drawn& one : drawn) lowest = std::min<Index>(lowest, Binary::of(one.weight).exponent);
+  for (const Drawn& one : drawn) {
+    const Binary weight = Binary::of(one.weight);
+    lowest = std::min<Index>(lowest, weight.exponent + std::countr_zero(weight.magnitude));
+  }
   sum_format_ = weighted_format(bits_, {static_cast<int>(world.combined(lowest, Combine::min)), 1}, count_);
 
   RowSource source = parent.rows_->source();

@@ -13,7 +13,7 @@ from pathlib import Path
 PROGRAM = Path(os.environ.get("SHARDRUN", Path(__file__).parents[1] / "build" / "shardrun")).absolute()
 
 # The most that a run may take beyond --memory, in MiB. docs/performance.md states the same figures.
-OVERHEAD = {"cpu": 32, "gpu": 320}
+OVERHEAD = {"cpu": 32, "gpu": 128}
 
 JOBS = [
     (4, "reduce data.h5"),

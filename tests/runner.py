@@ -75,7 +75,8 @@ class Runner:
     ) -> subprocess.CompletedProcess[str]:
         """One rank runs bare, several under mpirun. An empty `device` passes no --device."""
         device = self.device if device is None else device
-        words = [*WRAPPER, str(PROGRAM), *shlex.split(command), *(["--device", device] if device else [])]
+        wrapper = WRAPPER if device == self.device else []  # compute-sanitizer fails a run that never uses the GPU
+        words = [*wrapper, str(PROGRAM), *shlex.split(command), *(["--device", device] if device else [])]
         if separate_nccl_hosts:
             # NCCL accepts several ranks on one GPU only if it believes that they are on different hosts.
             loopback = ["NCCL_SOCKET_IFNAME=lo", "NCCL_IB_DISABLE=1"]

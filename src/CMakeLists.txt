@@ -5,7 +5,7 @@ target_compile_definitions(shardrun_base INTERFACE SHARDRUN_VERSION="${PROJECT_V
 target_link_libraries(shardrun_base INTERFACE shardrun_kernels fmt::fmt)
 
 add_library(shardrun_io STATIC io/dataset.cpp io/element.cpp io/file.cpp io/hdf5.cpp io/input.cpp io/layout.cpp
-                               io/locate.cpp io/packing.cpp io/pending_file.cpp io/storage.cpp)
+                               io/locate.cpp io/packing.cpp io/pending_file.cpp io/plain_array.cpp io/storage.cpp)
 target_link_libraries(shardrun_io PUBLIC shardrun_base PRIVATE HDF5::HDF5 Boost::headers)
 
 add_library(shardrun_comm STATIC comm/mpi_collectives.cpp comm/nccl_collectives.cpp comm/placement.cpp comm/world.cpp)

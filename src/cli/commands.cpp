@@ -78,6 +78,10 @@ std::vector<Command> make_commands() {
   const Option seed{"seed", "N", "0", "fixes every random choice",
                     [](Step& step, Text value) { step.seed = parse_seed(value); }};
 
+  const Option columns{"columns", "LIST", "", "only these columns, counted from 0, such as 0,2:5", [](Step& step, Text value) {
+                         for (const std::string& part : value.empty() ? std::vector{value} : split(value, ',')) step.selection.columns.push_back(parse_slice(part));
+                       }};
+
   const Option stats{"stats", "LIST", "sum,min,max,mean,count,missing",
                      "any of the defaults and sumsq, var, std, argmin, argmax",
                      [](Step& step, Text value) { step.stats = parse_stats(value); }};

@@ -25,6 +25,9 @@ Index parse_size(const std::string& text, Index least);
 Shape parse_shape(const std::string& text);
 std::pair<long double, long double> parse_range(const std::string& text);
 
+// A:B, A:, :B, or N alone for N:N+1. An open end is no_index.
+Range parse_slice(const std::string& text);
+
 std::size_t parse_name(const std::string& text, std::span<const std::string_view> names);
 
 // `names` are in the order of the enumeration.

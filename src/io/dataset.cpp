@@ -2,13 +2,10 @@
 
 #include <fcntl.h>
 
-#include <boost/endian/conversion.hpp>
-
 #include "base/error.hpp"
 #include "io/file.hpp"
 #include "io/locate.hpp"
 #include "io/storage.hpp"
-#include "kernels/cpu/simd.hpp"
 
 namespace shardrun {
 namespace {
@@ -62,15 +59,6 @@ void select_box(hid_t space, Box box, const std::vector<hsize_t>& origin = {}) {
   check(H5Sselect_hyperslab(space, H5S_SELECT_SET, box.start.data(), nullptr, box.count.data(), nullptr));
 }
 
-void swap_bytes(void* data, Index count, Type type) {
-  with_type(type, [&]<class T>(T) {
-    auto* words = static_cast<Bits<T>*>(data);
-    cpu::with_simd([=](auto) {
-      for (Index i = 0; i < count; ++i) boost::endian::endian_reverse_inplace(words[i]);
-    });
-  });
-}
-
 }  // namespace
 
 struct Dataset::State {
@@ -80,7 +68,7 @@ struct Dataset::State {
   Shape extent;  // of the data space, without an array type's axes
   Shape shape;
   File direct;  // open if the numbers lie in the file as one plain array
-  Index direct_offset = 0;
+  std::optional<PlainArray> plain;
   Index cache_limit = 0;
   std::vector<h5::Chunking> chunked;
   Shape finest_chunk;  // along each axis
@@ -145,7 +133,7 @@ struct Dataset::State {
     check(H5Dget_space_status(dataset, &status));
     if (!located.element.is_stored_as_read || status != H5D_SPACE_STATUS_ALLOCATED) return;
     const std::string holder = h5::holder_of(dataset);
-    direct_offset = static_cast<Index>(check(H5Dget_offset(dataset)));
+    plain = {holder, static_cast<Index>(check(H5Dget_offset(dataset))), located.element.type, located.element.is_swapped};
     direct = File(holder, O_RDONLY, holder);
   }
 
@@ -200,10 +188,10 @@ struct Dataset::State {
   }
 };
 
-Dataset::Dataset(const std::string& text, Index cache_limit) {
+Dataset::Dataset(const std::string& file, const std::string& path, ChunkCache& cache) {
   const auto held = h5::lock();
-  state_ = std::make_unique<State>(h5::locate(text));
-  state_->cache_limit = cache_limit;
+  state_ = std::make_unique<State>(h5::locate(file, path));
+  state_->cache_limit = cache.limit();
   state_->naming_failures([&] { state_->open(); });
 }
 
@@ -218,6 +206,14 @@ const std::vector<std::string>& Dataset::files() const { return state_->files; }
 std::string Dataset::name() const { return state_->located.name(); }
 const Shape& Dataset::shape() const { return state_->shape; }
 Type Dataset::type() const { return state_->located.element.type; }
+
+std::string Dataset::path() const { return name().substr(state_->located.file_name.size() + 1); }
+std::optional<PlainArray> Dataset::plain_array() const { return state_->plain; }
+
+ChunkFacts Dataset::inspect_chunks() const {
+  if (state_->chunked.empty() || state_->extent.empty()) return {};
+  return {state_->finest_chunk.front(), state_->widest_span * state_->located.element.count()};
+}
 
 std::vector<long double> Dataset::number_attribute(const char* name) const {
   const auto held = h5::lock();
@@ -259,12 +255,11 @@ bool Dataset::has_sibling(const char* name) const {
 }
 
 void Dataset::read(const Region& region, void* to) const {
+  if (state_->plain) return state_->plain->read(state_->direct, region, to);
   const Index bytes = size_of(type());
   if (!state_->chunked.empty()) state_->naming_failures([&] { state_->fit_cache_to(region); });
   region.for_each_run([&](Range run, Index offset) {
     std::byte* place = static_cast<std::byte*>(to) + offset * bytes;
-    if (state_->direct)
-      return state_->direct.read(place, run.size() * bytes, state_->direct_offset + run.begin * bytes);
     state_->naming_failures([&] { state_->read_through_library(run, place); });
   });
   if (state_->located.element.is_swapped) swap_bytes(to, region.size(), type());

@@ -5,15 +5,27 @@
 #include <optional>
 #include <string>
 
-#include "base/region.hpp"
-#include "kernels/types.hpp"
+#include "io/chunk_cache.hpp"
+#include "io/plain_array.hpp"
 
 namespace shardrun {
 
+// What a reader should know of a data set's chunks. All zero if it has none.
+struct ChunkFacts {
+  Index rows = 0;       // the most that one chunk holds
+  Index span = 0;       // the most columns from a chunk's first to its last
+  Index unwritten = 0;  // how many read as the fill value
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(rows, span, unwritten);
+  }
+};
+
 class Dataset {
  public:
-  // `text` is an INPUT. The chunk cache stays within `cache_limit` bytes, or one chunk if that is larger.
-  Dataset(const std::string& text, Index cache_limit);
+  // `path` may end in #member, and may be empty if the file holds one numeric data set.
+  Dataset(const std::string& file, const std::string& path, ChunkCache& cache);
   Dataset(Dataset&&) noexcept;
   ~Dataset();
 
@@ -22,6 +34,12 @@ class Dataset {
   std::string name() const;
   const Shape& shape() const;
   Type type() const;
+
+  std::string path() const;  // with any #member
+  std::optional<PlainArray> plain_array() const;
+
+  // Throws if a filter is missing. It may walk the index of chunks, so callers ask once, before the work.
+  ChunkFacts inspect_chunks() const;
 
   // Empty if there is no such attribute. A long double holds every 64-bit integer.
   std::vector<long double> number_attribute(const char* name) const;
@@ -37,5 +55,15 @@ class Dataset {
   struct State;
   std::unique_ptr<State> state_;
 };
+
+// One numeric data set or compound member of a file, as `info` shows it.
+struct Listed {
+  std::string path;    // with any #member
+  Shape chunk_shape;   // empty unless chunked
+  std::string layout;  // contiguous, compact, chunked, virtual or external
+  std::vector<std::string> filters;
+};
+
+std::vector<Listed> list_datasets(const std::string& file);
 
 }  // namespace shardrun

@@ -29,7 +29,8 @@ Index find_nan(const View& tile) {
 }  // namespace
 
 Input::Input(const std::string& text, const ReadOptions& options)
-    : dataset_(text, options.cache_limit),
+    : cache_(std::make_unique<ChunkCache>(options.cache_limit, ".")),
+      dataset_(text.substr(0, text.rfind(":/")), text.rfind(":/") == std::string::npos ? "" : text.substr(text.rfind(":/") + 1), *cache_),
       packing_(dataset_, options.raw, options.nan == NanPolicy::skip),
       nan_(options.nan) {}
 

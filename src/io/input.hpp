@@ -32,6 +32,7 @@ class Input {
   View read(const Region& region, void* to) const;
 
  private:
+  std::unique_ptr<ChunkCache> cache_;
   Dataset dataset_;
   Packing packing_;
   NanPolicy nan_;

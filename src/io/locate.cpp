@@ -4,7 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "base/error.hpp"
-#include "io/file.hpp"
+#include "io/dataset.hpp"
 
 namespace shardrun::h5 {
 namespace {
@@ -88,28 +88,19 @@ Located locate_in(Located found) {
 
 }  // namespace
 
-Located locate(const std::string& text) {
-  // A folder's name may itself end in a colon, so the file is the first prefix that exists.
-  std::error_code ignored;
-  std::size_t split = text.find(":/");
-  for (auto at = split; at != std::string::npos; at = text.find(":/", at + 1)) {
-    split = at;
-    if (std::filesystem::is_regular_file(text.substr(0, at), ignored)) break;
-  }
-  if (std::filesystem::exists(text, ignored)) split = std::string::npos;
-  const std::string file_name = text.substr(0, split);
-  if (const auto colon = file_name.rfind(':'); colon != std::string::npos &&
-                                               !std::filesystem::exists(file_name, ignored) &&
-                                               std::filesystem::is_regular_file(file_name.substr(0, colon), ignored)) {
-    throw bad_input("a data set's path starts with a slash: {}/{}", text.substr(0, colon + 1), text.substr(colon + 1));
-  }
+Located locate(const std::string& file_name, const std::string& path) {
   try {
-    return locate_in({.file_name = file_name,
-                      .path = split == std::string::npos ? "" : text.substr(split + 1),
-                      .file = open_file(file_name)});
+    return locate_in({.file_name = file_name, .path = path, .file = open_file(file_name)});
   } catch (const Failure& cause) {
-    throw bad_input("cannot read {}: {}", text, cause.what());
+    throw bad_input("cannot read {}: {}", file_name, cause.what());
   }
 }
 
 }  // namespace shardrun::h5
+
+std::vector<shardrun::Listed> shardrun::list_datasets(const std::string& file) {
+  const auto held = h5::lock();
+  std::vector<Listed> all;
+  for (const std::string& path : h5::candidates(h5::open_file(file))) all.push_back({path});
+  return all;
+}

@@ -15,7 +15,7 @@ struct Located {
   std::string name() const { return file_name + ":" + path + (member.empty() ? "" : "#" + member); }
 };
 
-// `text` is FILE, FILE:/path or FILE:/path#member. An error lists what could have been meant.
-Located locate(const std::string& text);
+// `path` may be empty, or end in #member. An error lists what could have been meant.
+Located locate(const std::string& file_name, const std::string& path);
 
 }  // namespace shardrun::h5

@@ -1,6 +1,7 @@
 // What was asked: one command with its options, already checked one by one.
 #pragma once
 
+#include "io/selection.hpp"
 #include "run/machine.hpp"
 
 namespace shardrun {
@@ -36,6 +37,7 @@ struct Step {
   bool json = false;
   Settings settings;
 
+  Selection selection;
   NanPolicy nan = NanPolicy::propagate;
   bool raw = false;
   Axis axis = Axis::all;

@@ -1,0 +1,27 @@
+// Numbers that lie in a file as one array, and so can be read without HDF5.
+#pragma once
+
+#include "base/region.hpp"
+#include "io/file.hpp"
+#include "kernels/types.hpp"
+
+namespace shardrun {
+
+struct PlainArray {
+  std::string file;
+  Index offset = 0;
+  Type type = Type::f64;
+  bool is_swapped = false;
+
+  // In this machine's byte order.
+  void read(const File& opened, const Region& region, void* to) const;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(file, offset, type, is_swapped);
+  }
+};
+
+void swap_bytes(void* data, Index count, Type type);
+
+}  // namespace shardrun

@@ -64,6 +64,18 @@ struct Summaries {
     return state;
   }
 
+  // Some of the lines, for accumulating and finishing.
+  Summaries slice(Index first, Index count) const {
+    return {count,
+            needs,
+            missing + first,
+            sums + (needs.sum ? first : 0),
+            squares + (needs.squares ? first : 0),
+            keys + 2 * first,
+            located_keys + 2 * first,
+            positions + 2 * first};
+  }
+
   Index added_words() const { return keys - missing; }
 };
 

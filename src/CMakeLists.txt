@@ -6,6 +6,8 @@ target_link_libraries(shardrun_base INTERFACE shardrun_kernels fmt::fmt)
 
 add_library(shardrun_io STATIC io/dataset.cpp io/element.cpp io/file.cpp io/hdf5.cpp io/input.cpp io/layout.cpp
                                io/locate.cpp io/packing.cpp io/pending_file.cpp io/plain_array.cpp io/storage.cpp)
+target_sources(shardrun_io PRIVATE io/catalog.cpp io/delivery.cpp io/file_names.cpp io/part.cpp io/stack.cpp)
+target_link_libraries(shardrun_io PRIVATE cereal::cereal)
 target_link_libraries(shardrun_io PUBLIC shardrun_base PRIVATE HDF5::HDF5 Boost::headers)
 
 add_library(shardrun_comm STATIC comm/mpi_collectives.cpp comm/nccl_collectives.cpp comm/placement.cpp comm/world.cpp)
@@ -17,7 +19,7 @@ target_link_libraries(shardrun_run PUBLIC shardrun_io shardrun_comm PRIVATE Thre
 
 add_library(shardrun_ops STATIC ops/add.cpp ops/execute.cpp ops/generate.cpp ops/kmeans.cpp ops/line_statistics.cpp
                                 ops/predict.cpp ops/reduce.cpp ops/scan.cpp ops/sos.cpp
-                                ops/kmeans/clustering.cpp ops/kmeans/files.cpp ops/kmeans/fit.cpp ops/kmeans/frame.cpp
+                                ops/context.cpp ops/info.cpp ops/kmeans/clustering.cpp ops/kmeans/files.cpp ops/kmeans/fit.cpp ops/kmeans/frame.cpp
                                 ops/kmeans/merging.cpp ops/kmeans/points.cpp ops/kmeans/seeding.cpp)
 target_link_libraries(shardrun_ops PUBLIC shardrun_run PRIVATE nlohmann_json::nlohmann_json)
 

@@ -70,7 +70,7 @@ install_cuda() {
 # Installs what the build needs and configures build/ for one GPU architecture. Arguments go to cmake.
 configure() {
   need_packages g++ cmake ninja-build pkg-config libopenmpi-dev openmpi-bin libhdf5-dev \
-    libboost-program-options-dev libfmt-dev nlohmann-json3-dev libgtest-dev
+    libboost-program-options-dev libfmt-dev nlohmann-json3-dev libcereal-dev libgtest-dev
 
   local architecture nvcc cuda
   architecture=$(gpu_architecture) || architecture=90a

@@ -30,6 +30,12 @@ struct Range {
   Index size() const { return end - begin; }
   bool contains(Index index) const { return index >= begin && index < end; }
 
+  Range shifted(Index by) const { return {begin + by, end + by}; }
+  Range overlap(Range other) const {
+    const Index first = std::max(begin, other.begin);
+    return {first, std::max(first, std::min(end, other.end))};
+  }
+
   // The pieces of `step` that cover this range.
   Index pieces(Index step) const { return ceil_div(size(), step); }
   Range piece(Index number, Index step) const {

@@ -15,7 +15,8 @@ std::string overview() {
       "Usage: shardrun COMMAND OPERAND... [OPTION...]\nRun it bare, under mpirun or under srun --mpi=pmix.\n\n";
   for (const Command& command : commands()) text += fmt::format("  {:<10}{}\n", command.name, command.summary);
   return text +
-         "\nAn INPUT is FILE:/path/to/dataset, or FILE if it holds one numeric data set.\n`shardrun COMMAND --help` "
+         "\nAn INPUT is FILES:/path/to/dataset, where FILES is a path, a quoted glob or @list.txt.\n`shardrun COMMAND "
+         "--help` "
          "lists the options.\n";
 }
 

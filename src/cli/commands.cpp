@@ -34,12 +34,16 @@ double parse_fraction(Text text) {
   return std::strtod(text.c_str(), nullptr);
 }
 
+Option json_option() {
+  return {"json", "", "", "print one JSON object", [](Step& step, Text) { step.json = true; }};
+}
+
 std::vector<Option> run_options(bool needs_output) {
   return {
       {"output,o", "OUT.h5", "", "the file to write", [](Step& step, Text value) { step.output = parse_path(value); },
        needs_output},
       {"force", "", "", "replace an existing output", [](Step& step, Text) { step.force = true; }},
-      {"json", "", "", "print one JSON object", [](Step& step, Text) { step.json = true; }},
+      json_option(),
       {"verify", "", "", "compute again on the CPU, and fail if a bit differs",
        [](Step& step, Text) { step.verify = true; }},
       {"device", "auto|gpu|cpu", "auto", "where to compute",
@@ -78,9 +82,22 @@ std::vector<Command> make_commands() {
   const Option seed{"seed", "N", "0", "fixes every random choice",
                     [](Step& step, Text value) { step.seed = parse_seed(value); }};
 
-  const Option columns{"columns", "LIST", "", "only these columns, counted from 0, such as 0,2:5", [](Step& step, Text value) {
-                         for (const std::string& part : value.empty() ? std::vector{value} : split(value, ',')) step.selection.columns.push_back(parse_slice(part));
+  const Option columns{"columns", "LIST", "", "only these columns, counted from 0, such as 0,2:5",
+                       [](Step& step, Text value) {
+                         for (const std::string& part : value.empty() ? std::vector{value} : split(value, ','))
+                           step.selection.columns.push_back(parse_slice(part));
                        }};
+
+  const Option rows{"rows", "A:B", "", "only these rows, counted from 0 with B excluded",
+                    [](Step& step, Text value) { step.selection.rows = parse_slice(value); }};
+  const Option transpose{"transpose", "", "", "swap rows and columns, before selecting",
+                         [](Step& step, Text) { step.selection.transpose = true; }};
+  const auto reading = [&](std::vector<Option> options) {
+    options.insert(options.end(), {rows, columns, transpose, raw});
+    return options;
+  };
+  const Option id{"id", "INPUT", "", "copied to /id, with a row for each of the data's",
+                  [](Step& step, Text value) { step.id = parse_path(value); }};
 
   const Option stats{"stats", "LIST", "sum,min,max,mean,count,missing",
                      "any of the defaults and sumsq, var, std, argmin, argmax",
@@ -129,17 +146,17 @@ std::vector<Command> make_commands() {
 
   const auto writing = run_options(true);
   return {
-      {"reduce", "INPUT", 1, "Exact sums and other statistics", {stats, axis, nan, raw}, run_options(false)},
-      {"scan", "INPUT", 1, "Running sums, minima or maxima", {op, exclusive, axis, dtype, nan, raw}, writing},
-      {"sos", "INPUT", 1, "Each row's sum of squares", {dtype, nan, raw}, writing},
-      {"add", "INPUT INPUT", 2, "The sum of two arrays, element by element", {dtype, nan, raw}, writing},
-      {"kmeans",
-       "INPUT",
-       1,
-       "Exact k-means clustering of the rows",
-       {k, init, seed, restarts, max_iter, tol, weights, standardize, nan_for_labels, raw},
+      {"reduce", "INPUT...", one_or_more, "Exact sums and other statistics", reading({stats, axis, nan}),
+       run_options(false)},
+      {"scan", "INPUT...", one_or_more, "Running sums, minima or maxima", reading({op, exclusive, axis, dtype, nan}),
        writing},
-      {"predict", "INPUT", 1, "Each row's nearest centroid in a saved model", {model, nan_for_labels, raw}, writing},
+      {"sos", "INPUT...", one_or_more, "Each row's sum of squares", reading({id, dtype, nan}), writing},
+      {"add", "INPUT INPUT", 2, "The sum of two arrays, element by element", reading({dtype, nan}), writing},
+      {"kmeans", "INPUT...", one_or_more, "Exact k-means clustering of the rows",
+       reading({k, init, seed, restarts, max_iter, tol, weights, standardize, nan_for_labels}), writing},
+      {"predict", "INPUT...", one_or_more, "Each row's nearest centroid in a saved model",
+       reading({model, nan_for_labels}), writing},
+      {"info", "FILE...", one_or_more, "The data sets of files, with the INPUT to type for each", {}, {json_option()}},
       {"generate",
        "uniform|normal|integers|blobs",
        1,
@@ -187,7 +204,7 @@ const std::vector<Command>& commands() {
 
 Step make_step(const Command& command, const std::vector<std::string>& operands,
                const std::map<std::string, std::string>& given) {
-  if (operands.size() != command.operand_count) {
+  if (command.operand_count == one_or_more ? operands.empty() : operands.size() != command.operand_count) {
     throw bad_input("{} takes {}, but was given {} operands", command.name, command.operands, operands.size());
   }
   Step step{.command = command.name, .inputs = operands};

@@ -16,6 +16,8 @@ struct Option {
   std::string long_name() const { return name.substr(0, name.find(',')); }
 };
 
+inline constexpr std::size_t one_or_more = 0;
+
 struct Command {
   std::string name;
   std::string operands;

@@ -79,7 +79,9 @@ std::pair<long double, long double> parse_range(const std::string& text) {
 Range parse_slice(const std::string& text) {
   const auto parts = split(text, ':');
   if (parts.empty() || parts.size() > 2) throw BadValue("A:B, counted from 0 with B excluded");
-  const auto bound = [](const std::string& part, Index open) { return part.empty() ? open : parse_count(part, 0, max_elements); };
+  const auto bound = [](const std::string& part, Index open) {
+    return part.empty() ? open : parse_count(part, 0, max_elements);
+  };
   const Index begin = bound(parts.front(), 0);
   const Range slice{begin, parts.size() == 1 ? begin + 1 : bound(parts.back(), no_index)};
   if (slice.size() < 0) throw BadValue("A:B, with A at most B");

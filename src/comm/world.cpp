@@ -112,6 +112,19 @@ void World::broadcast(std::span<std::byte> bytes) {
   if (size_ > 1) MPI_Bcast(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, 0, MPI_COMM_WORLD);
 }
 
+std::vector<std::string> World::gather_texts(const std::string& mine) {
+  if (size_ == 1) return {mine};
+  const auto lengths = gather(static_cast<int>(mine.size()));
+  std::vector<int> starts(size_);
+  std::exclusive_scan(lengths.begin(), lengths.end(), starts.begin(), 0);
+  std::string all(starts.back() + lengths.back(), '\0');
+  MPI_Allgatherv(mine.data(), lengths[rank_], MPI_CHAR, all.data(), lengths.data(), starts.data(), MPI_CHAR,
+                 MPI_COMM_WORLD);
+  std::vector<std::string> texts(size_);
+  for (int rank = 0; rank < size_; ++rank) texts[rank] = all.substr(starts[rank], lengths[rank]);
+  return texts;
+}
+
 void World::gather(std::span<const std::byte> mine, std::byte* all) {
   agree();
   const int count = static_cast<int>(mine.size());

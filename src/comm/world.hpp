@@ -27,6 +27,7 @@ class World {
 
   int rank() const { return rank_; }
   int size() const { return size_; }
+  bool is_launched() const { return launched_; }
   bool is_root() const { return rank_ == 0; }
   // The ranks on this host, in order, and this one's place among them.
   const std::vector<int>& neighbours() const { return neighbours_; }
@@ -46,6 +47,8 @@ class World {
   Index combined(Index value, Combine how);
   void broadcast(std::span<std::byte> bytes);
   void gather(std::span<const std::byte> mine, std::byte* all);
+
+  std::vector<std::string> gather_texts(const std::string& mine);
 
   template <class T>
   std::vector<T> gather(const T& mine) {

@@ -10,7 +10,8 @@ namespace shardrun {
 class ChunkCache {
  public:
   // Stays within `limit` bytes, or one chunk if that is larger.
-  ChunkCache(Index limit, std::filesystem::path scratch_folder) : limit_(limit), scratch_folder_(std::move(scratch_folder)) {}
+  ChunkCache(Index limit, std::filesystem::path scratch_folder)
+      : limit_(limit), scratch_folder_(std::move(scratch_folder)) {}
 
   Index limit() const { return limit_; }
 

@@ -133,7 +133,8 @@ struct Dataset::State {
     check(H5Dget_space_status(dataset, &status));
     if (!located.element.is_stored_as_read || status != H5D_SPACE_STATUS_ALLOCATED) return;
     const std::string holder = h5::holder_of(dataset);
-    plain = {holder, static_cast<Index>(check(H5Dget_offset(dataset))), located.element.type, located.element.is_swapped};
+    plain = {holder, static_cast<Index>(check(H5Dget_offset(dataset))), located.element.type,
+             located.element.is_swapped};
     direct = File(holder, O_RDONLY, holder);
   }
 

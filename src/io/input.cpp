@@ -1,64 +1,180 @@
 #include "io/input.hpp"
 
 #include "base/error.hpp"
-#include "kernels/cpu/simd.hpp"
+#include "kernels/output.hpp"
 
 namespace shardrun {
 namespace {
 
-// The offset of the first NaN that is not a missing value, or no_index.
-template <class T>
-Index find_nan(const View& tile) {
-  using Word = Bits<T>;
-  const Word* words = tile.as<Word>();
-  const Word infinite = bits_of(static_cast<T>(infinity));
-  const auto missing = static_cast<Word>(tile.missing.bits);
-  // In integers and without a branch, so that it is vectorised.
-  const auto is_stray = [=](Word word) {
-    return ((word & std::numeric_limits<Key<T>>::max()) > infinite) & (word != missing);
-  };
-  Word any = 0;
-  cpu::with_simd([&, count = tile.size()](auto) {
-    Word found = 0;
-    for (Index i = 0; i < count; ++i) found |= is_stray(words[i]) ? 1 : 0;
-    any = found;
-  });
-  return any == 0 ? no_index : std::find_if(words, words + tile.size(), is_stray) - words;
+Range resolved(Range slice, Index length, const char* option, const std::string& name) {
+  const Range range{slice.begin, slice.end == no_index ? length : slice.end};
+  if (range.begin > length || range.end > length) {
+    throw bad_input("--{} goes up to {}, but {} has only {} {}", option, std::max(range.begin, range.end - 1), name,
+                    length, option);
+  }
+  return range;
 }
 
 }  // namespace
 
-Input::Input(const std::string& text, const ReadOptions& options)
-    : cache_(std::make_unique<ChunkCache>(options.cache_limit, ".")),
-      dataset_(text.substr(0, text.rfind(":/")), text.rfind(":/") == std::string::npos ? "" : text.substr(text.rfind(":/") + 1), *cache_),
-      packing_(dataset_, options.raw, options.nan == NanPolicy::skip),
-      nan_(options.nan) {}
-
-View Input::read(const Region& region, void* to) const {
-  const View tile{to, type(), region.rows, region.columns, missing()};
-  if (region.size() == 0) return tile;
-  dataset_.read(region, to);
-  if (const Index at = packing_.unpack(to, region.size()); at != no_index) {
-    throw bad_input("overflow: the value of {} at {} does not fit float64 once scaled", name(),
-                    describe_place(shape(), region.element(at)));
-  }
-  if (nan_ == NanPolicy::error) {
-    const Index at = with_type(type(), [&]<class T>(T) {
-      if constexpr (is_float_v<T>) return find_nan<T>(tile);
-      return no_index;
-    });
-    if (at != no_index) {
-      throw bad_input("{} has a NaN at {}; --nan skip treats it as missing", name(),
-                      describe_place(shape(), region.element(at)));
+Input::Input(std::vector<std::unique_ptr<Stack>> stacks, const Selection& selection, NanPolicy nan, Index cache_limit)
+    : stacks_(std::move(stacks)),
+      transposed_(selection.transpose),
+      cache_limit_(cache_limit),
+      form_{.refuses_nan = nan == NanPolicy::error} {
+  const Stack& first = *stacks_.front();
+  for (const auto& stack : stacks_) {
+    if (rows_of(stack->shape()) != rows_of(first.shape())) {
+      throw bad_input("INPUTs side by side must agree in rows, but {} has {} and {} has {}", first.name(),
+                      rows_of(first.shape()), stack->name(), rows_of(stack->shape()));
     }
+    first_columns_.push_back(std::min(first_columns_.back() + columns_of(stack->shape()), 2 * max_elements));
   }
-  return tile;
+  const Index rows = rows_of(first.shape());
+  if (Int128{std::max<Index>(rows, 1)} * first_columns_.back() > max_elements)
+    throw bad_input("{} has more than 2^54 values", name());
+  select(selection, transposed_ ? Shape{first_columns_.back(), rows}
+                                : (stacks_.size() == 1 ? first.shape() : Shape{rows, first_columns_.back()}));
+  choose_form();
 }
 
-std::string describe_place(const Shape& shape, Index element) {
-  const Index columns = columns_of(shape);
-  return columns == 1 ? fmt::format("row {}", element)
-                      : fmt::format("row {}, column {}", element / columns, element % columns);
+void Input::select(const Selection& selection, const Shape& table) {
+  all_rows_ = rows_of(table);
+  rows_ = resolved(selection.rows.value_or(Range{0, no_index}), all_rows_, "rows", name());
+  Index width = 0;
+  for (const Range slice : selection.columns.empty() ? std::vector{Range{0, no_index}} : selection.columns) {
+    const Range columns = resolved(slice, columns_of(table), "columns", name());
+    if (columns.size() > 0) selected_.push_back({columns, width});
+    width += columns.size();
+  }
+  shape_ = selection.columns.empty() ? table : Shape{0, width};
+  if (shape_.empty() && selection.rows) shape_ = {0};
+  if (!shape_.empty()) shape_.front() = rows_.size();
+}
+
+void Input::choose_form() {
+  // A column that is left out has no say in the type.
+  std::vector<const Packing*> packings;
+  for (std::size_t i = 0; i < stacks_.size(); ++i) {
+    const Range own{first_columns_[i], first_columns_[i + 1]};
+    const auto is_wanted = [&](const ColumnRun& run) { return run.columns.overlap(own).size() > 0; };
+    if (count_of(shape_) > 0 && !(transposed_ ? is_wanted({rows_, 0}) : std::ranges::any_of(selected_, is_wanted)))
+      continue;
+    for (const Part* part : stacks_[i]->deciding_parts()) packings.push_back(&part->packing);
+  }
+  // Floats come first: int8 and uint8 each fit float16, though their own result type would not.
+  std::ranges::sort(packings, std::greater(), &Packing::type);
+  value_type_ = packings.front()->type();
+  for (const Packing* packing : packings) value_type_ = promote(value_type_, packing->type());
+  form_.type = value_type_;
+
+  form_.missing = packings.front()->missing();
+  const auto agrees = [&](const Packing* other) {
+    return other->type() == value_type_ && other->missing().declared == form_.missing.declared &&
+           other->missing().bits == form_.missing.bits;
+  };
+  if (std::ranges::all_of(packings, agrees) ||
+      std::ranges::none_of(packings, [](const Packing* one) { return one->missing().declared; }))
+    return;
+  if (!is_float(value_type_) && size_of(value_type_) < 8) form_.type = sized(Type::i8, 2 * size_of(value_type_));
+  form_.missing = with_type(
+      form_.type, []<class T>(T) { return Missing::as(is_float_v<T> ? Missing::reserved_nan<T>() : fill_value<T>()); });
+}
+
+std::string Input::name() const {
+  return stacks_.size() == 1 ? stacks_.front()->name()
+                             : fmt::format("the table from {} to {}", stacks_.front()->name(), stacks_.back()->name());
+}
+
+Index Input::reads_per_tile() const {
+  const bool by_column = transposed_ != stacks_.front()->deciding_parts().front()->is_reversed;
+  return by_column ? columns() : std::ssize(stacks_);
+}
+
+Index Input::rows_per_sweep_tile() const {
+  ChunkFacts largest;
+  for (const auto& stack : stacks_) {
+    for (const Part* part : stack->deciding_parts()) {
+      if (!part->is_reversed)
+        largest = {std::max(largest.rows, part->chunks.rows), std::max(largest.span, part->chunks.span)};
+    }
+  }
+  const Index cached_values = cache_limit_ / 2 / size_of(type());
+  const Index down_columns = rows() * largest.span;
+  // Chunks leave the cache when their file closes.
+  const bool columns_fit = down_columns <= cached_values && stacks_.front()->parts().size() == 1;
+  if (transposed_ || columns_fit || largest.rows * columns() >= down_columns) return 0;
+  return std::max<Index>(1, cached_values / std::max<Index>(columns(), 1));
+}
+
+std::vector<ColumnRun> Input::runs_of(Range columns) const {
+  std::vector<ColumnRun> runs;
+  auto run = std::ranges::upper_bound(selected_, columns.begin, {}, &ColumnRun::place) - 1;
+  for (; run != selected_.end() && run->place < columns.end; ++run) {
+    const Range both = columns.overlap({run->place, run->place + run->columns.size()});
+    runs.push_back({both.shifted(run->columns.begin - run->place), both.begin - columns.begin});
+  }
+  return runs;
+}
+
+std::string Input::describe(Index element) const {
+  Index row = rows_.begin + element / columns();
+  Index column = runs_of({element % columns(), element % columns() + 1}).front().columns.begin;
+  if (transposed_) std::swap(row, column);
+  const std::size_t number = stack_of(column);
+  const Stack& stack = *stacks_[number];
+  const std::size_t part = stack.part_of(row);
+  return stack.parts()[part].describe(row - stack.rows_of_part(part).begin, column - first_columns_[number]);
+}
+
+View Input::read(const Region& region, void* to) const {
+  const Index width = columns();
+  const auto places = [&](Index offset, Index row_step) {
+    return Places{static_cast<std::byte*>(to) + offset * size_of(type()), row_step, 1};
+  };
+  if (region.size() > 0 && !region.is_one_run()) {
+    read_rectangle(Range{0, region.rows}.shifted(region.first / width),
+                   Range{0, region.columns}.shifted(region.first % width), places(0, region.columns));
+  } else {
+    // The end of a row, whole rows, and the start of a row.
+    for (Index done = 0; done < region.size();) {
+      const Index column = (region.first + done) % width;
+      const Range columns{column, std::min(width, column + region.size() - done)};
+      const Index rows = columns.size() == width ? (region.size() - done) / width : 1;
+      read_rectangle(Range{0, rows}.shifted((region.first + done) / width), columns, places(done, columns.size()));
+      done += rows * columns.size();
+    }
+  }
+  return {to, type(), region.rows, region.columns, missing()};
+}
+
+void Input::read_rectangle(Range rows, Range columns, Places places) const {
+  rows = rows.shifted(rows_.begin);
+  if (!transposed_) return read_table(rows, runs_of(columns), places);
+  for (const ColumnRun& run : runs_of(columns))
+    read_table(run.columns, {{rows, 0}}, places.from(0, run.place, type()).transposed());
+}
+
+void Input::read_table(Range rows, std::vector<ColumnRun> runs, Places places) const {
+  std::map<std::size_t, std::vector<ColumnRun>> by_stack;
+  std::ranges::sort(runs, {}, [](const ColumnRun& run) { return run.columns.begin; });
+  for (const ColumnRun& run : runs) {
+    for (std::size_t i = stack_of(run.columns.begin); first_columns_[i] < run.columns.end; ++i) {
+      const Range both = run.columns.overlap({first_columns_[i], first_columns_[i + 1]});
+      if (both.size() > 0)
+        by_stack[i].push_back({both.shifted(-first_columns_[i]), run.place + both.begin - run.columns.begin});
+    }
+  }
+  for (const auto& [number, own_runs] : by_stack) {
+    const Stack& stack = *stacks_[number];
+    for (Index row = rows.begin; row < rows.end;) {
+      const std::size_t part = stack.part_of(row);
+      const Range both = rows.overlap(stack.rows_of_part(part));
+      deliver(stack.parts()[part], *stack.open(part), both.shifted(-stack.rows_of_part(part).begin), own_runs, form_,
+              places.from(row - rows.begin, 0, type()));
+      row = both.end;
+    }
+  }
 }
 
 }  // namespace shardrun

@@ -1,44 +1,62 @@
-// An INPUT as operations see it: a matrix of unpacked values, some of which may be missing.
+// What an operation reads: a matrix of unpacked values, some of which may be missing. It is a selection from a table,
+// in which INPUTs stand side by side.
 #pragma once
 
-#include "io/packing.hpp"
+#include "io/delivery.hpp"
+#include "io/selection.hpp"
 
 namespace shardrun {
 
-// What to do with a NaN that the file does not declare missing.
-enum class NanPolicy : std::uint8_t { propagate, skip, error };
-
-struct ReadOptions {
-  NanPolicy nan = NanPolicy::propagate;
-  bool raw = false;
-  Index cache_limit = 0;
-};
-
 class Input {
  public:
-  Input(const std::string& text, const ReadOptions& options);
+  Input(std::vector<std::unique_ptr<Stack>> stacks, const Selection& selection, NanPolicy nan, Index cache_limit);
 
-  const std::vector<std::string>& files() const { return dataset_.files(); }
-  std::string name() const { return dataset_.name(); }
-  const Shape& shape() const { return dataset_.shape(); }
-  Index rows() const { return rows_of(shape()); }
-  Index columns() const { return columns_of(shape()); }
-  Type type() const { return packing_.type(); }
-  Missing missing() const { return packing_.missing(); }
+  const std::vector<std::unique_ptr<Stack>>& stacks() const { return stacks_; }
+  std::string name() const;
+  const Shape& shape() const { return shape_; }
+  Index rows() const { return rows_of(shape_); }
+  Index columns() const { return columns_of(shape_); }
+  Index rows_before_selection() const { return all_rows_; }
 
-  bool has_sibling(const char* name) const { return dataset_.has_sibling(name); }
+  // NumPy's result type of all the values.
+  Type value_type() const { return value_type_; }
+  // What read() gives. It is wider where integers from several places leave no value free to mark the missing ones.
+  Type type() const { return form_.type; }
+  Missing missing() const { return form_.missing; }
+
+  // How many separate reads a tile of whole rows takes.
+  Index reads_per_tile() const;
+  // Going down a few columns at a time would decode wide chunks again and again. If so, this is how many rows a tile
+  // should have in a sweep that takes all the columns in turn; otherwise it is zero.
+  Index rows_per_sweep_tile() const;
+
+  // "FILE:/path at row 3", counted in that file.
+  std::string describe(Index element) const;
 
   // Threads may read at once.
   View read(const Region& region, void* to) const;
 
  private:
-  std::unique_ptr<ChunkCache> cache_;
-  Dataset dataset_;
-  Packing packing_;
-  NanPolicy nan_;
-};
+  void select(const Selection& selection, const Shape& table);
+  void choose_form();
+  // The table's columns, or its rows if it is transposed, behind some of the input's columns.
+  std::vector<ColumnRun> runs_of(Range columns) const;
+  std::size_t stack_of(Index column) const {
+    return std::ranges::upper_bound(first_columns_, column) - first_columns_.begin() - 1;
+  }
+  void read_rectangle(Range rows, Range columns, Places places) const;
+  void read_table(Range rows, std::vector<ColumnRun> runs, Places places) const;
 
-// "row 3", or "row 3, column 1" if there are several columns.
-std::string describe_place(const Shape& shape, Index element);
+  std::vector<std::unique_ptr<Stack>> stacks_;
+  std::vector<Index> first_columns_{0};  // of each stack in the table, and the end
+  bool transposed_;
+  Index cache_limit_;
+  Index all_rows_ = 0;
+  Range rows_;
+  std::vector<ColumnRun> selected_;  // each place is a column of this input
+  Shape shape_;
+  Type value_type_ = Type::f64;
+  Form form_;
+};
 
 }  // namespace shardrun

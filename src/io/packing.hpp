@@ -8,9 +8,11 @@ namespace shardrun {
 
 class Packing {
  public:
+  Packing() = default;  // of plain float64
   // `raw` ignores the attributes. `nan_is_missing` declares every NaN missing.
   Packing(const Dataset& dataset, bool raw, bool nan_is_missing);
 
+  Type stored_type() const { return stored_; }
   Type type() const { return scaled_ ? Type::f64 : stored_; }
   Missing missing() const { return missing_; }
 
@@ -18,14 +20,20 @@ class Packing {
   // Returns the offset of the first finite value that scaling pushed past float64, or no_index.
   Index unpack(void* values, Index count) const;
 
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(stored_, nan_is_missing_, absent_, least_, greatest_, scaled_, scale_, offset_, missing_.declared,
+            missing_.bits);
+  }
+
  private:
   void read_attributes(const Dataset& dataset);
 
   template <class T>
   struct Rules;
 
-  Type stored_;
-  bool nan_is_missing_;
+  Type stored_ = Type::f64;
+  bool nan_is_missing_ = false;
   std::vector<long double> absent_;
   long double least_ = -infinity;
   long double greatest_ = infinity;

@@ -5,8 +5,8 @@
 namespace shardrun {
 
 Json run_add(Context& context) {
-  const Input left = context.open(context.step.inputs[0]);
-  const Input right = context.open(context.step.inputs[1]);
+  const Input left = context.open_operand(0);
+  const Input right = context.open_operand(1);
   if (left.shape() != right.shape()) {
     throw bad_input("add needs inputs of one shape, but {} is ({}) and {} is ({})", left.name(),
                     fmt::join(left.shape(), ", "), right.name(), fmt::join(right.shape(), ", "));
@@ -14,7 +14,8 @@ Json run_add(Context& context) {
   const Type common = promote(left.type(), right.type());
   const bool may_be_missing = left.missing().declared || right.missing().declared;
   const Target target =
-      context.declare(Target::of("add", context.step.dtype.value_or(common), left.shape(), may_be_missing));
+      context.declare(Target::of("add", context.step.dtype.value_or(promote(left.value_type(), right.value_type())),
+                                 left.shape(), may_be_missing));
   Team& team = context.start();
 
   const Type type = kernel_type(common);

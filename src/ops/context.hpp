@@ -1,25 +1,41 @@
 // What an operation runs in.
 #pragma once
 
+#include "io/catalog.hpp"
 #include "ops/step.hpp"
 
 namespace shardrun {
 
-struct Context {
+// Opening and starting are collective calls.
+class Context {
+ public:
+  Context(const Step& step, World& world, Machine& machine, Results& results);
+
   const Step& step;
   World& world;
-  Machine& machine;
   Results& results;
 
-  Input open(const std::string& text) const {
-    Input input(text, {step.nan, step.raw, chunk_cache_share(machine.memory()) / std::ssize(step.inputs)});
-    results.note_input(input);
-    return input;
-  }
+  // The step's INPUTs side by side, with its selection.
+  Input open_table();
+  // One of them alone.
+  Input open_operand(std::size_t number);
+  // An INPUT with a row for each of the table's, from which the same rows are selected. `option` names it.
+  Input open_beside(const Input& table, const std::string& text, const char* option, NanPolicy nan);
+  // An INPUT that no selection applies to.
+  Input open_whole(const std::string& text);
 
   Target declare(Target target) const { return results.declare({std::move(target)}).front(); }
 
-  Team& start(double core_seconds = 0) const { return machine.start(results, core_seconds); }
+  Team& start(double core_seconds = 0) { return machine_.start(results, core_seconds, reads_per_tile_); }
+
+ private:
+  std::unique_ptr<Stack> open_stack(const std::string& text, NanPolicy nan);
+  Input make_input(std::vector<std::unique_ptr<Stack>> stacks, const Selection& selection, NanPolicy nan);
+  Input make_input(std::unique_ptr<Stack> stack, const Selection& selection, NanPolicy nan);
+
+  Machine& machine_;
+  Storage storage_;
+  Index reads_per_tile_ = 1;
 };
 
 }  // namespace shardrun

@@ -1,5 +1,6 @@
 #include "ops/execute.hpp"
 
+#include "ops/info.hpp"
 #include "ops/operations.hpp"
 
 namespace shardrun {
@@ -11,9 +12,6 @@ Json run(Context context) {
       {"kmeans", run_kmeans}, {"predict", run_predict}, {"generate", run_generate}};
   return operations.at(context.step.command)(context);
 }
-
-// File names need not be UTF-8.
-std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 void verify(const Step& step, World& world, Results& results, Seconds& seconds, const Json& first) {
   Settings on_cpu = step.settings;
@@ -45,6 +43,7 @@ std::string summary_of(const Json& result) {
 }  // namespace
 
 std::string execute(const Step& step, World& world, double began) {
+  if (step.command == "info") return describe_files(step);
   Seconds seconds{.start = now() - began};
   Results results(world, seconds, step.output, step.force);
   Json report{{"op", step.command}, {"ranks", world.size()}};

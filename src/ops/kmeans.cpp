@@ -8,21 +8,19 @@ namespace {
 
 using namespace kmeans;
 
-std::optional<Input> open_weights(const Context& context, const Input& input) {
+std::optional<Input> open_weights(Context& context, const Input& input) {
   if (context.step.kmeans.weights.empty()) return {};
-  Input weights = context.open(context.step.kmeans.weights);
-  if (weights.rows() != input.rows() || weights.columns() != 1) {
-    throw bad_input("--weights {} has {} rows of {} columns, but needs one value for each of the {} rows of the data",
-                    weights.name(), weights.rows(), weights.columns(), input.rows());
-  }
+  Input weights = context.open_beside(input, context.step.kmeans.weights, "--weights", context.step.nan);
+  if (weights.columns() != 1)
+    throw bad_input("--weights {} has {} columns, but needs one value a row", weights.name(), weights.columns());
   return weights;
 }
 
-std::vector<double> read_start(const Context& context, const Input& input) {
+std::vector<double> read_start(Context& context, const Input& input) {
   const KmeansOptions& options = context.step.kmeans;
   if (seeding_named(options.init) != Seeding::given) return {};
   if (options.sweeps) throw bad_input("--init {} fixes k, so -k cannot be a range", options.init);
-  const Input given = context.open(options.init);
+  const Input given = context.open_whole(options.init);
   if (given.rows() != options.most_k || given.columns() != input.columns()) {
     throw bad_input("--init {} has {} rows of {} columns, but -k is {} and the data has {} columns", given.name(),
                     given.rows(), given.columns(), options.most_k, input.columns());
@@ -116,7 +114,7 @@ Json report(const Fits& fits, bool sweeps) {
 Json run_kmeans(Context& context) {
   const KmeansOptions& options = context.step.kmeans;
   const Index k = options.most_k;
-  const Input input = context.open(context.step.inputs.front());
+  const Input input = context.open_table();
   if (k > input.rows()) throw bad_input("-k {} is more than the {} rows of {}", k, input.rows(), input.name());
   if (input.columns() == 0) throw bad_input("{} has no columns", input.name());
   const auto weights = open_weights(context, input);

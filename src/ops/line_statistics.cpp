@@ -19,8 +19,9 @@ void write_line_statistics(Team& team, const Input& input, Axis axis, const std:
   // Short columns still need state if they are few, but then it is small.
   const Index line_bytes =
       16 * std::ssize(stats) + (is_short && axis == Axis::along_rows ? 0 : Summaries::bytes_per_line(needs));
-  const Plan plan = team.plan(input.shape(), axis,
-                              {size_of(input.type()), Worker::load_bytes(input, type), line_bytes, 1, short_line});
+  const Plan plan = team.plan(
+      input.shape(), axis,
+      {size_of(input.type()), Worker::load_bytes(input, type), line_bytes, 1, short_line, input.rows_per_sweep_tile()});
 
   const auto outputs_for = [&](Worker& worker, Range lines) {
     StatOutputs outputs;
@@ -35,14 +36,43 @@ void write_line_statistics(Team& team, const Input& input, Axis axis, const std:
     worker.store(targets, Region::flat(lines));
   };
 
-  if (plan.ranks_share_lines()) {
-    for (Index group = 0; group < plan.groups(); ++group) {
-      SharedSummaries shared(team, plan.lines_of(group).size(), needs);
-      team.for_each(plan.tiles_per_group(),
-                    [&](Worker& worker, Index i) { add(worker, shared.of(worker), plan.tile(group, i)); });
-      const Summaries total = shared.combine();
-      if (team.world().is_root()) finish(team.lead(), total, plan.lines_of(group));
+  // Workers take different tiles of one group, each into a state of its own.
+  const auto share_group = [&](Index group) {
+    SharedSummaries shared(team, plan.lines_of(group).size(), needs);
+    team.for_each(plan.tiles_per_group(),
+                  [&](Worker& worker, Index i) { add(worker, shared.of(worker), plan.tile(group, i)); });
+    const Summaries total = shared.combine();
+    if (team.world().is_root()) finish(team.lead(), total, plan.lines_of(group));
+  };
+  // Workers take different groups, into one state, and go down the rows together.
+  const auto sweep = [&](Range groups) {
+    Backend& lead = team.lead().backend();
+    const Range lines = plan.lines_of(groups);
+    const Buffer memory = lead.allocate(lines.size() * Summaries::bytes_per_line(needs));
+    const auto state = Summaries::over(memory.data(), lines.size(), needs);
+    const auto state_of = [&](Range some) { return state.slice(some.begin - lines.begin, some.size()); };
+    lead.clear(state);
+    for (Index number = 0, steps = 0; number < plan.tiles_per_group(); ++number) {
+      team.for_each(groups.size(), [&](Worker& worker, Index i) {
+        const Tile tile = plan.tile(groups.begin + i, number);
+        worker.backend().accumulate(worker.load(input, tile.region, type), tile.shape, tile.steps.begin,
+                                    state_of(tile.lines));
+      });
+      steps += plan.tile(0, number).steps.size();
+      if (steps < additions_between_carries && number + 1 < plan.tiles_per_group()) continue;
+      lead.move_carries(state);
+      steps = 0;
     }
+    combine_ranks(team, state);
+    const Range mine = groups.share(team.world().rank(), team.world().size());
+    team.for_each(mine.size(), [&](Worker& worker, Index i) {
+      finish(worker, state_of(plan.lines_of(mine.begin + i)), plan.lines_of(mine.begin + i));
+    });
+  };
+
+  if (plan.ranks_share_lines()) {
+    for (Index i = 0; i < plan.sweeps(); ++i)
+      plan.groups_of(i).size() == 1 ? share_group(plan.groups_of(i).begin) : sweep(plan.groups_of(i));
     return;
   }
   team.for_each(plan.groups(), [&](Worker& worker, Index group) {

@@ -23,6 +23,9 @@ inline Json describe_array(const Target& target) {
   return {{"dataset", "/" + target.spec.name}, {"shape", target.spec.shape}, {"dtype", name_of(target.spec.type)}};
 }
 
+// File names need not be UTF-8.
+inline std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
 // JSON has no numbers that are not finite.
 inline Json json_number(double value) {
   if (std::isnan(value)) return "nan";

@@ -7,10 +7,11 @@ namespace {
 
 using namespace kmeans;
 
-Scaling read_scaling(const Context& context, const Input& centroids) {
-  if (!centroids.has_sibling("offset") && !centroids.has_sibling("factor")) return {};
+Scaling read_scaling(Context& context, const Input& centroids) {
+  const auto is_scaling = [](const Listed& listed) { return listed.path == "/offset" || listed.path == "/factor"; };
+  if (std::ranges::none_of(list_datasets(centroids.stacks().front()->parts().front().file), is_scaling)) return {};
   const auto read = [&](const char* name) {
-    const Input values(context.step.kmeans.model + ":/" + name, {});
+    const Input values = context.open_whole(context.step.kmeans.model + ":/" + name);
     if (values.shape() != Shape{centroids.columns()})
       throw bad_input("{} needs one value for each of the {} columns", values.name(), centroids.columns());
     return read_finite(values);
@@ -21,8 +22,8 @@ Scaling read_scaling(const Context& context, const Input& centroids) {
 }  // namespace
 
 Json run_predict(Context& context) {
-  const Input input = context.open(context.step.inputs.front());
-  const Input model = context.open(context.step.kmeans.model + ":/centroids");
+  const Input input = context.open_table();
+  const Input model = context.open_whole(context.step.kmeans.model + ":/centroids");
   const Index k = model.rows();
   if (model.columns() != input.columns()) {
     throw bad_input("the model {} has {} columns, but {} has {}", model.name(), model.columns(), input.name(),

@@ -19,7 +19,7 @@ Target target_for(Stat stat, const Input& input, Axis axis) {
   };
   switch (stat) {
     case Stat::sum:
-    case Stat::sumsq: return target(widest(input.type()), false);
+    case Stat::sumsq: return target(widest(input.value_type()), false);
     case Stat::count:
     case Stat::missing: return target(Type::i64, false);
     case Stat::argmin:
@@ -27,7 +27,7 @@ Target target_for(Stat stat, const Input& input, Axis axis) {
     case Stat::min:
     case Stat::max:
       // A narrow integer type may have no value to spare for the _FillValue.
-      return target(input.missing().declared && !is_float(input.type()) ? widest(input.type()) : input.type(),
+      return target(input.missing().declared && !is_float(input.type()) ? widest(input.value_type()) : input.type(),
                     may_be_empty);
     default: return target(Type::f64, may_be_empty);
   }
@@ -55,7 +55,7 @@ Json json_of(const Target& target, const std::vector<std::int64_t>& words, const
 
 Json run_reduce(Context& context) {
   const Step& step = context.step;
-  const Input input = context.open(step.inputs.front());
+  const Input input = context.open_table();
   std::vector<Stat> stats = step.stats;
   std::vector<Target> targets;
   targets.reserve(stats.size() + 1);

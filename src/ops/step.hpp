@@ -47,6 +47,7 @@ struct Step {
   std::vector<Stat> stats;
   ScanOp scan_op = ScanOp::sum;
   bool exclusive = false;
+  std::string id;
   KmeansOptions kmeans;
   GenerateOptions generate;
 

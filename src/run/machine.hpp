@@ -26,10 +26,11 @@ class Machine {
   Machine(World& world, const Settings& settings, Seconds& seconds);
 
   Index memory() const { return memory_; }
+  Index threads() const { return threads_; }
 
   // `core_seconds` is a guess at the arithmetic that a GPU would spare one CPU core. One pass over a file has none:
   // reading bounds it on either device.
-  Team& start(Results& results, double core_seconds = 0);
+  Team& start(Results& results, double core_seconds, Index reads_per_tile);
 
   std::string_view device_name() const { return on_gpu_ ? "gpu" : "cpu"; }
   Index bytes_read();

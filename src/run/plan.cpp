@@ -67,6 +67,11 @@ Plan::Plan(const Shape& shape, Axis axis, const Demands& demands, const Budget& 
     const Index most = std::max<Index>(1, std::min(allowed / least_steps, most_lines));
     group_lines_ = std::max<Index>(1, ceil_div(lines_, std::max<Index>(1, ceil_div(lines_, most))));
     tile_steps_ = std::max(least_steps, aligned(wanted / group_lines_));
+    if (demands.sweep_rows > 0 && demands.sweep_rows < length && lines_ > group_lines_) {
+      tile_steps_ = aligned(std::min(tile_steps_, demands.sweep_rows));
+      sweep_groups_ =
+          std::max<Index>(2, budget.spare_bytes / 2 / (group_lines_ * std::max<Index>(demands.line_bytes, 1)));
+    }
   } else if (keep_whole || length <= wanted) {
     group_lines_ = std::max<Index>(1, std::min(wanted / length, most_lines));
     tile_steps_ = length;
@@ -75,7 +80,8 @@ Plan::Plan(const Shape& shape, Axis axis, const Demands& demands, const Budget& 
   }
 
   const Index all_groups = ceil_div(lines_, group_lines_);
-  shared_ = ceil_div(length, tile_steps_) > all_groups || (all_groups == 1 && axis != Axis::along_rows);
+  shared_ =
+      sweep_groups_ > 1 || ceil_div(length, tile_steps_) > all_groups || (all_groups == 1 && axis != Axis::along_rows);
   my_lines_ = shared_ ? Range{0, lines_} : Range{0, lines_}.share(rank, ranks);
   my_steps_ = shared_ ? Range{0, length_}.share(rank, ranks, demands.alignment) : Range{0, length_};
 }

@@ -35,6 +35,7 @@ struct Demands {
   Index line_bytes = 0;    // for each line in a tile
   Index alignment = 1;     // lines are cut only at multiples of this many steps
   Index whole_length = 0;  // lines up to this long are not cut at all
+  Index sweep_rows = 0;    // if not zero, go down many groups of columns together, about this many rows a tile
 };
 
 // Some steps of some lines.
@@ -64,6 +65,10 @@ class Plan {
   // This rank's part.
   Index groups() const { return my_lines_.pieces(group_lines_); }
   Index tiles_per_group() const { return std::max<Index>(my_steps_.pieces(tile_steps_), shared_ ? 0 : 1); }
+  // Shared groups go in sweeps. A sweep takes the first tile of each of its groups, then the second, and so on.
+  Index sweeps() const { return ceil_div(groups(), sweep_groups_); }
+  Range groups_of(Index sweep) const { return Range{0, groups()}.piece(sweep, sweep_groups_); }
+  Range lines_of(Range groups) const { return {lines_of(groups.begin).begin, lines_of(groups.end - 1).end}; }
   Range lines_of(Index group) const { return my_lines_.piece(group, group_lines_); }
   Tile tile(Index group, Index number) const;
 
@@ -73,6 +78,7 @@ class Plan {
   Index length_;
   Index group_lines_ = 1;
   Index tile_steps_ = 1;
+  Index sweep_groups_ = 1;
   bool shared_ = false;
   Range my_lines_;
   Range my_steps_;

@@ -26,16 +26,18 @@ std::string Target::describe(Index element) const {
 Results::Results(World& world, Seconds& seconds, std::filesystem::path path, bool may_replace)
     : world_(world), seconds_(seconds), path_(std::move(path)), may_replace_(may_replace) {}
 
-void Results::note_input(const Input& input) {
+void Results::note_input(const Part& part) {
   if (verifying_) return;
-  for (const std::string& file : input.files()) {
-    std::error_code absent;
+  // Comparing is slow over thousands of files, and needless while the output does not exist.
+  std::error_code absent;
+  if (input_files_.empty()) may_clash_ = exists(path_, absent) || exists(PendingFile::draft_of(path_), absent);
+  for (const std::string& file : std::span(part.storage).first(may_clash_ ? part.storage.size() : 0)) {
     if (equivalent(path_, file, absent) || equivalent(PendingFile::draft_of(path_), file, absent)) {
       throw bad_input("the output {} would replace the input {}", path_.string(), file);
     }
   }
-  input_files_.push_back(input.files().front());
-  input_rows_.push_back(input.rows());
+  input_files_.push_back(part.file);
+  input_rows_.push_back(part.rows());
 }
 
 void Results::claim() {

@@ -29,7 +29,7 @@ class Results {
   Results(World& world, Seconds& seconds, std::filesystem::path path, bool may_replace);
 
   // Records an input for the file's attributes, and refuses an output that would replace it.
-  void note_input(const Input& input);
+  void note_input(const Part& part);
 
   // Makes sure of the output's name. A collective call, after the inputs are noted and before the work.
   void claim();
@@ -60,6 +60,7 @@ class Results {
   Seconds& seconds_;
   std::filesystem::path path_;
   bool may_replace_;
+  bool may_clash_ = false;
   bool claimed_ = false;
   bool verifying_ = false;
   std::optional<PendingFile> pending_;  // on the root

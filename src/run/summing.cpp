@@ -32,13 +32,17 @@ Summaries SharedSummaries::combine() {
   for (const auto& running : std::span(by_worker_).subspan(1)) {
     if (running) backend.merge(total, running->state());
   }
-  team_.combine(total.missing, total.missing, total.added_words(), Combine::sum);
-  if (needs_.extremes) team_.combine(total.keys, total.keys, 2 * lines_, Combine::min);
-  if (needs_.positions) {
-    backend.drop_stale_positions(total);
-    team_.combine(total.positions, total.positions, 2 * lines_, Combine::min);
-  }
+  combine_ranks(team_, total);
   return total;
+}
+
+void combine_ranks(Team& team, const Summaries& state) {
+  team.combine(state.missing, state.missing, state.added_words(), Combine::sum);
+  if (state.needs.extremes) team.combine(state.keys, state.keys, 2 * state.lines, Combine::min);
+  if (state.needs.positions) {
+    team.lead().backend().drop_stale_positions(state);
+    team.combine(state.positions, state.positions, 2 * state.lines, Combine::min);
+  }
 }
 
 }  // namespace shardrun

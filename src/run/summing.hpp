@@ -36,4 +36,7 @@ class SharedSummaries {
   std::vector<std::optional<RunningSummaries>> by_worker_;
 };
 
+// Makes each rank's state the total of all. Their carries must have moved. A collective call.
+void combine_ranks(Team& team, const Summaries& state);
+
 }  // namespace shardrun

@@ -47,8 +47,8 @@ View Worker::load(const Input& input, const Region& region, Type type, int opera
   if (home == nullptr) home = buffer(Use::widened, operand, region.size() * size_of(type));
   tile = backend_->convert(tile, {home, fault_word(), type});
   if (const auto found = size_of(input.type()) == 8 ? fault() : std::nullopt) {
-    throw bad_input("{}: {} cannot hold the value at {} exactly", input.name(), name_of(type),
-                    describe_place(input.shape(), region.element(found->index)));
+    throw bad_input("{} cannot hold the value of {} exactly", name_of(type),
+                    input.describe(region.element(found->index)));
   }
   return tile;
 }

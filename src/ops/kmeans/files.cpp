@@ -11,7 +11,7 @@ std::vector<double> read_finite(const Input& input) {
       const T value = view.as<T>()[i];
       values[i] = static_cast<double>(value);
       if (view.missing.is(value) || !is_finite(values[i]) || static_cast<long double>(value) != values[i]) {
-        throw bad_input("{} has no finite float64 value at {}", input.name(), describe_place(input.shape(), i));
+        throw bad_input("{} is not a finite float64 value", input.describe(i));
       }
     }
   });

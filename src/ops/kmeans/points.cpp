@@ -69,10 +69,9 @@ class Survey {
       worker.backend().kmeans().survey(values, found + 2 * worker.number(), worker.fault_word());
       const auto fault = worker.fault();
       if (!fault) return;
-      throw bad_input("{} has {} at {}, which k-means cannot use", input.name(),
-                      fault->tag == 1 ? "a negative weight"
-                                      : (&input == request_.weights ? "an infinite weight" : "an infinite value"),
-                      describe_place(input.shape(), rows.begin * input.columns() + fault->index));
+      const char* infinite = &input == request_.weights ? "an infinite weight" : "an infinite value";
+      throw bad_input("{} is {}, which k-means cannot use", input.describe(rows.begin * input.columns() + fault->index),
+                      fault->tag == 1 ? "a negative weight" : infinite);
     };
     if (request_.weights != nullptr) survey(*request_.weights, {batch.weights, Type::f64, rows.size(), 1}, found_ + 1);
     survey(request_.input, batch.rows, found_);

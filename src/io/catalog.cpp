@@ -1,0 +1,109 @@
+#include "io/catalog.hpp"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cereal/archives/binary.hpp>
+#include <cereal/types/optional.hpp>
+#include <cereal/types/string.hpp>
+#include <cereal/types/vector.hpp>
+#include <csignal>
+#include <deque>
+#include <sstream>
+
+namespace shardrun {
+namespace {
+
+// Opening fewer files takes less time than a fork.
+constexpr Index least_files_a_process = 24;
+
+template <class Value>
+std::string to_bytes(const Value& value) {
+  std::ostringstream stream;
+  cereal::BinaryOutputArchive{stream}(value);
+  return stream.str();
+}
+
+template <class Item>
+std::vector<Item> joined(const std::vector<std::string>& lists) {
+  std::vector<Item> all;
+  for (const std::string& bytes : lists) {
+    std::istringstream stream(bytes);
+    std::vector<Item> items;
+    cereal::BinaryInputArchive{stream}(items);
+    std::ranges::move(items, std::back_inserter(all));
+  }
+  return all;
+}
+
+// Work in a child process. If that cannot start or fails, the work is done here, where it can throw.
+class Forked {
+ public:
+  explicit Forked(std::function<std::string()> work) : work_(std::move(work)) {
+    std::array<int, 2> ends{};
+    if (pipe(ends.data()) != 0) return;
+    if (child_ = fork(); child_ == 0) {
+      close(ends[0]);
+      run_child(ends[1]);
+    }
+    close(ends[1]);
+    from_child_ = ends[0];
+  }
+
+  Forked(const Forked&) = delete;
+  Forked& operator=(const Forked&) = delete;
+
+  ~Forked() {
+    if (from_child_ >= 0) close(from_child_);
+    if (child_ > 0 && kill(child_, SIGKILL) == 0) waitpid(child_, nullptr, 0);
+  }
+
+  std::string result() {
+    std::string bytes;
+    std::array<char, 1 << 16> piece{};
+    ssize_t count = 0;
+    while (child_ > 0 && (count = read(from_child_, piece.data(), piece.size())) > 0) bytes.append(piece.data(), count);
+    int status = -1;
+    if (child_ > 0 && count == 0) waitpid(std::exchange(child_, 0), &status, 0);
+    return status == 0 ? bytes : work_();
+  }
+
+ private:
+  [[noreturn]] void run_child(int to_parent) const {
+    try {
+      const std::string bytes = work_();
+      _exit(write(to_parent, bytes.data(), bytes.size()) == std::ssize(bytes) ? 0 : 1);
+    } catch (...) {
+      _exit(1);
+    }
+  }
+
+  std::function<std::string()> work_;
+  pid_t child_ = 0;
+  int from_child_ = -1;
+};
+
+}  // namespace
+
+std::vector<Part> catalog(const InputText& text, const ReadOptions& options, const Crew& crew, ChunkCache& cache) {
+  // One rank's view of the folder counts, since files may come and go.
+  const auto files = joined<std::string>(
+      crew.gather(to_bytes(crew.rank == 0 ? expand_files(text.files) : std::vector<std::string>{})));
+  const Range mine = Range{0, std::ssize(files)}.share(crew.rank, crew.ranks);
+  const Index shares = std::clamp<Index>(mine.size() / least_files_a_process, 1, crew.processes);
+  const auto describe = [&](Index number) {
+    const Range share = mine.share(number, shares);
+    std::vector<Part> parts;
+    for (Index i = share.begin; i < share.end; ++i)
+      parts.push_back(Part::of(Dataset(files[i], text.path, cache), options));
+    return to_bytes(parts);
+  };
+
+  std::deque<Forked> children;
+  for (Index number = 1; number < shares; ++number) children.emplace_back([=] { return describe(number); });
+  std::vector found{describe(0)};
+  for (Forked& child : children) found.push_back(child.result());
+  return joined<Part>(crew.gather(to_bytes(joined<Part>(found))));
+}
+
+}  // namespace shardrun

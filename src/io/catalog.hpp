@@ -1,0 +1,23 @@
+// Opens every file of an INPUT once in all, and tells every rank what was found.
+#pragma once
+
+#include "io/file_names.hpp"
+#include "io/part.hpp"
+
+namespace shardrun {
+
+// Who shares the work.
+struct Crew {
+  int rank = 0;
+  int ranks = 1;
+  // Gives every rank's bytes, in order. A collective call.
+  std::function<std::vector<std::string>(const std::string&)> gather = [](const std::string& mine) {
+    return std::vector{mine};
+  };
+  // HDF5 serves one thread at a time, so a rank that may fork opens files in this many processes.
+  Index processes = 1;
+};
+
+std::vector<Part> catalog(const InputText& text, const ReadOptions& options, const Crew& crew, ChunkCache& cache);
+
+}  // namespace shardrun

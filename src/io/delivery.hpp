@@ -1,0 +1,39 @@
+// Brings some values of a part to their places in a tile: read, unpacked, converted and checked.
+#pragma once
+
+#include <span>
+
+#include "io/stack.hpp"
+
+namespace shardrun {
+
+// The form that all of an input's values take.
+struct Form {
+  Type type = Type::f64;
+  Missing missing;
+  bool refuses_nan = false;
+};
+
+// Element (r, c) goes to first + r * row_step + c * column_step. The steps count elements.
+struct Places {
+  std::byte* first;
+  Index row_step;
+  Index column_step;
+
+  Places from(Index row, Index column, Type type) const {
+    return {first + (row * row_step + column * column_step) * size_of(type), row_step, column_step};
+  }
+  Places transposed() const { return {first, column_step, row_step}; }
+};
+
+// Neighbouring columns, and the column of the Places at which they start.
+struct ColumnRun {
+  Range columns;
+  Index place;
+};
+
+// `runs` are in rising order of their first columns, and may overlap.
+void deliver(const Part& part, const OpenPart& open, Range rows, std::span<const ColumnRun> runs, const Form& form,
+             Places places);
+
+}  // namespace shardrun

@@ -1,0 +1,66 @@
+// The files of one INPUT, joined by rows. Only a few are open at a time.
+#pragma once
+
+#include <list>
+#include <map>
+#include <mutex>
+
+#include "io/part.hpp"
+
+namespace shardrun {
+
+// What the INPUTs of one command share.
+class Storage {
+ public:
+  Storage(Index cache_limit, std::filesystem::path scratch_folder) : chunks_(cache_limit, std::move(scratch_folder)) {}
+
+  ChunkCache& chunks() { return chunks_; }
+  // A table may have a thousand columns in one file, which must not take a thousand descriptors.
+  std::shared_ptr<const File> open(const std::string& name);
+
+ private:
+  ChunkCache chunks_;
+  std::mutex mutex_;
+  std::map<std::string, std::weak_ptr<const File>> files_;
+};
+
+// Reads a part's stored values. Threads may share it.
+class OpenPart {
+ public:
+  OpenPart(const Part& part, Storage& storage);
+
+  void read(const Region& region, void* to) const;
+
+ private:
+  const Part& part_;
+  std::shared_ptr<const File> file_;
+  std::optional<Dataset> dataset_;
+};
+
+class Stack {
+ public:
+  Stack(std::string text, std::vector<Part> parts, Storage& storage);
+
+  const std::string& name() const { return name_; }
+  const Shape& shape() const { return shape_; }
+  const std::vector<Part>& parts() const { return parts_; }
+  // Those that hold values, or the first if none does.
+  const std::vector<const Part*>& deciding_parts() const { return deciding_; }
+
+  std::size_t part_of(Index row) const { return std::ranges::upper_bound(first_rows_, row) - first_rows_.begin() - 1; }
+  Range rows_of_part(std::size_t part) const { return {first_rows_[part], first_rows_[part + 1]}; }
+
+  std::shared_ptr<const OpenPart> open(std::size_t part) const;
+
+ private:
+  std::string name_;
+  std::vector<Part> parts_;
+  std::vector<const Part*> deciding_;
+  std::vector<Index> first_rows_{0};
+  Shape shape_;
+  Storage& storage_;
+  mutable std::mutex mutex_;
+  mutable std::list<std::pair<std::size_t, std::shared_ptr<const OpenPart>>> open_;  // the latest first
+};
+
+}  // namespace shardrun

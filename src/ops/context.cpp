@@ -1,0 +1,84 @@
+#include "ops/context.hpp"
+
+namespace shardrun {
+namespace {
+
+// An unquoted glob becomes several bare names, and would put files side by side that were meant to be joined by rows.
+void require_paths(const std::vector<std::string>& texts) {
+  const auto is_bare = [](const std::string& text) { return InputText::parse(text).path.empty(); };
+  if (std::ranges::all_of(texts, is_bare)) {
+    throw bad_input("to join files by rows, quote the glob: {}; to put data sets side by side, give each its :/path",
+                    shell_word(glob_for(texts)));
+  }
+  if (const auto bare = std::ranges::find_if(texts, is_bare); bare != texts.end()) {
+    throw bad_input("each INPUT side by side needs its :/path, but {} has none", *bare);
+  }
+}
+
+}  // namespace
+
+Context::Context(const Step& step, World& world, Machine& machine, Results& results)
+    : step(step),
+      world(world),
+      results(results),
+      machine_(machine),
+      storage_(chunk_cache_share(machine.memory()), results.folder()) {}
+
+std::unique_ptr<Stack> Context::open_stack(const std::string& text, NanPolicy nan) {
+  // Some networks' drivers do not survive a fork.
+  const Crew crew{world.rank(), world.size(), [&](const std::string& mine) { return world.gather_texts(mine); },
+                  world.is_launched() ? 1 : machine_.threads()};
+  auto stack = std::make_unique<Stack>(text, catalog(InputText::parse(text), {nan, step.raw}, crew, storage_.chunks()),
+                                       storage_);
+  Index unwritten = 0;
+  for (const Part& part : stack->parts()) {
+    results.note_input(part);
+    unwritten += part.chunks.unwritten;
+  }
+  if (unwritten > 0 && !results.is_verifying()) {
+    world.say(fmt::format("{} {} of {} never written, and read as the fill value", unwritten,
+                          unwritten == 1 ? "chunk" : "chunks", stack->name() + (unwritten == 1 ? " was" : " were")));
+  }
+  return stack;
+}
+
+Input Context::make_input(std::vector<std::unique_ptr<Stack>> stacks, const Selection& selection, NanPolicy nan) {
+  Input input(std::move(stacks), selection, nan, storage_.chunks().limit());
+  reads_per_tile_ = std::max(reads_per_tile_, input.reads_per_tile());
+  return input;
+}
+
+Input Context::make_input(std::unique_ptr<Stack> stack, const Selection& selection, NanPolicy nan) {
+  std::vector<std::unique_ptr<Stack>> stacks;
+  stacks.push_back(std::move(stack));
+  return make_input(std::move(stacks), selection, nan);
+}
+
+Input Context::open_table() {
+  if (step.inputs.size() > 1) require_paths(step.inputs);
+  std::vector<std::unique_ptr<Stack>> stacks(step.inputs.size());
+  std::ranges::transform(step.inputs, stacks.begin(),
+                         [&](const std::string& text) { return open_stack(text, step.nan); });
+  return make_input(std::move(stacks), step.selection, step.nan);
+}
+
+Input Context::open_operand(std::size_t number) {
+  return make_input(open_stack(step.inputs.at(number), step.nan), step.selection, step.nan);
+}
+
+Input Context::open_beside(const Input& table, const std::string& text, const char* option, NanPolicy nan) {
+  auto stack = open_stack(text, nan);
+  const Index wanted = table.rows_before_selection();
+  // MATLAB has no vectors, and may show one as a single row.
+  const bool is_row = rows_of(stack->shape()) == 1 && wanted > 1 && columns_of(stack->shape()) == wanted;
+  if (rows_of(stack->shape()) != wanted && !is_row) {
+    throw bad_input("{} {} has {} rows, but the data has {}", option, stack->name(), rows_of(stack->shape()), wanted);
+  }
+  return make_input(std::move(stack), {is_row, step.selection.rows}, nan);
+}
+
+Input Context::open_whole(const std::string& text) {
+  return make_input(open_stack(text, NanPolicy::propagate), {}, NanPolicy::propagate);
+}
+
+}  // namespace shardrun

@@ -1,0 +1,86 @@
+#include "ops/info.hpp"
+
+#include <fmt/ranges.h>
+
+#include "io/file_names.hpp"
+#include "ops/operations.hpp"
+
+namespace shardrun {
+namespace {
+
+Json describe(const std::string& file, const Listed& listed) {
+  Json entry{{"input", file + ":" + listed.path},
+             {"layout", listed.layout},
+             {"chunks", listed.chunk_shape},
+             {"filters", listed.filters}};
+  try {
+    ChunkCache cache(least_memory, ".");
+    const Dataset dataset(file, listed.path, cache);
+    entry.update({{"shape", dataset.shape()}, {"dtype", name_of(dataset.type())}});
+    const Part part = Part::of(dataset, {});
+    entry.update({{"shape", part.shape},
+                  {"dtype", name_of(part.packing.type())},
+                  {"stored_dtype", name_of(dataset.type())},
+                  {"may_be_missing", part.packing.missing().declared},
+                  {"matlab", part.is_reversed},
+                  {"unwritten_chunks", part.chunks.unwritten}});
+  } catch (const Error& error) {
+    entry["error"] = error.what();
+  }
+  return entry;
+}
+
+std::string lengths(const Json& shape) {
+  return shape.empty() ? "scalar" : fmt::to_string(fmt::join(shape.get<Shape>(), " x "));
+}
+
+std::array<std::string, 4> cells_of(const Json& entry) {
+  const std::string type = entry.value("dtype", "");
+  std::vector notes{entry["chunks"].empty() ? entry.value("layout", "") : "chunks of " + lengths(entry["chunks"])};
+  for (const Json& filter : entry["filters"]) notes.push_back(filter.get<std::string>());
+  if (entry.value("stored_dtype", type) != type) notes.push_back("stored as " + entry.value("stored_dtype", type));
+  if (entry.value("may_be_missing", false)) notes.emplace_back("may have missing values");
+  if (entry.value("matlab", false)) notes.emplace_back("in MATLAB's orientation");
+  if (const Index count = entry.value("unwritten_chunks", Index{0}); count > 0)
+    notes.push_back(fmt::format("{} never written", count));
+  if (entry.contains("error")) notes.push_back(entry.value("error", ""));
+  return {shell_word(entry.value("input", "")), entry.contains("shape") ? lengths(entry["shape"]) : "", type,
+          fmt::to_string(fmt::join(notes, ", "))};
+}
+
+std::string table_of(const Json& entries) {
+  std::vector<std::array<std::string, 4>> lines{{"INPUT", "SHAPE", "TYPE", "STORAGE"}};
+  for (const Json& entry : entries) lines.push_back(cells_of(entry));
+  std::array<std::size_t, 3> widths{};
+  for (const auto& cells : lines) {
+    for (std::size_t i = 0; i < widths.size(); ++i) widths.at(i) = std::max(widths.at(i), cells.at(i).size());
+  }
+  std::string text;
+  for (const auto& cells : lines)
+    text += fmt::format("{:{}}  {:{}}  {:{}}  {}\n", cells[0], widths[0], cells[1], widths[1], cells[2], widths[2],
+                        cells[3]);
+  return text;
+}
+
+}  // namespace
+
+std::string describe_files(const Step& step) {
+  Json entries = Json::array();
+  std::string without;
+  for (const std::string& operand : step.inputs) {
+    const InputText text = InputText::parse(operand);
+    for (const std::string& file : expand_files(text.files)) {
+      const std::size_t before = entries.size();
+      for (const Listed& listed : list_datasets(file)) {
+        if (listed.path.starts_with(text.path)) entries.push_back(describe(file, listed));
+      }
+      if (entries.size() == before)
+        without +=
+            fmt::format("{} has no numeric data sets{}{}\n", file, text.path.empty() ? "" : " under ", text.path);
+    }
+  }
+  if (step.json) return text_of({{"op", "info"}, {"result", {{"datasets", entries}}}}) + "\n";
+  return (entries.empty() ? "" : table_of(entries)) + without;
+}
+
+}  // namespace shardrun

@@ -1,0 +1,39 @@
+"""info lists what a file holds, with INPUTs that can be pasted."""
+
+import shlex
+
+import h5py
+import numpy as np
+from runner import Runner
+
+
+def write_mixed_file(shardrun: Runner) -> None:
+    with h5py.File(shardrun.folder / "it's $here.h5", "w") as file:
+        file.create_dataset("group one/packed", data=np.full((4, 6), 3, "i2"), chunks=(2, 3), compression="gzip")
+        file["group one/packed"].attrs["scale_factor"] = 0.5
+        file["records"] = np.array([(b"x", (1, 2)), (b"y", (3, 4))], [("name", "S1"), ("pair", "u1", 2)])
+        file["scalar"] = 7.0
+        file["text"] = "not a number"
+        file["broken"] = h5py.ExternalLink("absent.h5", "/data")
+
+
+def test_every_input_can_be_pasted(shardrun: Runner) -> None:
+    write_mixed_file(shardrun)
+    lines = shardrun.succeed("info '*.h5'", device="").stdout.splitlines()[1:]
+    inputs = [line.split("  ")[0] for line in lines]
+    assert [shlex.split(text)[0].split(":")[1] for text in inputs] == ["/group one/packed", "/records#pair", "/scalar"]
+    assert [shardrun.report(f"reduce {text}", device="cpu")["result"]["sum"] for text in inputs] == [36, 10, 7]
+    assert all(fact in lines[0] for fact in ("4 x 6", "float64", "2 x 3", "gzip", "int16"))
+
+
+def test_json(shardrun: Runner) -> None:
+    write_mixed_file(shardrun)
+    found = shardrun.report("info '*.h5'", device="")["result"]["datasets"]
+    assert [(one["shape"], one["dtype"]) for one in found] == [([4, 6], "float64"), ([2, 2], "uint8"), ([], "float64")]
+
+
+def test_files_without_numbers(shardrun: Runner) -> None:
+    shardrun.store("text", name="words.h5")
+    assert "no numeric data sets" in shardrun.succeed("info words.h5", device="").stdout
+    (shardrun.folder / "notes.txt").write_text("hello")
+    shardrun.refuse("info notes.txt", "notes.txt", "HDF5", device="")

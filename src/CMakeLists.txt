@@ -4,11 +4,13 @@ target_include_directories(shardrun_base INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(shardrun_base INTERFACE SHARDRUN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(shardrun_base INTERFACE shardrun_kernels fmt::fmt)
 
-add_library(shardrun_io STATIC io/dataset.cpp io/element.cpp io/file.cpp io/hdf5.cpp io/input.cpp io/layout.cpp
-                               io/locate.cpp io/packing.cpp io/pending_file.cpp io/plain_array.cpp io/storage.cpp)
-target_sources(shardrun_io PRIVATE io/catalog.cpp io/delivery.cpp io/file_names.cpp io/part.cpp io/stack.cpp)
-target_link_libraries(shardrun_io PRIVATE cereal::cereal)
-target_link_libraries(shardrun_io PUBLIC shardrun_base PRIVATE HDF5::HDF5 Boost::headers)
+add_library(
+  shardrun_io STATIC
+  io/block.cpp io/catalog.cpp io/chunk_cache.cpp io/chunk_grid.cpp io/chunk_index.cpp io/chunk_reader.cpp io/codecs.cpp
+  io/dataset.cpp io/delivery.cpp io/element.cpp io/file.cpp io/file_names.cpp io/filters.cpp io/hdf5.cpp io/input.cpp
+  io/layout.cpp io/library_reader.cpp io/links.cpp io/locate.cpp io/packing.cpp io/part.cpp io/pending_file.cpp
+  io/plain_array.cpp io/spill_file.cpp io/stack.cpp io/storage.cpp)
+target_link_libraries(shardrun_io PUBLIC shardrun_base Boost::headers PRIVATE cereal::cereal HDF5::HDF5 PkgConfig::CODECS)
 
 add_library(shardrun_comm STATIC comm/mpi_collectives.cpp comm/nccl_collectives.cpp comm/placement.cpp comm/world.cpp)
 target_link_libraries(shardrun_comm PUBLIC shardrun_base PRIVATE MPI::MPI_CXX Threads::Threads ${CMAKE_DL_LIBS})

@@ -22,6 +22,17 @@ need_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# Tries each package on its own and goes on without those that fail. It remembers them, so as not to ask every time.
+want_packages() {
+  local package failed=build/unavailable-packages
+  for package; do
+    grep -qsxF "$package" "$failed" && continue
+    need_packages "$package" && continue
+    say "Going on without the optional package $package; remove $failed to try again"
+    mkdir -p build && echo "$package" >>"$failed"
+  done
+}
+
 # Runs `pip install ARGUMENT...` in .venv, creating it if need be.
 need_python() {
   if [[ ! -x .venv/bin/pip ]]; then
@@ -70,7 +81,9 @@ install_cuda() {
 # Installs what the build needs and configures build/ for one GPU architecture. Arguments go to cmake.
 configure() {
   need_packages g++ cmake ninja-build pkg-config libopenmpi-dev openmpi-bin libhdf5-dev \
-    libboost-program-options-dev libfmt-dev nlohmann-json3-dev libcereal-dev libgtest-dev
+    libboost-program-options-dev libfmt-dev nlohmann-json3-dev libcereal-dev libgtest-dev \
+    libdeflate-dev liblzf-dev libzstd-dev
+  want_packages hdf5-filter-plugin hdf5-filter-plugin-blosc-serial
 
   local architecture nvcc cuda
   architecture=$(gpu_architecture) || architecture=90a

@@ -2,22 +2,47 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <memory>
+#include <vector>
 
-#include "kernels/portable.hpp"
+#include "io/block.hpp"
+#include "io/workspace.hpp"
 
 namespace shardrun {
+
+// The chunks of one data set, as the cache sees them.
+struct ChunkSource {
+  std::string name;  // the same when the data set is opened again
+  Index count = 0;
+  Index per_layer = 1;    // the chunks that one row crosses
+  Index bytes = 0;        // of one chunk in the cache
+  Index stage_bytes = 0;  // of one while it is decoded
+  // Once this many of its bytes are read, a chunk is used up.
+  std::function<Index(Index chunk)> useful_bytes;
+  std::function<void(Index chunk, Workspace&, std::byte* to)> decode;
+};
+
+struct ChunkPart {
+  Index chunk = 0;
+  Block block;
+};
 
 class ChunkCache {
  public:
   // Stays within `limit` bytes, or one chunk if that is larger.
-  ChunkCache(Index limit, std::filesystem::path scratch_folder)
-      : limit_(limit), scratch_folder_(std::move(scratch_folder)) {}
+  ChunkCache(Index limit, std::filesystem::path scratch_folder);
+  ~ChunkCache();
 
-  Index limit() const { return limit_; }
+  Index limit() const;
+
+  // Copies the parts and removes them from the list. Threads may call at once. Rather than wait for another, a thread
+  // decodes the chunks that follow at multiples of `ahead`, unless that is 0.
+  void read(const ChunkSource& source, std::vector<ChunkPart>& parts, Index ahead);
 
  private:
-  Index limit_;
-  std::filesystem::path scratch_folder_;
+  class State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace shardrun

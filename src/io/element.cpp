@@ -31,6 +31,9 @@ std::optional<Element> array_of(hid_t stored) {
   if (!element) return {};
   std::vector<hsize_t> extent(check(H5Tget_array_ndims(stored)));
   check(H5Tget_array_dims2(stored, extent.data()));
+  const long double count = std::accumulate(extent.begin(), extent.end(), 1.0L, std::multiplies());
+  if (count == 0 || count * H5Tget_size(Handle(H5Tget_super(stored))) != H5Tget_size(stored))
+    throw Failure("the size of its array type does not match its shape");
   element->trailing_axes.insert(element->trailing_axes.begin(), extent.begin(), extent.end());
   element->memory_type = Handle(H5Tarray_create2(element->memory_type, extent.size(), extent.data()));
   return element;
@@ -45,7 +48,9 @@ std::optional<Element> member_of(hid_t stored, const std::string& member) {
   Handle record(H5Tcreate(H5T_COMPOUND, H5Tget_size(element->memory_type)));
   check(H5Tinsert(record, member.c_str(), 0, element->memory_type));
   element->memory_type = std::move(record);
-  element->is_stored_as_read = false;
+  element->offset = static_cast<Index>(H5Tget_member_offset(stored, found - members.begin()));
+  if (element->offset + H5Tget_size(element->memory_type) > H5Tget_size(stored) || !has_fixed_size(stored))
+    element->is_stored_as_read = false;
   return element;
 }
 
@@ -84,6 +89,33 @@ std::vector<std::string> members_of(hid_t stored_type) {
     H5free_memory(name);
   }
   return names;
+}
+
+bool has_fixed_size(hid_t stored_type) {
+  switch (H5Tget_class(stored_type)) {
+    case H5T_VLEN:
+    case H5T_REFERENCE: return false;
+    case H5T_STRING: return H5Tis_variable_str(stored_type) == 0;
+    case H5T_ARRAY: return has_fixed_size(Handle(H5Tget_super(stored_type)));
+    case H5T_COMPOUND:
+      for (int i = 0; i < H5Tget_nmembers(stored_type); ++i) {
+        if (!has_fixed_size(Handle(H5Tget_member_type(stored_type, i)))) return false;
+      }
+      return true;
+    default: return true;
+  }
+}
+
+bool has_fill_value(hid_t creation) {
+  H5D_fill_value_t status{};
+  check(H5Pfill_value_defined(creation, &status));
+  return status != H5D_FILL_VALUE_UNDEFINED;
+}
+
+std::vector<std::byte> fill_value_of(hid_t creation, const Element& element) {
+  std::vector<std::byte> value(H5Tget_size(element.memory_type));
+  if (has_fill_value(creation)) check(H5Pget_fill_value(creation, element.memory_type, value.data()));
+  return value;
 }
 
 Index narrow_extended(const void* from, Index count, double* to) {

@@ -51,7 +51,7 @@ Handle native_type(Type type) {
 }
 
 Handle make_space(const Shape& shape) {
-  const std::vector<hsize_t> extent(shape.begin(), shape.end());
+  const std::vector<hsize_t> extent = to_sizes(shape);
   return Handle(shape.empty() ? H5Screate(H5S_SCALAR)
                               : H5Screate_simple(static_cast<int>(extent.size()), extent.data(), nullptr));
 }
@@ -61,6 +61,14 @@ Shape shape_of(hid_t space) {
   std::vector<hsize_t> extent(check(H5Sget_simple_extent_ndims(space)));
   check(H5Sget_simple_extent_dims(space, extent.data(), nullptr));
   return {extent.begin(), extent.end()};
+}
+
+Shape largest_shape_of(hid_t space) {
+  if (H5Sget_simple_extent_type(space) == H5S_NULL) return {0};
+  std::vector<hsize_t> largest(check(H5Sget_simple_extent_ndims(space)));
+  check(H5Sget_simple_extent_dims(space, nullptr, largest.data()));
+  for (hsize_t& length : largest) length = std::min<hsize_t>(length, no_index);
+  return {largest.begin(), largest.end()};
 }
 
 }  // namespace shardrun::h5

@@ -53,5 +53,9 @@ Handle make_space(const Shape& shape);
 
 // A data space with no extent at all counts as zero rows.
 Shape shape_of(hid_t space);
+// An axis without a limit gives no_index.
+Shape largest_shape_of(hid_t space);
+
+inline std::vector<hsize_t> to_sizes(const Shape& shape) { return {shape.begin(), shape.end()}; }
 
 }  // namespace shardrun::h5

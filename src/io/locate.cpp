@@ -5,6 +5,8 @@
 
 #include "base/error.hpp"
 #include "io/dataset.hpp"
+#include "io/links.hpp"
+#include "io/storage.hpp"
 
 namespace shardrun::h5 {
 namespace {
@@ -22,31 +24,39 @@ Handle open_file(const std::string& name) {
   }
 }
 
-// The stored type of the data set at `path`, if there is one.
-std::optional<Handle> type_at(hid_t file, const std::string& path) {
-  const hid_t dataset = H5Dopen2(file, path.c_str(), H5P_DEFAULT);
-  if (dataset < 0) return {};
-  return Handle(H5Dget_type(Handle(dataset)));
-}
-
-// Every numeric data set and compound member, as an INPUT spells it.
-std::vector<std::string> candidates(hid_t file) {
+// Calls visit(path as an INPUT spells it, data set) for every numeric data set and compound member. Returns why the
+// first broken link is broken, if there is one.
+template <class Visit>
+std::string for_each_candidate(hid_t file, Visit visit) {
   std::vector<std::string> paths;
   const auto collect = [](hid_t, const char* name, const H5L_info_t* link, void* list) -> herr_t {
     if (link->type != H5L_TYPE_SOFT) static_cast<std::vector<std::string>*>(list)->push_back(fmt::format("/{}", name));
     return 0;
   };
   check(H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, collect, &paths));
-  std::vector<std::string> found;
+  std::string broken;
   for (const std::string& path : paths) {
-    const auto type = type_at(file, path);
-    if (!type) continue;
-    if (element_of(*type, "")) found.push_back(path);
-    for (const std::string& member : members_of(*type)) {
-      if (H5Tget_class(*type) == H5T_COMPOUND && element_of(*type, member))
-        found.push_back(fmt::format("{}#{}", path, member));
+    try {
+      const Handle dataset = open_dataset(file, path);
+      const Handle type(H5Dget_type(dataset));
+      if (element_of(type, "")) visit(path, dataset);
+      for (const std::string& member : members_of(type)) {
+        if (H5Tget_class(type) == H5T_COMPOUND && element_of(type, member))
+          visit(fmt::format("{}#{}", path, member), dataset);
+      }
+    } catch (const BrokenLink& cause) {
+      if (broken.empty()) broken = fmt::format("{}: {}", path, cause.what());
+    } catch (const Failure&) {
+      continue;  // a group, or damage that need not hide the rest
     }
   }
+  return broken;
+}
+
+std::vector<std::string> candidates(hid_t file) {
+  std::vector<std::string> found;
+  const std::string broken = for_each_candidate(file, [&](const std::string& path, hid_t) { found.push_back(path); });
+  if (found.empty() && !broken.empty()) throw BrokenLink(broken);
   return found;
 }
 
@@ -57,6 +67,24 @@ std::string listed(const std::vector<std::string>& names) {
   return std::ssize(names) <= most ? shown : fmt::format("{} and {} more", shown, names.size() - most);
 }
 
+// A # may also be part of the data set's name.
+void open_path(Located& found) {
+  try {
+    found.dataset = open_dataset(found.file, found.path);
+  } catch (const BrokenLink& cause) {
+    throw bad_input("cannot read {}: {}", found.name(), cause.what());
+  } catch (const Failure& cause) {
+    if (const auto mark = found.path.rfind('#'); found.member.empty() && mark != std::string::npos) {
+      found.member = found.path.substr(mark + 1);
+      found.path.resize(mark);
+      return open_path(found);
+    }
+    const bool is_there = H5Lexists(found.file, found.path.c_str(), H5P_DEFAULT) > 0;
+    throw bad_input("{} has no data set {}{}; its numeric data sets are: {}", found.file_name, found.path,
+                    is_there ? fmt::format(" ({})", cause.what()) : "", listed(candidates(found.file)));
+  }
+}
+
 Located locate_in(Located found) {
   if (found.path.empty()) {
     const auto names = candidates(found.file);
@@ -65,25 +93,29 @@ Located locate_in(Located found) {
     }
     found.path = names.front();
   }
-  auto type = type_at(found.file, found.path);
-  if (const auto mark = found.path.rfind('#'); !type && mark != std::string::npos) {
-    found.member = found.path.substr(mark + 1);
-    found.path.resize(mark);
-    type = type_at(found.file, found.path);
-  }
-  if (!type) {
-    throw bad_input("{} has no data set {}; its numeric data sets are: {}", found.file_name, found.path,
-                    listed(candidates(found.file)));
-  }
-  const bool compound = H5Tget_class(*type) == H5T_COMPOUND;
+  open_path(found);
+  const Handle type(H5Dget_type(found.dataset));
+  const bool compound = H5Tget_class(type) == H5T_COMPOUND;
   if (!compound && !found.member.empty()) throw bad_input("{}: only a compound type has members", found.name());
-  auto element = element_of(*type, found.member);
+  auto element = element_of(type, found.member);
   if (!element && compound) {
-    throw bad_input("{} needs a numeric #member; the members are: {}", found.name(), listed(members_of(*type)));
+    throw bad_input("{} needs a numeric #member; the members are: {}", found.name(), listed(members_of(type)));
   }
   if (!element) throw bad_input("{} is not numeric", found.name());
   found.element = std::move(*element);
   return found;
+}
+
+Listed describe(const std::string& path, hid_t dataset) {
+  constexpr std::array layouts{"contiguous", "compact", "chunked", "virtual", "external"};
+  const Handle creation(H5Dget_create_plist(dataset));
+  const StorageKind kind = storage_kind(creation);
+  Listed entry{.path = path, .layout = layouts.at(static_cast<std::size_t>(kind))};
+  if (kind != StorageKind::chunked) return entry;
+  const Chunking chunks = chunking_of(dataset, creation);
+  entry.chunk_shape = chunks.grid.shape;
+  for (const Filter& filter : chunks.filters) entry.filters.push_back(filter.name);
+  return entry;
 }
 
 }  // namespace
@@ -101,6 +133,11 @@ Located locate(const std::string& file_name, const std::string& path) {
 std::vector<shardrun::Listed> shardrun::list_datasets(const std::string& file) {
   const auto held = h5::lock();
   std::vector<Listed> all;
-  for (const std::string& path : h5::candidates(h5::open_file(file))) all.push_back({path});
+  try {
+    h5::for_each_candidate(h5::open_file(file),
+                           [&](const std::string& path, hid_t dataset) { all.push_back(h5::describe(path, dataset)); });
+  } catch (const h5::Failure& cause) {
+    throw bad_input("cannot read {}: {}", file, cause.what());
+  }
   return all;
 }

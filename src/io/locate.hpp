@@ -10,6 +10,7 @@ struct Located {
   std::string path;
   std::string member;
   Handle file;
+  Handle dataset;
   Element element;
 
   std::string name() const { return file_name + ":" + path + (member.empty() ? "" : "#" + member); }

@@ -4,8 +4,11 @@
 
 #include <filesystem>
 #include <optional>
-#include <ranges>
 #include <set>
+
+#include "io/chunk_index.hpp"
+#include "io/element.hpp"
+#include "io/links.hpp"
 
 namespace shardrun::h5 {
 namespace {
@@ -29,46 +32,68 @@ std::optional<std::string> unescaped(std::string name) {
   return name;
 }
 
-// Searches where the library does.
 fs::path resolve_source(const fs::path& name, const fs::path& holder) {
-  if (name == ".") return holder;
-  const fs::path relative = name.is_absolute() ? name.filename() : name;
-  std::vector<fs::path> places;
-  if (name.is_absolute()) places.push_back(name);
-  if (const char* prefixes = std::getenv("HDF5_VDS_PREFIX")) {
-    for (const auto prefix : std::views::split(std::string_view(prefixes), ':'))
-      places.push_back(fs::path(prefix.begin(), prefix.end()) / relative);
-  }
-  places.insert(places.end(),
-                {holder.parent_path() / relative, relative, fs::weakly_canonical(holder).parent_path() / relative});
-  const auto found = std::ranges::find_if(places, [](const fs::path& place) { return fs::exists(place); });
-  if (found == places.end()) throw Failure(fmt::format("its virtual source {} is absent", name.string()));
+  const auto found = name == "." ? holder : find_linked_file(name, holder, "HDF5_VDS_PREFIX");
+  if (!found) throw Failure(fmt::format("its virtual source {} is absent", name.string()));
   return *found;
 }
 
-Chunking chunking_of(hid_t dataset, hid_t creation) {
-  const Shape extent = shape_of(Handle(H5Dget_space(dataset)));
-  std::vector<hsize_t> shape(extent.size());
-  check(H5Pget_chunk(creation, static_cast<int>(shape.size()), shape.data()));
-  Chunking chunks{{shape.begin(), shape.end()}};
-  chunks.bytes = count_of(chunks.shape) * static_cast<Index>(H5Tget_size(Handle(H5Dget_type(dataset))));
-  for (Index axis = std::ssize(extent) - 1, stride = 1; axis > 0; stride *= extent[axis--]) {
-    chunks.per_layer *= ceil_div(extent[axis], chunks.shape[axis]);
-    chunks.span += (std::min(extent[axis], chunks.shape[axis]) - 1) * stride;
+// In floating point, where nothing overflows.
+long double claimed_count(const Shape& shape) {
+  long double count = 1;
+  for (const Index length : shape)
+    count *= length < 0 ? infinity : static_cast<long double>(std::max<Index>(length, 1));
+  return count;
+}
+
+// The library would read on, past the end of the values.
+void check_sizes(hid_t dataset, StorageKind kind) {
+  const Handle space(H5Dget_space(dataset));
+  const Handle type(H5Dget_type(dataset));
+  const Shape extent = shape_of(space);
+  const auto element = element_of(type, "");
+  if (claimed_count(extent) * claimed_count(element ? element->trailing_axes : Shape{}) > max_elements)
+    throw Failure("it claims more than 2^54 values");
+  if (!std::ranges::equal(extent, largest_shape_of(space), std::less_equal()))
+    throw Failure("it claims a shape larger than its own maximum");
+  if (kind != StorageKind::contiguous && kind != StorageKind::compact) return;
+  const hsize_t stored = H5Dget_storage_size(dataset);
+  if (stored == 0 && kind == StorageKind::contiguous) return;  // never written
+  const Int128 needed = Int128{count_of(extent)} * (has_fixed_size(type) ? H5Tget_size(type) : 1);
+  const haddr_t offset = kind == StorageKind::contiguous ? H5Dget_offset(dataset) : 0;
+  if (needed > stored || needed + offset > holder_bytes(dataset))
+    throw Failure(fmt::format("it claims {} bytes, which the file does not hold", needed));
+}
+
+void check_filters(hid_t dataset, const Filters& filters) {
+  for (std::size_t i = 0; i < filters.size(); ++i) {
+    if (is_available(filters[i])) continue;
+    bool is_skipped = true;
+    for_each_written_chunk(
+        dataset, [&](const Shape&, const StoredChunk& chunk) { return is_skipped = (chunk.mask >> i & 1) != 0; });
+    if (is_skipped) continue;
+    throw Failure(fmt::format("{} needs the HDF5 filter {} ({}); install its plugin, or set HDF5_PLUGIN_PATH to it",
+                              holder_of(dataset), filters[i].id, filters[i].name));
   }
-  chunks.count = chunks.per_layer * ceil_div(rows_of(extent), rows_of(chunks.shape));
-  return chunks;
 }
 
 class Walk : public Storage {
  public:
+  std::function<void(hid_t, const Chunking&)> on_chunks;
+
   void visit(hid_t dataset, int depth) {
     const std::string holder = holder_of(dataset);
     files.push_back(holder);
     const Handle creation(H5Dget_create_plist(dataset));
-    visit_raw_files(dataset, creation);
-    if (H5Pget_layout(creation) == H5D_CHUNKED) chunked.push_back(chunking_of(dataset, creation));
-    if (H5Pget_layout(creation) != H5D_VIRTUAL) return;
+    const StorageKind own_kind = storage_kind(creation);
+    if (depth == 0) kind = own_kind;
+    check_sizes(dataset, own_kind);
+    if (own_kind == StorageKind::raw_files) visit_raw_files(dataset, creation, holder);
+    if (own_kind == StorageKind::chunked) {
+      chunked.push_back(chunking_of(dataset, creation));
+      if (on_chunks) on_chunks(dataset, chunked.back());
+    }
+    if (own_kind != StorageKind::virtual_sources) return;
     if (depth > 16) throw Failure("its virtual sources refer to each other in a circle");
     std::size_t count = 0;
     check(H5Pget_virtual_count(creation, &count));
@@ -86,7 +111,7 @@ class Walk : public Storage {
 
  private:
   // The library reads zeros past the end of such a file.
-  void visit_raw_files(hid_t dataset, hid_t creation) {
+  void visit_raw_files(hid_t dataset, hid_t creation, const std::string& holder) {
     hsize_t left =
         H5Sget_simple_extent_npoints(Handle(H5Dget_space(dataset))) * H5Tget_size(Handle(H5Dget_type(dataset)));
     for (int i = 0; i < H5Pget_external_count(creation); ++i) {
@@ -96,12 +121,12 @@ class Walk : public Storage {
       check(H5Pget_external(creation, i, name.size() - 1, name.data(), &offset, &bytes));
       bytes = std::min(bytes, left);
       left -= bytes;
-      files.emplace_back(name.data());
+      const std::string& path = files.emplace_back(raw_file_path(name.data(), holder));
       if (bytes == 0) continue;
-      if (!fs::is_regular_file(name.data()))
-        throw Failure(fmt::format("its external storage {} is absent", name.data()));
-      if (fs::file_size(name.data()) < offset + bytes)
-        throw Failure(fmt::format("its external storage {} ends before byte {}", name.data(), offset + bytes));
+      if (std::error_code ignored; !fs::is_regular_file(path, ignored))
+        throw Failure(fmt::format("its external storage {} is absent", path));
+      if (fs::file_size(path) < offset + bytes)
+        throw Failure(fmt::format("its external storage {} ends before byte {}", path, offset + bytes));
     }
   }
 
@@ -109,7 +134,7 @@ class Walk : public Storage {
     if (finished_.contains({file, path})) return;
     Handle source;
     try {
-      source = Handle(H5Dopen2(Handle(H5Fopen(file.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT)), path.c_str(), H5P_DEFAULT));
+      source = open_dataset(Handle(H5Fopen(file.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT)), path);
     } catch (const Failure& cause) {
       throw Failure(fmt::format("its virtual source {}:{} cannot be opened: {}", file, path, cause.what()));
     }
@@ -127,10 +152,57 @@ std::string holder_of(hid_t dataset) {
   return text_from([&](char* to, std::size_t size) { return H5Fget_name(dataset, to, size); });
 }
 
+Index holder_bytes(hid_t dataset) { return static_cast<Index>(fs::file_size(holder_of(dataset))); }
+
+Chunking chunking_of(hid_t dataset, hid_t creation) {
+  const Shape extent = shape_of(Handle(H5Dget_space(dataset)));
+  std::vector<hsize_t> sizes(H5S_MAX_RANK);
+  sizes.resize(std::min(H5S_MAX_RANK, check(H5Pget_chunk(creation, H5S_MAX_RANK, sizes.data()))));
+  const Shape shape(sizes.begin(), sizes.end());
+  const auto element_bytes = static_cast<Index>(H5Tget_size(Handle(H5Dget_type(dataset))));
+  if (shape.empty() || shape.size() != extent.size() || claimed_count(shape) * element_bytes > max_elements ||
+      count_of(shape) * element_bytes == 0) {
+    throw Failure("it claims an impossible shape for its chunks");
+  }
+  return {{extent, shape}, count_of(shape) * element_bytes, filters_of(creation)};
+}
+
+StorageKind storage_kind(hid_t creation) {
+  switch (check(H5Pget_layout(creation))) {
+    case H5D_COMPACT: return StorageKind::compact;
+    case H5D_CHUNKED: return StorageKind::chunked;
+    case H5D_VIRTUAL: return StorageKind::virtual_sources;
+    default: return H5Pget_external_count(creation) > 0 ? StorageKind::raw_files : StorageKind::contiguous;
+  }
+}
+
+Index Storage::widest_span() const {
+  Index span = 0;
+  for (const Chunking& chunks : chunked) span = std::max(span, chunks.grid.span());
+  return span;
+}
+
 Storage storage_of(hid_t dataset) {
   Walk walk;
   walk.visit(dataset, 0);
-  return {walk.files, walk.chunked};
+  return {walk.kind, walk.files, walk.chunked};
+}
+
+Index check_chunks(hid_t dataset) {
+  Index unwritten = 0;
+  Walk walk;
+  walk.on_chunks = [&](hid_t source, const Chunking& chunks) {
+    check_filters(source, chunks.filters);
+    const Index written = count_written_chunks(source);
+    unwritten += std::max<Index>(0, chunks.grid.count() - written);
+    // The library would copy a longer chunk past the end of its buffer.
+    if (chunks.filters.empty() && has_fixed_size(Handle(H5Dget_type(source))) &&
+        H5Dget_storage_size(source) != Int128{written} * chunks.bytes) {
+      throw Failure(fmt::format("its chunks do not hold {} bytes each", chunks.bytes));
+    }
+  };
+  walk.visit(dataset, 0);
+  return unwritten;
 }
 
 }  // namespace shardrun::h5

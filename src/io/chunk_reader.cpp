@@ -1,0 +1,112 @@
+#include "io/chunk_reader.hpp"
+
+#include <fcntl.h>
+#include <fmt/ranges.h>
+
+namespace shardrun::h5 {
+namespace {
+
+// About one tile. Smaller chunks keep all threads busy without decoding ahead.
+constexpr Index small_chunk_bytes = Index{256} << 10;
+
+// Whether a tile of whole rows takes so much of each chunk that a system call for it is cheaper than caching.
+bool has_long_parts(const Chunking& chunking) {
+  constexpr Index least_bytes = Index{8} << 10;
+  return chunking.grid.per_layer() <= small_chunk_bytes / least_bytes ||
+         chunking.bytes / chunking.grid.shape.front() >= least_bytes;
+}
+
+}  // namespace
+
+ChunkReader::ChunkReader(const Located& located, const Chunking& chunking, ChunkCache& cache)
+    : chunking_(chunking),
+      cache_(cache),
+      file_(holder_of(located.dataset), O_RDONLY, holder_of(located.dataset)),
+      index_(located.dataset, chunking.grid, chunking.bytes, file_),
+      grid_(chunking.grid.of_values(located.element.count())),
+      value_bytes_(size_of(located.element.type)),
+      member_offset_(located.element.offset),
+      member_bytes_(located.element.count() * value_bytes_) {
+  const Handle creation(H5Dget_create_plist(located.dataset));
+  unsigned options = 0;
+  check(H5Pget_chunk_opts(creation, &options));
+  filters_edges_ = (options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS) == 0;
+  fill_ = fill_value_of(creation, located.element);
+  if (std::ranges::count(fill_, fill_.front()) == member_bytes_) fill_.resize(1);
+
+  const Index elements = count_of(chunking.grid.shape);
+  reads_in_place_ = chunking.filters.empty() && index_.has_addresses() && has_long_parts(chunking);
+  // The file has whole records, and the cache only our member of each.
+  element_step_ = reads_in_place_ ? chunking.bytes / elements : member_bytes_;
+
+  source_ = {.name = located.name(),
+             .count = grid_.count(),
+             .per_layer = grid_.per_layer(),
+             .bytes = elements * member_bytes_,
+             .stage_bytes = chunking.bytes,
+             .useful_bytes = [this](Index chunk) { return count_of(grid_.box_of(chunk).count) * value_bytes_; },
+             .decode = std::bind_front(&ChunkReader::decode, this)};
+}
+
+void ChunkReader::read(const Region& region, std::byte* to) const {
+  // The cache is locked once for many parts.
+  constexpr std::size_t most_parts = 64;
+  const bool is_small = chunking_.bytes < small_chunk_bytes;
+  const Index ahead = is_small ? 0 : region.is_one_run() ? 1 : source_.per_layer;
+  std::vector<ChunkPart> parts;
+  grid_.for_each_block(region, to, value_bytes_, element_step_, [&](Index chunk, const Block& block) {
+    if (!index_.is_written(chunk)) {
+      // A block that starts within an element also ends within it.
+      const Index within = block.from % element_step_ % std::ssize(fill_);
+      return block.fill_with(fill_.data() + within, std::min(block.run, std::ssize(fill_) - within));
+    }
+    if (reads_in_place_) return read_in_place(chunk, block);
+    if (is_small && block.bytes() == source_.bytes) return read_whole(chunk, block);
+    parts.push_back({chunk, block});
+    if (parts.size() == most_parts) cache_.read(source_, parts, ahead);
+  });
+  cache_.read(source_, parts, ahead);
+}
+
+StoredChunk ChunkReader::find(Index chunk) const {
+  const auto stored = index_.find(chunk);
+  if (!stored) throw Failure("a chunk is missing from its index");
+  if (chunking_.filters.empty() && stored->bytes != chunking_.bytes)
+    throw Failure(fmt::format("a chunk holds {} bytes instead of {}", stored->bytes, chunking_.bytes));
+  return *stored;
+}
+
+void ChunkReader::read_in_place(Index chunk, const Block& block) const {
+  block.read_from(file_, find(chunk).address + member_offset_);
+}
+
+// No other tile needs this chunk, so it bypasses the cache.
+void ChunkReader::read_whole(Index chunk, const Block& block) const {
+  thread_local Workspace workspace;
+  if (block.axes.empty()) return decode(chunk, workspace, block.to);
+  thread_local std::vector<std::byte> decoded(small_chunk_bytes);
+  decode(chunk, workspace, decoded.data());
+  block.copy_from(decoded.data());
+}
+
+void ChunkReader::decode(Index chunk, Workspace& workspace, std::byte* to) const {
+  StoredChunk stored = find(chunk);
+  const bool is_member = source_.bytes != chunking_.bytes;
+  try {
+    if (chunking_.filters.empty() && !is_member) return index_.fetch(chunk, stored, to);
+    const auto raw = workspace.next(stored.bytes);
+    index_.fetch(chunk, stored, raw.data());
+    if (!filters_edges_ && grid_.box_of(chunk).count != grid_.shape) stored.mask = ~0U;
+    const std::byte* decoded =
+        h5::decode(chunking_.filters, stored.mask, raw, chunking_.bytes, workspace, is_member ? nullptr : to);
+    if (!is_member) return;
+    const Index elements = source_.bytes / member_bytes_;
+    Block{member_offset_, to, member_bytes_, {{elements, chunking_.bytes / elements, member_bytes_}}}.copy_from(
+        decoded);
+  } catch (const Failure& cause) {
+    const Shape start = chunking_.grid.box_of(chunk).start;
+    throw Failure(fmt::format("the chunk at [{}] is bad: {}", fmt::join(start, ", "), cause.what()));
+  }
+}
+
+}  // namespace shardrun::h5

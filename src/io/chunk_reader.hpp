@@ -1,0 +1,40 @@
+// Reads chunks whose filters we can undo ourselves, on all threads.
+#pragma once
+
+#include "io/chunk_cache.hpp"
+#include "io/chunk_index.hpp"
+#include "io/locate.hpp"
+#include "io/storage.hpp"
+
+namespace shardrun::h5 {
+
+class ChunkReader {
+ public:
+  ChunkReader(const Located& located, const Chunking& chunking, ChunkCache& cache);
+  ChunkReader(const ChunkReader&) = delete;
+
+  // In the stored byte order. Threads may read at once.
+  void read(const Region& region, std::byte* to) const;
+
+ private:
+  StoredChunk find(Index chunk) const;
+  void decode(Index chunk, Workspace& workspace, std::byte* to) const;
+  void read_in_place(Index chunk, const Block& block) const;
+  void read_whole(Index chunk, const Block& block) const;
+
+  const Chunking& chunking_;
+  ChunkCache& cache_;
+  File file_;
+  ChunkIndex index_;
+  ChunkGrid grid_;  // of values
+  Index value_bytes_;
+  Index member_offset_;
+  Index member_bytes_;
+  bool filters_edges_ = true;
+  bool reads_in_place_ = false;
+  Index element_step_ = 0;       // in bytes
+  std::vector<std::byte> fill_;  // one element, or one byte if they are all alike
+  ChunkSource source_;
+};
+
+}  // namespace shardrun::h5

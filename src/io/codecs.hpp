@@ -1,0 +1,23 @@
+// Undoes the common filters without HDF5, and so on many threads. Damaged input throws an h5::Failure.
+#pragma once
+
+#include <span>
+
+#include "kernels/portable.hpp"
+
+namespace shardrun::h5 {
+
+using Bytes = std::span<const std::byte>;
+
+inline constexpr Index checksum_bytes = 4;
+
+// Each fills the whole of `to`.
+void inflate(Bytes from, std::span<std::byte> to);
+void decompress_zstd(Bytes from, std::span<std::byte> to);
+void decompress_lzf(Bytes from, std::span<std::byte> to);
+void unshuffle(Bytes from, Index element_bytes, std::byte* to);
+
+// Returns the bytes before the checksum.
+Bytes verify_fletcher32(Bytes from);
+
+}  // namespace shardrun::h5

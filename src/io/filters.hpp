@@ -1,0 +1,34 @@
+// The filters through which a data set's chunks were written.
+#pragma once
+
+#include "io/codecs.hpp"
+#include "io/hdf5.hpp"
+#include "io/workspace.hpp"
+
+namespace shardrun::h5 {
+
+struct Filter {
+  H5Z_filter_t id = 0;
+  std::string name;
+  Index parameter = 0;  // the first one
+};
+
+// In the order of writing. Bit i of a chunk's mask says that it skipped filter i.
+using Filters = std::vector<Filter>;
+
+Filters filters_of(hid_t creation);
+
+// Whether the library has it, or finds a plugin.
+bool is_available(const Filter& filter);
+
+// Lets the library read zstd and lzf. Debian has no plugin for the one, and one that does not load for the other.
+void lend_filters_to_library();
+
+bool can_decode(const Filters& filters);
+
+// Turns the stored bytes, which lie in `workspace`, into `bytes` decoded ones: at `to`, or if that is null in
+// `workspace` again.
+const std::byte* decode(const Filters& filters, std::uint32_t mask, Bytes stored, Index bytes, Workspace& workspace,
+                        std::byte* to);
+
+}  // namespace shardrun::h5

@@ -44,6 +44,30 @@ def test_stack_of_frames_is_read_once_down_the_columns(shardrun: Runner, rng: Ge
     assert np.array_equal(shardrun.read("out.h5", "sum"), data.sum(axis=0).ravel())
 
 
+@pytest.mark.parametrize("chunks", [(2000, 3000), (100, 3000), (2000, 50)], ids=str)
+def test_each_chunk_is_fetched_once(shardrun: Runner, rng: Generator, chunks: tuple[int, int]) -> None:
+    data = rng.integers(0, 2**16, (2000, 3000), "u2")
+    source = shardrun.store(data, chunks=chunks, compression="gzip", compression_opts=1)
+    bytes_read, _ = bytes_read_and_peak(shardrun, f"reduce {source}")
+    assert bytes_read < 1.2 * data.nbytes
+    assert shardrun.read("out.h5", "sum") == data.sum()
+
+
+def test_chunks_that_do_not_fit_are_read_back_from_scratch(shardrun: Runner, rng: Generator) -> None:
+    data = rng.integers(0, 2**16, (2000, 10_000), "u2")
+    source = shardrun.store(data, chunks=(2000, 100), compression="gzip", compression_opts=1)
+    bytes_read, peak = bytes_read_and_peak(shardrun, f"reduce {source} --memory 16MiB")
+    assert bytes_read < 2.5 * data.nbytes
+    assert peak < (16 + 32) * 2**20
+    assert shardrun.read("out.h5", "sum") == data.sum()
+
+
+def test_used_up_chunks_leave_the_cache(shardrun: Runner) -> None:
+    source = shardrun.store(np.ones(2**25, "i4"), chunks=(2**18,), compression="gzip", compression_opts=1)
+    _, peak = bytes_read_and_peak(shardrun, f"reduce {source} --memory 4GiB")
+    assert peak < 64 * 2**20
+
+
 def test_large_chunks_of_virtual_sources_are_read_once(shardrun: Runner, rng: Generator) -> None:
     data = rng.integers(0, 4096, (2, 1_500_000), "u2")
     layout = h5py.VirtualLayout(data.shape, data.dtype)

@@ -66,6 +66,50 @@ def test_absent_virtual_source_is_not_read_as_zeros(shardrun: Runner, name: str)
     assert shardrun.report("reduce virtual.h5")["result"]["sum"] == 6
 
 
+def test_other_files_resolve_beside_the_one_that_names_them(shardrun: Runner) -> None:
+    (shardrun.folder / "run").mkdir()
+    np.array([1, 2, 3]).tofile(shardrun.folder / "run/values.bin")
+    np.array([9, 9, 9]).tofile(shardrun.folder / "values.bin")
+    shardrun.store(None, name="run/raw.h5", shape=(3,), dtype="i8", external=[("values.bin", 0, 24)])
+    layout = h5py.VirtualLayout((3,), "i8")
+    layout[:] = h5py.VirtualSource("link.h5", "data", (3,))
+    with h5py.File(shardrun.folder / "run/virtual.h5", "w") as file:
+        file.create_virtual_dataset("data", layout)
+    for name, target in [("link.h5", "middle.h5"), ("middle.h5", "raw.h5")]:
+        with h5py.File(shardrun.folder / "run" / name, "w") as file:
+            file["data"] = h5py.ExternalLink(target, "/data")
+    sources = ["run/virtual.h5:/data", "run/link.h5:/data", "run/link.h5"]
+    for source in sources:
+        assert shardrun.report(f"reduce {source}", device="cpu")["result"]["sum"] == 6
+    for absent in ("values.bin", "raw.h5"):
+        (shardrun.folder / "run" / absent).unlink()
+        for source in sources:
+            shardrun.refuse(f"reduce {source}", f"{absent} is absent", device="cpu")
+
+
+def test_broken_link_does_not_hide_other_data_sets(shardrun: Runner) -> None:
+    shardrun.store([1, 2, 3], name="links.h5")
+    with h5py.File(shardrun.folder / "links.h5", "a") as file:
+        file["broken"] = h5py.ExternalLink("gone.h5", "/group")
+    assert shardrun.report("reduce links.h5", device="cpu")["result"]["sum"] == 6
+    shardrun.refuse("reduce links.h5:/broken/table#member", "gone.h5", device="cpu")
+
+
+def test_misspelt_member_lists_the_members(shardrun: Runner) -> None:
+    source = shardrun.store(np.zeros(3, [("mass", "f4"), ("charge", "i1")]))
+    shardrun.refuse(f"reduce {source}#mas", "mass, charge", device="cpu")
+
+
+def test_locked_file_in_a_read_only_folder(shardrun: Runner) -> None:
+    source = shardrun.store([1, 2, 3], name="locked.h5", compression="gzip")
+    with (shardrun.folder / "locked.h5").open() as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        shardrun.folder.chmod(0o555)
+        process = shardrun.launch(f"reduce {source}", device="cpu", env={"HDF5_USE_FILE_LOCKING": "TRUE"})
+        shardrun.folder.chmod(0o755)
+    assert process.returncode == 0
+
+
 def test_growing_virtual_data_set_whose_source_is_locked(shardrun: Runner) -> None:
     source = shardrun.store([1, 2, 3], name="source.h5", maxshape=(None,))
     layout = h5py.VirtualLayout((3,), "i8", maxshape=(None,))

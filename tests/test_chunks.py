@@ -35,6 +35,7 @@ def properties(*filters: str | int) -> Any:
 GRIDS = {
     "larger-than-tiles": ((1_000_003,), (150_000,)),
     "tiny": ((5001,), (3,)),
+    "too-many-to-list": ((1499, 999), (50, 100)),
     "columns": ((3001, 70), (3001, 1)),
     "wide-rows": ((5, 100_003), (2, 9000)),
     "four-axes": ((67, 11, 23, 31), (9, 4, 23, 7)),

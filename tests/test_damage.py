@@ -127,6 +127,14 @@ def test_shape_beyond_the_stored_values(shardrun: Runner, length: int) -> None:
     check_refused(shardrun)
 
 
+@pytest.mark.parametrize("size", [3, 0xFF04, 0x800004])
+def test_absurd_size_of_a_number(shardrun: Runner, size: int) -> None:
+    store(shardrun, chunks=(CHUNK,), compression="gzip")
+    signed_integer = b"\x10\x08\0\0"
+    replace(shardrun, signed_integer + struct.pack("<I", 4), signed_integer + struct.pack("<I", size))
+    check_refused(shardrun)
+
+
 def test_shape_beyond_its_maximum(shardrun: Runner) -> None:
     store(shardrun, chunks=(CHUNK,))
     replace(shardrun, struct.pack("<QQ", DATA.size, DATA.size), struct.pack("<QQ", 2**50, DATA.size))

@@ -14,6 +14,9 @@ Handle quadruple_type() {
 
 // Standard types are read as they lie and swapped by us, on many threads. The library converts the rest.
 Element number_of(hid_t stored, Type family) {
+  // The library would convert from beyond the end of its buffer.
+  if (H5Tget_size(stored) > 16 || H5Tget_precision(stored) > 8 * H5Tget_size(stored))
+    throw Failure("it claims an impossible size for its numbers");
   const Type type = sized(family, static_cast<Index>(H5Tget_size(stored)));
   const H5T_order_t order = H5Tget_order(stored);
   Handle standard = native_type(type);
@@ -43,14 +46,16 @@ std::optional<Element> member_of(hid_t stored, const std::string& member) {
   const auto members = members_of(stored);
   const auto found = std::ranges::find(members, member);
   if (found == members.end()) return {};
-  auto element = element_of(Handle(H5Tget_member_type(stored, found - members.begin())), "");
+  const auto index = static_cast<unsigned>(found - members.begin());
+  auto element = element_of(Handle(H5Tget_member_type(stored, index)), "");
   if (!element) return {};
   Handle record(H5Tcreate(H5T_COMPOUND, H5Tget_size(element->memory_type)));
   check(H5Tinsert(record, member.c_str(), 0, element->memory_type));
   element->memory_type = std::move(record);
-  element->offset = static_cast<Index>(H5Tget_member_offset(stored, found - members.begin()));
-  if (element->offset + H5Tget_size(element->memory_type) > H5Tget_size(stored) || !has_fixed_size(stored))
-    element->is_stored_as_read = false;
+  element->offset = static_cast<Index>(H5Tget_member_offset(stored, index));
+  if (element->offset + H5Tget_size(Handle(H5Tget_member_type(stored, index))) > H5Tget_size(stored))
+    throw Failure("a member reaches beyond the end of its record");
+  if (!has_fixed_size(stored)) element->is_stored_as_read = false;
   return element;
 }
 

@@ -115,6 +115,13 @@ def test_matlab_arrays_are_as_matlab_shows_them(shardrun: Runner, rng: Generator
     shardrun.refuse(f"reduce {store_matlab(shardrun, 'c.mat', cube)} --nan error", "row 3, column 14")
 
 
+@pytest.mark.parametrize(("axis", "stats"), [("all", "sum,var,max,count"), ("all", "argmax"), ("1", "sum,argmin")])
+def test_long_rows_of_a_matlab_array(shardrun: Runner, rng: Generator, axis: str, stats: str) -> None:
+    images = eighths(rng, (5, 300, 301))
+    source = store_matlab(shardrun, "images.mat", images, "single")
+    check_reduce(shardrun, images, stats, axis, source=source, options="--memory 16MiB", ranks=2)
+
+
 def test_matlab_empty_arrays_and_text(shardrun: Runner) -> None:
     empty = shardrun.store(np.array([0, 3], "u8"), {"MATLAB_class": np.bytes_("double"), "MATLAB_empty": np.uint8(1)})
     check_reduce(shardrun, np.zeros((0, 3)), "sum,count", "0", source=empty)

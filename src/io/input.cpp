@@ -86,11 +86,6 @@ std::string Input::name() const {
                              : fmt::format("the table from {} to {}", stacks_.front()->name(), stacks_.back()->name());
 }
 
-Index Input::reads_per_tile() const {
-  const bool by_column = transposed_ != stacks_.front()->deciding_parts().front()->is_reversed;
-  return by_column ? columns() : std::ssize(stacks_);
-}
-
 Index Input::rows_per_sweep_tile() const {
   ChunkFacts largest;
   for (const auto& stack : stacks_) {

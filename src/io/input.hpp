@@ -7,6 +7,8 @@
 
 namespace shardrun {
 
+inline constexpr Index least_read_bytes = 4096;
+
 class Input {
  public:
   Input(std::vector<std::unique_ptr<Stack>> stacks, const Selection& selection, NanPolicy nan, Index cache_limit);
@@ -24,8 +26,11 @@ class Input {
   Type type() const { return form_.type; }
   Missing missing() const { return form_.missing; }
 
-  // How many separate reads a tile of whole rows takes.
-  Index reads_per_tile() const;
+  // Whether the neighbours in the file are those down a column.
+  bool is_column_major() const { return transposed_ != stacks_.front()->deciding_parts().front()->is_reversed; }
+  // How many separate reads a tile of whole rows takes, and how many rows a tile should have to make each worth while.
+  Index reads_per_tile() const { return is_column_major() ? columns() : std::ssize(stacks_); }
+  Index rows_per_tile() const { return is_column_major() ? least_read_bytes / size_of(type()) : 1; }
   // Going down a few columns at a time would decode wide chunks again and again. If so, this is how many rows a tile
   // should have in a sweep that takes all the columns in turn; otherwise it is zero.
   Index rows_per_sweep_tile() const;

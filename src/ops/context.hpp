@@ -26,7 +26,10 @@ class Context {
 
   Target declare(Target target) const { return results.declare({std::move(target)}).front(); }
 
-  Team& start(double core_seconds = 0) { return machine_.start(results, core_seconds, reads_per_tile_); }
+  Team& start(Workload workload = {}) {
+    workload.reads_per_tile = reads_per_tile_;
+    return machine_.start(results, workload);
+  }
 
  private:
   std::unique_ptr<Stack> open_stack(const std::string& text, NanPolicy nan);

@@ -124,14 +124,15 @@ Json run_kmeans(Context& context) {
   const bool searches = seeding_named(options.init) == Seeding::plus_plus;
   const Index passes = (std::min<Index>(options.max_iterations, 30) + (searches ? 10 : 1)) *
                        std::min<Index>(options.restarts, 1000) * (k - options.least_k + 1);
-  Team& team = context.start(core_seconds(input, k, passes));
+  const Index all_centroids = searches ? k + seeding_capacity(k) : k;
+  Team& team = context.start(workload_of(input, k, all_centroids, passes));
   const Scaling scaling = options.standardize ? standardize(context, team, input) : Scaling{};
   Points points(team, {.input = input,
                        .weights = weights ? &*weights : nullptr,
                        .scaling = scaling,
                        .given = given,
                        .most_centroids = searches ? seeding_capacity(k) : k,
-                       .all_centroids = searches ? k + seeding_capacity(k) : k,
+                       .all_centroids = all_centroids,
                        .sample_rows = searches ? sample_size(input.rows(), k) : 0,
                        .many_passes = passes > 6,
                        .scratch_folder = context.results.folder()});

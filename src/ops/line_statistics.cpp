@@ -19,9 +19,9 @@ void write_line_statistics(Team& team, const Input& input, Axis axis, const std:
   // Short columns still need state if they are few, but then it is small.
   const Index line_bytes =
       16 * std::ssize(stats) + (is_short && axis == Axis::along_rows ? 0 : Summaries::bytes_per_line(needs));
-  const Plan plan = team.plan(
-      input.shape(), axis,
-      {size_of(input.type()), Worker::load_bytes(input, type), line_bytes, 1, short_line, input.rows_per_sweep_tile()});
+  const Plan plan = team.plan(input.shape(), axis,
+                              {size_of(input.type()), Worker::load_bytes(input, type), line_bytes, 1, short_line,
+                               input.rows_per_tile(), input.rows_per_sweep_tile()});
 
   const auto outputs_for = [&](Worker& worker, Range lines) {
     StatOutputs outputs;
@@ -36,13 +36,30 @@ void write_line_statistics(Team& team, const Input& input, Axis axis, const std:
     worker.store(targets, Region::flat(lines));
   };
 
+  const auto finish_shared = [&](SharedSummaries& shared, Range lines) {
+    const Summaries total = shared.combine();
+    if (team.world().is_root()) finish(team.lead(), total, lines);
+  };
+
+  if (axis == Axis::all && !needs.positions && input.is_column_major()) {
+    // The order of the values does not matter, so the tiles take the shape that reads best.
+    const Plan by_rows =
+        team.plan(input.shape(), Axis::along_rows,
+                  {size_of(input.type()), Worker::load_bytes(input, type), 0, 1, 0, input.rows_per_tile()});
+    SharedSummaries shared(team, 1, needs);
+    team.for_each(by_rows.groups() * by_rows.tiles_per_group(), [&](Worker& worker, Index i) {
+      const Region region = by_rows.tile(i / by_rows.tiles_per_group(), i % by_rows.tiles_per_group()).region;
+      add(worker, shared.of(worker), {.region = region, .shape = {1, region.size(), 1}});
+    });
+    return finish_shared(shared, {0, 1});
+  }
+
   // Workers take different tiles of one group, each into a state of its own.
   const auto share_group = [&](Index group) {
     SharedSummaries shared(team, plan.lines_of(group).size(), needs);
     team.for_each(plan.tiles_per_group(),
                   [&](Worker& worker, Index i) { add(worker, shared.of(worker), plan.tile(group, i)); });
-    const Summaries total = shared.combine();
-    if (team.world().is_root()) finish(team.lead(), total, plan.lines_of(group));
+    finish_shared(shared, plan.lines_of(group));
   };
   // Workers take different groups, into one state, and go down the rows together.
   const auto sweep = [&](Range groups) {

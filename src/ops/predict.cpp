@@ -37,13 +37,13 @@ Json run_predict(Context& context) {
   const auto targets = context.results.declare({labels_target(input.rows(), may_be_missing),
                                                 Target::of("distances", Type::f64, {input.rows()}, may_be_missing)});
 
-  Points points(context.start(core_seconds(input, k, 2)), {.input = input,
-                                                           .scaling = scaling,
-                                                           .given = centroids,
-                                                           .most_centroids = k,
-                                                           .all_centroids = k,
-                                                           .many_passes = false,
-                                                           .scratch_folder = context.results.folder()});
+  Points points(context.start(workload_of(input, k, k, 2)), {.input = input,
+                                                             .scaling = scaling,
+                                                             .given = centroids,
+                                                             .most_centroids = k,
+                                                             .all_centroids = k,
+                                                             .many_passes = false,
+                                                             .scratch_folder = context.results.folder()});
   Clustering clustering(points, k);
   clustering.set(centroids.data(), k);
   clustering.start(k, false);

@@ -44,12 +44,14 @@ class Scan {
   }
 
   Demands demands() const {
-    const Index carries_a_line = 2 + (step_.axis == Axis::down_columns ? team_.world().size() : 0);
+    const Index carries_a_line =
+        2 + (step_.axis == Axis::down_columns || input_.is_column_major() ? team_.world().size() : 0);
     return {size_of(input_.type()),
             Worker::load_bytes(input_, type_) + size_of(target_.spec.type) + 1,
             carries_a_line * carry_bytes,
             block_,
             block_,
+            input_.rows_per_tile(),
             input_.rows_per_sweep_tile()};
   }
 

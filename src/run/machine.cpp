@@ -8,9 +8,6 @@ namespace {
 // About what it takes to start CUDA and fill the first buffers.
 constexpr double gpu_start_seconds = 0.4;
 
-// A tile that takes many separate reads grows until each is about this long.
-constexpr Index least_read_bytes = 4096;
-
 // A default limit leaves a fifth for libraries and for other programs.
 Index with_headroom(Index bytes) { return std::max(least_memory, bytes / 5 * 4); }
 
@@ -42,9 +39,9 @@ Index Machine::bytes_read() {
   return bytes;
 }
 
-Team& Machine::start(Results& results, double core_seconds, Index reads_per_tile) {
+Team& Machine::start(Results& results, const Workload& workload) {
   const Timed timed(seconds_.start);
-  const Placement placement = choose_gpu(core_seconds);
+  const Placement placement = choose_gpu(workload.core_seconds);
   on_gpu_ = placement.has_gpu();
 
   const bool may_choose = on_gpu_ && world_.size() > 1 && settings_.comm == CommChoice::automatic;
@@ -58,9 +55,9 @@ Team& Machine::start(Results& results, double core_seconds, Index reads_per_tile
     device_bytes =
         world_.combined(settings_.gpu_memory > 0 ? std::min(settings_.gpu_memory, share / 4 * 5) : share, Combine::min);
   }
-  Budget budget = Budget::of(threads_, memory_, device_bytes, on_gpu_);
-  budget.tile_bytes =
-      std::max(budget.tile_bytes, std::min(reads_per_tile, budget.worker_bytes / least_read_bytes) * least_read_bytes);
+  Budget budget = Budget::of(threads_, memory_, device_bytes, on_gpu_, workload.model_bytes);
+  budget.tile_bytes = std::max(
+      budget.tile_bytes, std::min(workload.reads_per_tile, budget.worker_bytes / least_read_bytes) * least_read_bytes);
   return team_.emplace(world_, *collectives_, results, seconds_, budget, placement.gpu);
 }
 

@@ -18,6 +18,13 @@ struct Settings {
   Index threads = 0;
 };
 
+struct Workload {
+  // A guess at the arithmetic that a GPU would spare one CPU core. One pass over a file has none: reading bounds it.
+  double core_seconds = 0;
+  Index model_bytes = 0;  // a guess at what must stay on the device throughout
+  Index reads_per_tile = 1;
+};
+
 inline constexpr Index least_memory = Index{16} << 20;
 
 // Its constructor and start() are collective calls.
@@ -28,9 +35,7 @@ class Machine {
   Index memory() const { return memory_; }
   Index threads() const { return threads_; }
 
-  // `core_seconds` is a guess at the arithmetic that a GPU would spare one CPU core. One pass over a file has none:
-  // reading bounds it on either device.
-  Team& start(Results& results, double core_seconds, Index reads_per_tile);
+  Team& start(Results& results, const Workload& workload);
 
   std::string_view device_name() const { return on_gpu_ ? "gpu" : "cpu"; }
   Index bytes_read();

@@ -20,8 +20,9 @@ constexpr Index least_tile_rows = 64;
 
 }  // namespace
 
-Budget Budget::of(Index threads, Index host_bytes, Index device_bytes, bool on_gpu) {
-  const Index for_workers = std::min(host_bytes, device_bytes) / 2;
+Budget Budget::of(Index threads, Index host_bytes, Index device_bytes, bool on_gpu, Index model_bytes) {
+  const Index beside_model = device_bytes - model_bytes - (on_gpu ? 0 : chunk_cache_share(host_bytes));
+  const Index for_workers = std::clamp(beside_model, 2 * least_worker_bytes, std::min(host_bytes, device_bytes) / 2);
   Budget budget;
   // A GPU needs a second worker to read while it computes.
   budget.workers = std::clamp<Index>(for_workers / least_worker_bytes, 1, std::max<Index>(threads, on_gpu ? 2 : 1));
@@ -72,11 +73,12 @@ Plan::Plan(const Shape& shape, Axis axis, const Demands& demands, const Budget& 
       sweep_groups_ =
           std::max<Index>(2, budget.spare_bytes / 2 / (group_lines_ * std::max<Index>(demands.line_bytes, 1)));
     }
-  } else if (keep_whole || length <= wanted) {
-    group_lines_ = std::max<Index>(1, std::min(wanted / length, most_lines));
-    tile_steps_ = length;
   } else {
-    tile_steps_ = aligned(wanted);
+    const Index least_lines =
+        std::max<Index>(1, std::min({demands.least_rows, lines_, most_lines, wanted / demands.alignment}));
+    const bool fits = keep_whole || length <= wanted / least_lines;
+    group_lines_ = fits ? std::max<Index>(1, std::min(wanted / length, most_lines)) : least_lines;
+    tile_steps_ = fits ? length : aligned(wanted / least_lines);
   }
 
   const Index all_groups = ceil_div(lines_, group_lines_);

@@ -17,7 +17,7 @@ struct Budget {
   Index spare_host_bytes = 0;  // beside a GPU, for data that does not fit there
 
   // `device_bytes` equals `host_bytes` on the CPU.
-  static Budget of(Index threads, Index host_bytes, Index device_bytes, bool on_gpu);
+  static Budget of(Index threads, Index host_bytes, Index device_bytes, bool on_gpu, Index model_bytes = 0);
 
   // Elements a tile, if each takes `input_bytes` as read and `buffer_bytes` in all.
   Index tile_elements(Index input_bytes, Index buffer_bytes) const;
@@ -35,6 +35,7 @@ struct Demands {
   Index line_bytes = 0;    // for each line in a tile
   Index alignment = 1;     // lines are cut only at multiples of this many steps
   Index whole_length = 0;  // lines up to this long are not cut at all
+  Index least_rows = 1;    // long rows go this many a tile, where memory allows
   Index sweep_rows = 0;    // if not zero, go down many groups of columns together, about this many rows a tile
 };
 

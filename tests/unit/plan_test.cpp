@@ -18,7 +18,8 @@ TEST(Plan, CoversEachElementOnceWithAlignedTilesThatFit) {
     const Shape shape = trial % 2 == 0 ? Shape{short_side, long_side} : Shape{long_side, short_side};
     const auto axis = static_cast<Axis>(random() % 3);
     const Index alignment = any_of({1, 64});
-    const Demands demands{any_of({1, 8}), any_of({8, 25}), any_of({0, 96, 1800}), alignment, any_of({0, 256})};
+    const Demands demands{any_of({1, 8}),   any_of({8, 25}),   any_of({0, 96, 1800}), alignment,
+                          any_of({0, 256}), any_of({1, 1024}), any_of({0, 0, 3})};
     const Index memory = any_of({16 << 20, 1 << 30});
     const auto budget = Budget::of(any_of({1, 16}), memory, memory, trial % 5 == 0);
     const auto ranks = static_cast<int>(any_of({1, 2, 5}));

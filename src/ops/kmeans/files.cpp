@@ -24,9 +24,13 @@ Target labels_target(Index rows, bool may_be_missing) {
   return labels;
 }
 
-double core_seconds(const Input& input, Index k, Index passes) {
+Workload workload_of(const Input& input, Index k, Index all_centroids, Index passes) {
   const auto terms = static_cast<double>(input.columns() + 4) * static_cast<double>(k + 16);
-  return static_cast<double>(passes) * static_cast<double>(input.rows()) * terms / 6e10;
+  constexpr double terms_a_second = 6e10;
+  constexpr Index bytes_a_coordinate = 112;
+  return {static_cast<double>(passes) * static_cast<double>(input.rows()) * terms / terms_a_second,
+          static_cast<Index>(
+              std::min<Int128>(Int128{all_centroids} * (input.columns() + 2) * bytes_a_coordinate, max_elements))};
 }
 
 }  // namespace shardrun::kmeans

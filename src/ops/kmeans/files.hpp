@@ -11,7 +11,7 @@ std::vector<double> read_finite(const Input& input);
 
 Target labels_target(Index rows, bool may_be_missing);
 
-// A guess at the arithmetic of some passes, for the choice of device.
-double core_seconds(const Input& input, Index k, Index passes);
+// Of some passes with k centroids, while models of `all_centroids` in all exist.
+Workload workload_of(const Input& input, Index k, Index all_centroids, Index passes);
 
 }  // namespace shardrun::kmeans

@@ -25,6 +25,10 @@ add_library(shardrun_ops STATIC ops/add.cpp ops/execute.cpp ops/generate.cpp ops
                                 ops/kmeans/merging.cpp ops/kmeans/points.cpp ops/kmeans/seeding.cpp)
 target_link_libraries(shardrun_ops PUBLIC shardrun_run PRIVATE nlohmann_json::nlohmann_json)
 
+add_subdirectory(import)
+target_sources(shardrun_ops PRIVATE ops/import.cpp)
+target_link_libraries(shardrun_ops PRIVATE shardrun_import)
+
 add_executable(shardrun cli/command_line.cpp cli/commands.cpp cli/main.cpp cli/values.cpp)
 target_link_libraries(shardrun PRIVATE shardrun_ops Boost::program_options)
 

@@ -69,6 +69,43 @@ void set_nan_for_labels(Step& step, Text value) {
   set_nan(step, value);
 }
 
+char parse_delimiter(Text text) {
+  if (text == "tab" || text == "\\t") return '\t';
+  if (text == "blank") return blank;
+  if (text.size() != 1 || text[0] < '\t' || std::isalnum(text[0]) != 0 || text.find_first_of("\"+-.\r\n") == 0)
+    throw BadValue("tab, blank, or one character that is no quote and no part of a number");
+  return text[0];
+}
+
+Command import_command(const Option& columns, const Option& dtype) {
+  const Option format{"format", "auto|text|npy|rodinia", "auto", "auto tells text from .npy",
+                      [](Step& step, Text value) {
+                        step.import.format = parse_choice<Format>(value, {"auto", "text", "npy", "rodinia"});
+                      }};
+  const Option delimiter{"delimiter", "CHAR|tab|blank", "", "what separates the cells of text",
+                         [](Step& step, Text value) { step.import.delimiter = parse_delimiter(value); }};
+  const Option decimal{
+      "decimal", "point|comma", "", "the decimal mark; the other may then separate thousands",
+      [](Step& step, Text value) { step.import.decimal = parse_choice<bool>(value, {"point", "comma"}) ? ',' : '.'; }};
+  const Option header{"header", "yes|no", "", "whether the first row names the columns", [](Step& step, Text value) {
+                        step.import.has_header = parse_choice<bool>(value, {"no", "yes"});
+                      }};
+  const Option skip_lines{"skip-lines", "N", "", "leave out the first N lines",
+                          [](Step& step, Text value) { step.import.skip_lines = parse_count(value, 0); }};
+  const Option comment{"comment", "TEXT|none", "", "what starts a comment line, if not #",
+                       [](Step& step, Text value) { step.import.comment = value == "none" ? "" : value; }};
+  std::vector<Option> running = run_options(true);
+  std::erase_if(running, [](const Option& option) {
+    return option.long_name() != "output" && option.name != "force" && option.name != "json";
+  });
+  return {"import",
+          "FILE|-",
+          1,
+          "Text, .npy or Rodinia's binary format as HDF5",
+          {format, columns, dtype, delimiter, decimal, header, skip_lines, comment},
+          running};
+}
+
 std::vector<Command> make_commands() {
   const Option nan{"nan", "propagate|skip|error", "propagate", "what to do with a NaN that is not declared missing",
                    set_nan};
@@ -163,6 +200,7 @@ std::vector<Command> make_commands() {
        "Random test data",
        {shape, range, centers, dtype, seed},
        writing},
+      import_command(columns, dtype),
   };
 }
 
@@ -216,6 +254,7 @@ Step make_step(const Command& command, const std::vector<std::string>& operands,
     throw bad_input("--comm nccl needs a GPU, so it cannot go with --device cpu");
   }
   if (command.name == "generate") take_distribution(step);
+  if (command.name == "import") step.settings.device = DeviceChoice::cpu;
   return step;
 }
 

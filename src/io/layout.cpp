@@ -69,6 +69,7 @@ std::vector<Index> lay_out(const std::filesystem::path& path, const std::string&
       const Handle dataset(
           H5Dcreate2(file, spec.name.c_str(), type, h5::make_space(spec.shape), H5P_DEFAULT, creation, H5P_DEFAULT));
       if (spec.fill_bits) write_attribute(dataset, "_FillValue", type, {}, &*spec.fill_bits);
+      if (!spec.column_names.empty()) AttributeWriter{dataset, "column_names"}(spec.column_names);
       offsets.push_back(count_of(spec.shape) == 0 ? 0 : static_cast<Index>(check(H5Dget_offset(dataset))));
     }
   });

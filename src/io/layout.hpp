@@ -16,6 +16,7 @@ struct DatasetSpec {
   Type type = Type::f64;
   Shape shape;
   std::optional<std::uint64_t> fill_bits;  // declared as _FillValue
+  std::vector<std::string> column_names;
 };
 
 struct Attribute {

@@ -8,8 +8,8 @@ namespace {
 
 Json run(Context context) {
   static const std::map<std::string_view, Json (*)(Context&)> operations{
-      {"reduce", run_reduce}, {"scan", run_scan},       {"sos", run_sos},          {"add", run_add},
-      {"kmeans", run_kmeans}, {"predict", run_predict}, {"generate", run_generate}};
+      {"reduce", run_reduce}, {"scan", run_scan},       {"sos", run_sos},           {"add", run_add},
+      {"kmeans", run_kmeans}, {"predict", run_predict}, {"generate", run_generate}, {"import", run_import}};
   return operations.at(context.step.command)(context);
 }
 

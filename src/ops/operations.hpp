@@ -17,6 +17,7 @@ Json run_add(Context& context);
 Json run_kmeans(Context& context);
 Json run_predict(Context& context);
 Json run_generate(Context& context);
+Json run_import(Context& context);
 
 // The result of an operation that writes one array.
 inline Json describe_array(const Target& target) {

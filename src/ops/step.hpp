@@ -1,6 +1,7 @@
 // What was asked: one command with its options, already checked one by one.
 #pragma once
 
+#include "import/options.hpp"
 #include "io/selection.hpp"
 #include "run/machine.hpp"
 
@@ -50,6 +51,7 @@ struct Step {
   std::string id;
   KmeansOptions kmeans;
   GenerateOptions generate;
+  ImportOptions import;
 
   // The options that shape the result, defaults included, as text for the output's attributes.
   std::map<std::string, std::string> recorded;

@@ -24,20 +24,28 @@ std::string Target::describe(Index element) const {
 }
 
 Results::Results(World& world, Seconds& seconds, std::filesystem::path path, bool may_replace)
-    : world_(world), seconds_(seconds), path_(std::move(path)), may_replace_(may_replace) {}
+    : world_(world), seconds_(seconds), path_(std::move(path)), may_replace_(may_replace) {
+  // Comparing is slow over thousands of inputs, and needless while the output does not exist.
+  std::error_code absent;
+  may_clash_ = exists(path_, absent) || exists(PendingFile::draft_of(path_), absent);
+}
 
 void Results::note_input(const Part& part) {
   if (verifying_) return;
-  // Comparing is slow over thousands of files, and needless while the output does not exist.
+  for (const std::string& file : part.storage) protect(file);
+  note_input(part.file, part.rows());
+}
+
+void Results::protect(const std::string& file) const {
   std::error_code absent;
-  if (input_files_.empty()) may_clash_ = exists(path_, absent) || exists(PendingFile::draft_of(path_), absent);
-  for (const std::string& file : std::span(part.storage).first(may_clash_ ? part.storage.size() : 0)) {
-    if (equivalent(path_, file, absent) || equivalent(PendingFile::draft_of(path_), file, absent)) {
-      throw bad_input("the output {} would replace the input {}", path_.string(), file);
-    }
+  if (may_clash_ && (equivalent(path_, file, absent) || equivalent(PendingFile::draft_of(path_), file, absent))) {
+    throw bad_input("the output {} would replace the input {}", path_.string(), file);
   }
-  input_files_.push_back(part.file);
-  input_rows_.push_back(part.rows());
+}
+
+void Results::note_input(const std::string& file, Index rows) {
+  input_files_.push_back(file);
+  input_rows_.push_back(rows);
 }
 
 void Results::claim() {

@@ -30,6 +30,9 @@ class Results {
 
   // Records an input for the file's attributes, and refuses an output that would replace it.
   void note_input(const Part& part);
+  // The two halves of that, for a file whose rows are known only once it has been read.
+  void protect(const std::string& file) const;
+  void note_input(const std::string& file, Index rows);
 
   // Makes sure of the output's name. A collective call, after the inputs are noted and before the work.
   void claim();

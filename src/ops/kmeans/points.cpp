@@ -139,8 +139,8 @@ Points::Points(Team& team, const PointsRequest& request)
                                 : FixedPoint::covering(bits_.lowest, bits_.top, count_);
   if (const Index needed = models(sum_format_.limbs);
       needed > budget.spare_bytes - rows_->device_bytes() + model_allowance) {
-    throw bad_input("the model needs {} MiB beside the buffers; raise {}{}", ceil_div(needed, 1 << 20),
-                    team.on_gpu() ? "--gpu-memory" : "--memory", budget.workers > 2 ? " or lower --threads" : "");
+    throw bad_input("the model needs {} MiB beside the buffers; raise {}", ceil_div(needed, 1 << 20),
+                    team.on_gpu() ? "--gpu-memory" : "--memory");
   }
   const Timed timed(team.seconds().prepare);
   choose_metric(request, weight_bits);

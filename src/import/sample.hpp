@@ -1,0 +1,28 @@
+// The start of a text file, from which its layout is judged.
+#pragma once
+
+#include "import/import.hpp"
+#include "import/records.hpp"
+
+namespace shardrun::importing {
+
+struct Line : Record {
+  Index numbers = 0;
+  Index reals = 0;
+  Index kept_words = 0;  // cells in the kept columns that are neither numbers nor missing
+
+  bool is_data() const { return numbers > 0 && kept_words == 0; }
+};
+
+// The first records that hold something, as one delimiter cuts them.
+struct Sample {
+  std::vector<Line> lines;
+  Record top_comment;  // the last one above the lines
+  Index numbers = 0;
+  Index rows = 0;        // lines with a number
+  Index split_rows = 0;  // and with several cells
+
+  Sample(Cursor cursor, char delimiter, const Request& request);
+};
+
+}  // namespace shardrun::importing

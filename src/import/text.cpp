@@ -1,0 +1,131 @@
+#include "import/text.hpp"
+
+#include "import/columns.hpp"
+#include "import/decimal_mark.hpp"
+#include "import/dialect.hpp"
+#include "import/spool.hpp"
+#include "import/type_choice.hpp"
+
+namespace shardrun::importing {
+namespace {
+
+class Table {
+ public:
+  Table(const std::string& file, const Request& request, const Dialect& dialect)
+      : file_(file),
+        request_(request),
+        dialect_(dialect),
+        columns_(request.columns, dialect.width, file),
+        sources_(columns_.sources({0, columns_.size()})),
+        decimal_(request.options.decimal, dialect.delimiter),
+        type_(request.dtype),
+        spool_(request.scratch_folder) {}
+
+  void add(const Record& record) {
+    if (record.line <= dialect_.last_heading_line) return;
+    if (record.is_comment) return skip_comment(record);
+    if (record.extent() > 0) return add_row(record);
+    // Spreadsheets leave empty rows around a table. Within it, they keep the other rows in their places.
+    if (rows_ > 0) ++(record.fits(dialect_.width) ? empty_rows_ : blank_lines_);
+  }
+
+  void finish(Sink& sink) {
+    if (rows_ == 0) throw bad_input("{} holds no rows of numbers", file_);
+    decimal_.finish();
+    Description description{type_.finish(), columns_.shape(rows_), type_.has_missing()};
+    if (!dialect_.names.empty()) {
+      for (const Index column : sources_) description.column_names.push_back(dialect_.names[column]);
+    }
+    for (const auto& [count, what] : {std::pair{dialect_.title_lines, "title lines"},
+                                      {comments_, "comment lines"},
+                                      {dialect_.width == 1 ? inner_blank_lines_ : 0, "blank lines between values"},
+                                      {empty_rows_, "empty rows at the end"}}) {
+      if (count > 0) sink.note(fmt::format("{}: {} left out: {}", file_, what, count));
+    }
+    if (type_.has_missing() && type_.has_nan())
+      sink.note(fmt::format("{}: NaN marks the missing values, so the cells that say nan count as missing too", file_));
+    sink.declare(description);
+    spool_.drain(description.type, sink);
+  }
+
+ private:
+  void add_row(const Record& record) {
+    if (!record.fits(dialect_.width)) throw ragged(record);
+    for (; empty_rows_ > 0; --empty_rows_, ++rows_) {
+      type_.admit_missing();
+      for (Index column = 0; column < columns_.size(); ++column) spool_.add({});
+    }
+    inner_blank_lines_ = blank_lines_;
+    for (const Index column : sources_) {
+      const Place place{file_, record, column};
+      const Cell cell = decimal_.read(place);
+      if (cell.kind == Cell::text) throw not_numeric(place);
+      spool_.add(type_.admit(cell, decimal_.plain(), place));
+    }
+    ++rows_;
+  }
+
+  // A row may start with # too, as a colour or a rank does.
+  void skip_comment(const Record& record) {
+    ++comments_;
+    if (request_.options.comment || !record.fits(dialect_.width) || record.cells.front() == "#" ||
+        record.text.starts_with("# "))
+      return;
+    const auto is_number = [&](std::string_view cell) { return decimal_.parse(cell).is_number(); };
+    if (std::ranges::none_of(record.cells, is_number)) return;
+    throw Place{file_, record, 0}.error("may start a comment or a row; say which with --comment '#' or --comment none");
+  }
+
+  Error ragged(const Record& record) const {
+    std::string fix = "correct the line, or name the --delimiter";
+    if (dialect_.delimiter == ',') fix += ", or give --decimal comma if that is what the commas are";
+    if (rows_ == 0) fix += fmt::format("; --skip-lines {} leaves out a title", record.line);
+    return bad_input("{}, line {}, column {}: {} has {} cells, but the table has {} columns; {}", file_, record.line,
+                     std::min(record.size(), dialect_.width) + 1, excerpt(record.text), record.size(), dialect_.width,
+                     fix);
+  }
+
+  Error not_numeric(const Place& place) const {
+    std::string fix =
+        fmt::format("correct it, or leave its column ({}, counted from 0) out of --columns", place.column);
+    if (place.text().find_first_not_of("0123456789+-., ") == std::string_view::npos)
+      fix += "; --decimal and --delimiter say how numbers are written";
+    if (rows_ == 0 && dialect_.names.empty())
+      fix += fmt::format("; give --header yes if this is the header, or --skip-lines {} if it is a title",
+                         place.record.line);
+    return place.error("is not a number; " + fix);
+  }
+
+  const std::string& file_;
+  const Request& request_;
+  const Dialect& dialect_;
+  Columns columns_;
+  std::vector<Index> sources_;
+  DecimalMark decimal_;
+  TypeChoice type_;
+  Spool spool_;
+  Index rows_ = 0;
+  Index empty_rows_ = 0;  // since the last row that held something
+  Index comments_ = 0;
+  Index blank_lines_ = 0;
+  Index inner_blank_lines_ = 0;
+};
+
+}  // namespace
+
+void convert_text(Source& source, const Request& request, Sink& sink) {
+  TextReader reader(source);
+  const Dialect dialect = find_dialect(reader, source.name(), request);
+  Table table(source.name(), request, dialect);
+  Record record;
+  do {
+    while (reader.cursor.take(record, dialect.delimiter, request.options)) table.add(record);
+  } while (reader.extend());
+  if (!reader.cursor.text.empty()) {
+    reader.cursor.take(record, dialect.delimiter, request.options);
+    throw Place{source.name(), record, record.size() - 1}.error("follows a quote that is never closed");
+  }
+  table.finish(sink);
+}
+
+}  // namespace shardrun::importing

@@ -1,0 +1,48 @@
+#include "import/import.hpp"
+
+#include "ops/operations.hpp"
+
+namespace shardrun {
+namespace {
+
+// The root reads alone. The other ranks only join it in declaring the output.
+class ResultSink : public importing::Sink {
+ public:
+  explicit ResultSink(Context& context) : context_(context) {}
+
+  void declare(const importing::Description& description) override {
+    target_ = Target::of("data", description.type, description.shape, description.has_missing);
+    target_.spec.column_names = description.column_names;
+    target_ = context_.declare(target_);
+  }
+  void write(const Region& region, const void* values) override { context_.results.write(target_, region, values); }
+  void note(const std::string& message) override { context_.world.say(message); }
+
+  const Target& target() const { return target_; }
+
+ private:
+  Context& context_;
+  Target target_;
+};
+
+}  // namespace
+
+Json run_import(Context& context) {
+  const Step& step = context.step;
+  const std::string& path = step.inputs.front();
+  context.results.protect(path == "-" ? "/dev/stdin" : path);
+  context.start();
+  context.results.claim();
+
+  ResultSink sink(context);
+  if (context.world.is_root()) {
+    importing::Source source(path);
+    convert(source, {step.import, step.selection.columns, step.dtype, context.results.folder()}, sink);
+    context.results.note_input(path, rows_of(sink.target().spec.shape));
+  } else {
+    sink.declare({});
+  }
+  return describe_array(sink.target());
+}
+
+}  // namespace shardrun

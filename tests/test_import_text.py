@@ -107,6 +107,10 @@ def test_empty_cells_are_declared_missing(shardrun: Runner, last: str, fill: flo
         ("id,2020,2021\n1,2,3\n", "--columns 1:", ["line 1", "--header yes"]),
         (",0,1\n0,0.5,1.5\n", "", ["line 1", "--header yes"]),
         ("1.2.3\n4\n", "", ["line 1", "--header yes"]),
+        ("v\nabout 1.5\n4\n5\n", "", ["line 2", "damaged"]),
+        ("ann,-\nbob,2\n", "--columns 1", ["line 1", "damaged"]),
+        ("v\n#DIV/0!\n4\n", "", ["line 2", "damaged"]),
+        ("v\n\uff11\n4\n", "", ["line 2", "damaged"]),
         ("a,b\nx,y\n1,2\n", "", ["line 1", "--skip-lines 1"]),
         ("value\n1,5\n2,25\n", "", ["line 1", "--decimal comma"]),
         ("a,1\n#b,2\n", "--columns 1", ["line 2, column 1", "--comment"]),
@@ -155,6 +159,17 @@ def test_long_text_from_a_pipe(
 
 def test_lines_are_counted_across_reads(shardrun: Runner) -> None:
     shardrun.refuse(write(shardrun, "1\r\n" * 400_000 + "x\r\n", "-o out.h5"), "line 400001,", device="")
+
+
+def test_lines_that_are_left_out_are_counted(shardrun: Runner) -> None:
+    notes = load(shardrun, "Title\nvalue\n1\n# a\n\n# b\n2\n").stderr
+    for phrase in (
+        "title lines left out: 1",
+        "comment lines left out: 2",
+        "values left out: 1",
+        "line 2, starting 'value'",
+    ):
+        assert phrase in notes
 
 
 def test_several_ranks(shardrun: Runner) -> None:

@@ -1,7 +1,6 @@
 #include "import/cell.hpp"
 
-#include <strings.h>
-
+#include <cctype>
 #include <cfenv>
 #include <charconv>
 
@@ -11,9 +10,10 @@ namespace {
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
 bool means_missing(std::string_view text) {
-  constexpr std::array<std::string_view, 5> words{"NA", "N/A", "#N/A", "<NA>", "null"};
+  constexpr std::array<std::string_view, 5> words{"na", "n/a", "#n/a", "<na>", "null"};
   return std::ranges::any_of(words, [&](std::string_view word) {
-    return word.size() == text.size() && strncasecmp(word.data(), text.data(), word.size()) == 0;
+    return std::ranges::equal(word, text,
+                              [](char lower, unsigned char letter) { return lower == std::tolower(letter); });
   });
 }
 

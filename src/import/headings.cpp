@@ -35,8 +35,11 @@ bool is_numbering(const Line& line) {
   return line.size() > 2;
 }
 
-bool starts_like_number(std::string_view cell) {
-  return cell.find_first_of("0123456789") == cell.find_first_not_of("+-.$");
+// Such as 1.2.3, $5, -, about 7, #DIV/0! or full-width digits.
+bool resembles_number(std::string_view cell) {
+  const bool starts_with_digit = cell.find_first_of("0123456789") == cell.find_first_not_of("+-.$(<>~?");
+  return starts_with_digit || cell.starts_with('#') || (cell >= "\uff10" && cell < "\uff1a") ||
+         parse_cell(cell.substr(cell.rfind(' ') + 1)).is_number();
 }
 
 class Headings {
@@ -104,8 +107,15 @@ class Headings {
   }
 
   void check_header(const Line& header) const {
-    if (std::ranges::all_of(header.cells, starts_like_number))
-      throw doubt(header, "may be a header or a damaged row; correct it, or give --header yes");
+    for (Index column = 0; column < header.size(); ++column) {
+      const std::string_view cell = header.cells[column];
+      // Several cells such as "Run 1" are names.
+      if (request_.keeps(column) && !resembles_number(dialect_.width == 1 ? cell : cell.substr(0, cell.find(' '))))
+        return;
+    }
+    throw doubt(header,
+                fmt::format("may be a header or a damaged row; correct it, or give --skip-lines {} --header yes",
+                            header.line - 1));
   }
 
   void check_title_without_header(const Line& title, std::span<const Line> rows) const {

@@ -12,6 +12,10 @@ struct Request {
   std::vector<Range> columns;  // empty for all
   std::optional<Type> dtype;
   std::filesystem::path scratch_folder;
+
+  bool keeps(Index column) const {
+    return columns.empty() || std::ranges::any_of(columns, [&](const Range& range) { return range.contains(column); });
+  }
 };
 
 struct Description {

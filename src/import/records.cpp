@@ -91,7 +91,7 @@ bool Cursor::take(Record& record, char delimiter, const ImportOptions& options) 
   }
   const char* end = parse_record(text, delimiter, record, inner_lines);
   if (end == nullptr) return false;
-  record.text = {text.data(), end};
+  record.text = text.substr(0, end - text.data());
   if (record.size() == 1 && record.cells.front().empty() && !start.starts_with('"')) record.cells.clear();
   text.remove_prefix(record.text.size());
   line += 1 + inner_lines;

@@ -12,11 +12,9 @@ Sample::Sample(Cursor cursor, char delimiter, const Request& request) {
     if (line.is_comment || line.extent() == 0) continue;
     for (Index column = 0; column < line.size(); ++column) {
       const Cell cell = decimal.parse(line.cells[column]);
-      const auto holds = [&](const Range& range) { return range.contains(column); };
-      const bool is_kept = request.columns.empty() || std::ranges::any_of(request.columns, holds);
       line.numbers += cell.is_number() ? 1 : 0;
       line.reals += cell.kind == Cell::real ? 1 : 0;
-      line.kept_words += is_kept && cell.kind == Cell::text ? 1 : 0;
+      line.kept_words += cell.kind == Cell::text && request.keeps(column) ? 1 : 0;
     }
     numbers += line.numbers;
     rows += line.numbers > 0 ? 1 : 0;

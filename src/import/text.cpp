@@ -42,6 +42,10 @@ class Table {
                                       {empty_rows_, "empty rows at the end"}}) {
       if (count > 0) sink.note(fmt::format("{}: {} left out: {}", file_, what, count));
     }
+    // Below a title or in a single column, nothing tells a header from a first row of words.
+    if ((dialect_.width == 1 || dialect_.title_lines > 0) && !dialect_.names.empty())
+      sink.note(fmt::format("{}: line {}, starting {}, is read as the header", file_, dialect_.last_heading_line,
+                            excerpt(dialect_.names.front())));
     if (type_.has_missing() && type_.has_nan())
       sink.note(fmt::format("{}: NaN marks the missing values, so the cells that say nan count as missing too", file_));
     sink.declare(description);

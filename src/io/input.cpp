@@ -86,7 +86,7 @@ std::string Input::name() const {
                              : fmt::format("the table from {} to {}", stacks_.front()->name(), stacks_.back()->name());
 }
 
-Index Input::rows_per_sweep_tile() const {
+ChunkFacts Input::largest_chunks() const {
   ChunkFacts largest;
   for (const auto& stack : stacks_) {
     for (const Part* part : stack->deciding_parts()) {
@@ -94,6 +94,22 @@ Index Input::rows_per_sweep_tile() const {
         largest = {std::max(largest.rows, part->chunks.rows), std::max(largest.span, part->chunks.span)};
     }
   }
+  return largest;
+}
+
+Index Input::least_tile_bytes() const {
+  constexpr Index mebibyte = 1 << 20;
+  const Index reads = is_column_major() ? columns() : std::ssize(stacks_);
+  const Index for_reads = std::min(reads, 2 * mebibyte / least_read_bytes) * least_read_bytes;
+  if (stacks_.front()->parts().size() == 1) return for_reads;
+  // Idle threads decode ahead only within a file. With a chunk a tile, each has its own however short the files are.
+  const ChunkFacts chunks = largest_chunks();
+  return std::max(for_reads, static_cast<Index>(
+                                 std::min<Int128>(Int128{chunks.rows} * chunks.span * size_of(type()), 32 * mebibyte)));
+}
+
+Index Input::rows_per_sweep_tile() const {
+  const ChunkFacts largest = largest_chunks();
   const Index cached_values = cache_limit_ / 2 / size_of(type());
   const Index down_columns = rows() * largest.span;
   // Chunks leave the cache when their file closes.

@@ -28,8 +28,9 @@ class Input {
 
   // Whether the neighbours in the file are those down a column.
   bool is_column_major() const { return transposed_ != stacks_.front()->deciding_parts().front()->is_reversed; }
-  // How many separate reads a tile of whole rows takes, and how many rows a tile should have to make each worth while.
-  Index reads_per_tile() const { return is_column_major() ? columns() : std::ssize(stacks_); }
+  // How large a tile should be for its reads to be long and to keep every thread busy, and how many rows it should
+  // have.
+  Index least_tile_bytes() const;
   Index rows_per_tile() const { return is_column_major() ? least_read_bytes / size_of(type()) : 1; }
   // Going down a few columns at a time would decode wide chunks again and again. If so, this is how many rows a tile
   // should have in a sweep that takes all the columns in turn; otherwise it is zero.
@@ -44,6 +45,7 @@ class Input {
  private:
   void select(const Selection& selection, const Shape& table);
   void choose_form();
+  ChunkFacts largest_chunks() const;
   // The table's columns, or its rows if it is transposed, behind some of the input's columns.
   std::vector<ColumnRun> runs_of(Range columns) const;
   std::size_t stack_of(Index column) const {

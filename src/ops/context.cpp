@@ -44,7 +44,7 @@ std::unique_ptr<Stack> Context::open_stack(const std::string& text, NanPolicy na
 
 Input Context::make_input(std::vector<std::unique_ptr<Stack>> stacks, const Selection& selection, NanPolicy nan) {
   Input input(std::move(stacks), selection, nan, storage_.chunks().limit());
-  reads_per_tile_ = std::max(reads_per_tile_, input.reads_per_tile());
+  least_tile_bytes_ = std::max(least_tile_bytes_, input.least_tile_bytes());
   return input;
 }
 

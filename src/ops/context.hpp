@@ -27,7 +27,7 @@ class Context {
   Target declare(Target target) const { return results.declare({std::move(target)}).front(); }
 
   Team& start(Workload workload = {}) {
-    workload.reads_per_tile = reads_per_tile_;
+    workload.least_tile_bytes = least_tile_bytes_;
     return machine_.start(results, workload);
   }
 
@@ -38,7 +38,7 @@ class Context {
 
   Machine& machine_;
   Storage storage_;
-  Index reads_per_tile_ = 1;
+  Index least_tile_bytes_ = 0;
 };
 
 }  // namespace shardrun

@@ -55,9 +55,7 @@ Team& Machine::start(Results& results, const Workload& workload) {
     device_bytes =
         world_.combined(settings_.gpu_memory > 0 ? std::min(settings_.gpu_memory, share / 4 * 5) : share, Combine::min);
   }
-  Budget budget = Budget::of(threads_, memory_, device_bytes, on_gpu_, workload.model_bytes);
-  budget.tile_bytes = std::max(
-      budget.tile_bytes, std::min(workload.reads_per_tile, budget.worker_bytes / least_read_bytes) * least_read_bytes);
+  const Budget budget = Budget::of(threads_, memory_, device_bytes, on_gpu_, workload);
   return team_.emplace(world_, *collectives_, results, seconds_, budget, placement.gpu);
 }
 

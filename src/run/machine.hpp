@@ -18,13 +18,6 @@ struct Settings {
   Index threads = 0;
 };
 
-struct Workload {
-  // A guess at the arithmetic that a GPU would spare one CPU core. One pass over a file has none: reading bounds it.
-  double core_seconds = 0;
-  Index model_bytes = 0;  // a guess at what must stay on the device throughout
-  Index reads_per_tile = 1;
-};
-
 inline constexpr Index least_memory = Index{16} << 20;
 
 // Its constructor and start() are collective calls.

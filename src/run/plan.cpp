@@ -7,7 +7,7 @@ constexpr Index mebibyte = 1 << 20;
 
 // Enough for the least tile of any operation.
 constexpr Index least_worker_bytes = 2 * mebibyte;
-constexpr Index most_worker_bytes = 48 * mebibyte;
+constexpr Index usual_worker_bytes = 48 * mebibyte;
 
 // A CPU tile should still be in the core's cache when the read returns. A GPU tile should hide its launches.
 constexpr Index cpu_tile_bytes = mebibyte / 4;
@@ -20,14 +20,15 @@ constexpr Index least_tile_rows = 64;
 
 }  // namespace
 
-Budget Budget::of(Index threads, Index host_bytes, Index device_bytes, bool on_gpu, Index model_bytes) {
-  const Index beside_model = device_bytes - model_bytes - (on_gpu ? 0 : chunk_cache_share(host_bytes));
+Budget Budget::of(Index threads, Index host_bytes, Index device_bytes, bool on_gpu, const Workload& workload) {
+  const Index beside_model = device_bytes - workload.model_bytes - (on_gpu ? 0 : chunk_cache_share(host_bytes));
   const Index for_workers = std::clamp(beside_model, 2 * least_worker_bytes, std::min(host_bytes, device_bytes) / 2);
   Budget budget;
   // A GPU needs a second worker to read while it computes.
   budget.workers = std::clamp<Index>(for_workers / least_worker_bytes, 1, std::max<Index>(threads, on_gpu ? 2 : 1));
-  budget.worker_bytes = std::min(for_workers / budget.workers, on_gpu ? most_worker_bytes : most_worker_bytes / 4);
-  budget.tile_bytes = on_gpu ? gpu_tile_bytes : cpu_tile_bytes;
+  budget.tile_bytes = std::max(on_gpu ? gpu_tile_bytes : cpu_tile_bytes, workload.least_tile_bytes);
+  const Index wanted = std::max(on_gpu ? usual_worker_bytes : usual_worker_bytes / 4, 8 * budget.tile_bytes);
+  budget.worker_bytes = std::min(for_workers / budget.workers, wanted);
   budget.spare_bytes =
       device_bytes - budget.workers * budget.worker_bytes - (on_gpu ? 0 : chunk_cache_share(host_bytes));
   if (!on_gpu) return budget;

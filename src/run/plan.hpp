@@ -6,6 +6,13 @@
 
 namespace shardrun {
 
+struct Workload {
+  // A guess at the arithmetic that a GPU would spare one CPU core. One pass over a file has none: reading bounds it.
+  double core_seconds = 0;
+  Index model_bytes = 0;  // a guess at what must stay on the device throughout
+  Index least_tile_bytes = 0;
+};
+
 // What a rank may use. Every rank has the same.
 struct Budget {
   Index workers = 1;
@@ -17,7 +24,7 @@ struct Budget {
   Index spare_host_bytes = 0;  // beside a GPU, for data that does not fit there
 
   // `device_bytes` equals `host_bytes` on the CPU.
-  static Budget of(Index threads, Index host_bytes, Index device_bytes, bool on_gpu, Index model_bytes = 0);
+  static Budget of(Index threads, Index host_bytes, Index device_bytes, bool on_gpu, const Workload& workload = {});
 
   // Elements a tile, if each takes `input_bytes` as read and `buffer_bytes` in all.
   Index tile_elements(Index input_bytes, Index buffer_bytes) const;

@@ -137,3 +137,18 @@ def test_more_files_than_descriptors(shardrun: Runner) -> None:
     assert_equal(output["scan"], np.cumsum([[number, 1] for number in range(400)]))
     (shardrun.folder / "part333.h5").write_bytes(b"")
     shardrun.refuse("reduce 'part*.h5' --threads 4", "part333.h5", device="cpu")
+
+
+@pytest.mark.parametrize("column", ["/chunked{}", "/records#m{}"])
+def test_more_columns_than_descriptors(shardrun: Runner, column: str) -> None:
+    with h5py.File(shardrun.folder / "table.h5", "w") as file:
+        file["records"] = np.array([tuple(range(200))] * 3, [(f"m{number}", "i4") for number in range(200)])
+        for number in range(200):
+            file.create_dataset(f"chunked{number}", data=[number] * 3, compression="gzip")
+    sources = " ".join(f"table.h5:{column.format(number)}" for number in range(200))
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (64, hard))
+    try:
+        assert shardrun.report(f"reduce {sources}", device="cpu")["result"]["sum"] == 3 * sum(range(200))
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))

@@ -1,6 +1,5 @@
 #include "io/chunk_reader.hpp"
 
-#include <fcntl.h>
 #include <fmt/ranges.h>
 
 namespace shardrun::h5 {
@@ -21,8 +20,8 @@ bool has_long_parts(const Chunking& chunking) {
 ChunkReader::ChunkReader(const Located& located, const Chunking& chunking, ChunkCache& cache)
     : chunking_(chunking),
       cache_(cache),
-      file_(holder_of(located.dataset), O_RDONLY, holder_of(located.dataset)),
-      index_(located.dataset, chunking.grid, chunking.bytes, file_),
+      file_(File::shared(holder_of(located.dataset))),
+      index_(located.dataset, chunking.grid, chunking.bytes, *file_),
       grid_(chunking.grid.of_values(located.element.count())),
       value_bytes_(size_of(located.element.type)),
       member_offset_(located.element.offset),
@@ -77,7 +76,7 @@ StoredChunk ChunkReader::find(Index chunk) const {
 }
 
 void ChunkReader::read_in_place(Index chunk, const Block& block) const {
-  block.read_from(file_, find(chunk).address + member_offset_);
+  block.read_from(*file_, find(chunk).address + member_offset_);
 }
 
 // No other tile needs this chunk, so it bypasses the cache.

@@ -24,7 +24,7 @@ class ChunkReader {
 
   const Chunking& chunking_;
   ChunkCache& cache_;
-  File file_;
+  std::shared_ptr<const File> file_;
   ChunkIndex index_;
   ChunkGrid grid_;  // of values
   Index value_bytes_;

@@ -1,7 +1,5 @@
 #include "io/dataset.hpp"
 
-#include <fcntl.h>
-
 #include <atomic>
 
 #include "base/error.hpp"
@@ -18,7 +16,7 @@ struct Dataset::State {
   ChunkCache& cache;
   h5::Storage storage;
   Shape shape;
-  File direct;  // open if the elements lie in the file as one array
+  std::shared_ptr<const File> direct;  // open if the elements lie in the file as one array
   std::optional<PlainArray> plain;
   // If they are records, which make one unfiltered chunk.
   std::optional<ChunkGrid> records;
@@ -45,7 +43,7 @@ struct Dataset::State {
     if (status != H5D_SPACE_STATUS_ALLOCATED) return;
     const std::string holder = h5::holder_of(located.dataset);
     const auto offset = static_cast<Index>(check(H5Dget_offset(located.dataset)));
-    direct = File(holder, O_RDONLY, holder);
+    direct = File::shared(holder);
     if (located.member.empty()) {
       plain = {holder, offset, located.element.type, located.element.is_swapped};
       return;
@@ -70,7 +68,7 @@ struct Dataset::State {
   void read(const Region& region, std::byte* to) {
     if (records) {
       return records->for_each_block(region, to, size_of(located.element.type), record_bytes,
-                                     [&](Index, const Block& block) { block.read_from(direct, first_member); });
+                                     [&](Index, const Block& block) { block.read_from(*direct, first_member); });
     }
     if (!has_reader) make_reader();
     chunk_reader ? chunk_reader->read(region, to) : library_reader->read(region, to);
@@ -160,7 +158,7 @@ bool Dataset::has_sibling(const char* name) const {
 }
 
 void Dataset::read(const Region& region, void* to) const {
-  if (state_->plain) return state_->plain->read(state_->direct, region, to);
+  if (state_->plain) return state_->plain->read(*state_->direct, region, to);
   if (region.size() == 0) return;
   state_->naming_failures([&] { state_->read(region, static_cast<std::byte*>(to)); });
   if (state_->located.element.is_swapped) swap_bytes(to, region.size(), type());

@@ -4,6 +4,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <map>
+#include <mutex>
+
 #include "base/error.hpp"
 
 namespace shardrun {
@@ -31,6 +34,15 @@ File File::scratch(const std::filesystem::path& folder) {
   file.descriptor_ = ::mkostemp(path.data(), O_CLOEXEC);
   file.check(file.descriptor_ >= 0, "create");
   ::unlink(path.c_str());
+  return file;
+}
+
+std::shared_ptr<const File> File::shared(const std::string& name) {
+  static std::mutex mutex;
+  static std::map<std::string, std::weak_ptr<const File>> files;
+  const std::scoped_lock held(mutex);
+  auto file = files[name].lock();
+  if (!file) files[name] = file = std::make_shared<const File>(name, O_RDONLY, name);
   return file;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <utility>
 
 #include "kernels/portable.hpp"
@@ -19,6 +20,9 @@ class File {
 
   // A file with no name, which vanishes with the process.
   static File scratch(const std::filesystem::path& folder);
+
+  // For reading. A table may have a thousand columns in one file, which must not take a thousand descriptors.
+  static std::shared_ptr<const File> shared(const std::string& name);
 
   explicit operator bool() const { return descriptor_ >= 0; }
 

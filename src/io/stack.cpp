@@ -1,6 +1,5 @@
 #include "io/stack.hpp"
 
-#include <fcntl.h>
 #include <fmt/ranges.h>
 
 #include "base/error.hpp"
@@ -13,16 +12,9 @@ constexpr std::size_t most_open_parts = 4;
 
 }  // namespace
 
-std::shared_ptr<const File> Storage::open(const std::string& name) {
-  const std::scoped_lock held(mutex_);
-  auto file = files_[name].lock();
-  if (!file) files_[name] = file = std::make_shared<const File>(name, O_RDONLY, name);
-  return file;
-}
-
 OpenPart::OpenPart(const Part& part, Storage& storage) : part_(part) {
   if (part.plain) {
-    file_ = storage.open(part.plain->file);
+    file_ = File::shared(part.plain->file);
     return;
   }
   const Dataset& dataset = dataset_.emplace(part.file, part.path, storage.chunks());

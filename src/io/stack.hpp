@@ -15,13 +15,9 @@ class Storage {
   Storage(Index cache_limit, std::filesystem::path scratch_folder) : chunks_(cache_limit, std::move(scratch_folder)) {}
 
   ChunkCache& chunks() { return chunks_; }
-  // A table may have a thousand columns in one file, which must not take a thousand descriptors.
-  std::shared_ptr<const File> open(const std::string& name);
 
  private:
   ChunkCache chunks_;
-  std::mutex mutex_;
-  std::map<std::string, std::weak_ptr<const File>> files_;
 };
 
 // Reads a part's stored values. Threads may share it.

@@ -152,3 +152,10 @@ def test_more_columns_than_descriptors(shardrun: Runner, column: str) -> None:
         assert shardrun.report(f"reduce {sources}", device="cpu")["result"]["sum"] == 3 * sum(range(200))
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+
+
+def test_empty_frame_of_pandas_adds_no_row(shardrun: Runner) -> None:
+    shardrun.store([[1.0], [2.0]], name="part1.h5")
+    placeholder = {"value_type": np.bytes_("float64"), "shape": np.bytes_("(I1\nI0\ntp0\n.")}
+    shardrun.store([[7.0]], placeholder, name="part2.h5")
+    assert shardrun.run("scan 'part*.h5'", device="cpu")["scan"].ravel().tolist() == [1, 3]

@@ -30,6 +30,12 @@ Part Part::of(const Dataset& dataset, const ReadOptions& options) {
   part.plain = dataset.plain_array();
   part.chunks = dataset.inspect_chunks();
 
+  // pandas stores an empty array as one uninitialised value, and its true type and shape as attributes.
+  if (!part.shape.empty() && count_of(part.shape) == 1 && !dataset.text_attribute("value_type").empty() &&
+      !dataset.text_attribute("shape").empty()) {
+    part.shape.front() = 0;
+  }
+
   const std::string matlab_class = dataset.text_attribute("MATLAB_class");
   if (matlab_class.empty()) return part;
   if (!dataset.number_attribute("MATLAB_empty").empty()) {

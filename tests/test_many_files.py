@@ -159,3 +159,8 @@ def test_empty_frame_of_pandas_adds_no_row(shardrun: Runner) -> None:
     placeholder = {"value_type": np.bytes_("float64"), "shape": np.bytes_("(I1\nI0\ntp0\n.")}
     shardrun.store([[7.0]], placeholder, name="part2.h5")
     assert shardrun.run("scan 'part*.h5'", device="cpu")["scan"].ravel().tolist() == [1, 3]
+
+
+def test_absent_file_in_braces_is_not_passed_over(shardrun: Runner) -> None:
+    store_parts(shardrun, [[1], [2]])
+    shardrun.refuse("reduce 'part{0,1,2}.h5'", "part{0,1,2}.h5", device="cpu")

@@ -42,7 +42,7 @@ std::vector<std::string> expand_glob(const std::string& pattern) {
   // A folder that cannot be read would leave its files out in silence.
   const auto is_fatal = [](const char*, int error) { return error == ENOENT || error == ENOTDIR ? 0 : 1; };
   glob_t found{};
-  const int status = glob(pattern.c_str(), GLOB_NOSORT | GLOB_BRACE | GLOB_TILDE, is_fatal, &found);
+  const int status = glob(pattern.c_str(), GLOB_NOSORT | GLOB_TILDE, is_fatal, &found);
   std::vector<std::pair<std::string, std::string>> keyed;
   for (std::size_t i = 0; i < found.gl_pathc; ++i)
     keyed.emplace_back(natural_key(found.gl_pathv[i]), found.gl_pathv[i]);
@@ -104,7 +104,7 @@ InputText InputText::parse(const std::string& text) {
 std::vector<std::string> expand_files(const std::string& files) {
   if (exists(files)) return {files};
   if (files.starts_with('@')) return read_list(files.substr(1));
-  return files.find_first_of("*?[{~") == std::string::npos ? std::vector{files} : expand_glob(files);
+  return files.find_first_of("*?[~") == std::string::npos ? std::vector{files} : expand_glob(files);
 }
 
 std::string glob_for(const std::vector<std::string>& names) {

@@ -37,3 +37,11 @@ def test_files_without_numbers(shardrun: Runner) -> None:
     assert "no numeric data sets" in shardrun.succeed("info words.h5", device="").stdout
     (shardrun.folder / "notes.txt").write_text("hello")
     shardrun.refuse("info notes.txt", "notes.txt", "HDF5", device="")
+
+
+def test_group_is_not_a_prefix_of_names(shardrun: Runner) -> None:
+    with h5py.File(shardrun.folder / "runs.h5", "w") as file:
+        file["run1/x"] = file["run10/x"] = [1]
+    for group in ("/run1", "/run1/", "/run1/x"):
+        found = shardrun.report(f"info runs.h5:{group}", device="")["result"]["datasets"]
+        assert [one["input"] for one in found] == ["runs.h5:/run1/x"]

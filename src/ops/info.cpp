@@ -30,6 +30,11 @@ Json describe(const std::string& file, const Listed& listed) {
   return entry;
 }
 
+bool is_within(const std::string& path, const std::string& group) {
+  if (!path.starts_with(group)) return false;
+  return path == group || group.ends_with('/') || path[group.size()] == '/' || path[group.size()] == '#';
+}
+
 std::string lengths(const Json& shape) {
   return shape.empty() ? "scalar" : fmt::to_string(fmt::join(shape.get<Shape>(), " x "));
 }
@@ -72,7 +77,7 @@ std::string describe_files(const Step& step) {
     for (const std::string& file : expand_files(text.files)) {
       const std::size_t before = entries.size();
       for (const Listed& listed : list_datasets(file)) {
-        if (listed.path.starts_with(text.path)) entries.push_back(describe(file, listed));
+        if (is_within(listed.path, text.path)) entries.push_back(describe(file, listed));
       }
       if (entries.size() == before)
         without +=

@@ -187,3 +187,11 @@ def test_unreadable_files_are_refused(shardrun: Runner) -> None:
         file.truncate(50_000)
     for name in ("absent.h5", "text.h5", "truncated.h5"):
         shardrun.refuse(f"reduce {name}:/data", name)
+
+
+def test_netcdf_dimension_without_coordinates_is_no_data_set(shardrun: Runner) -> None:
+    shardrun.store([1, 2, 3], name="grid.nc")
+    with h5py.File(shardrun.folder / "grid.nc", "a") as file:
+        file.create_dataset("x", (3,), ">f4").make_scale(f"This is a netCDF dimension but not a netCDF variable.{3:10}")
+    assert shardrun.report("reduce grid.nc", device="cpu")["result"]["sum"] == 6
+    shardrun.refuse("reduce grid.nc:/x", "dimension", "/data", device="cpu")

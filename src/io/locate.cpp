@@ -24,6 +24,18 @@ Handle open_file(const std::string& name) {
   }
 }
 
+// netCDF stores a dimension that has no coordinates as a data set that is never written.
+bool is_bare_dimension(hid_t dataset) {
+  if (H5Aexists(dataset, "NAME") <= 0) return false;
+  const Handle attribute(H5Aopen(dataset, "NAME", H5P_DEFAULT));
+  const Handle type(H5Aget_type(attribute));
+  if (H5Tget_class(type) != H5T_STRING || !has_fixed_size(type) || !shape_of(Handle(H5Aget_space(attribute))).empty())
+    return false;
+  std::string name(H5Tget_size(type), ' ');
+  check(H5Aread(attribute, type, name.data()));
+  return name.starts_with("This is a netCDF dimension but not a netCDF variable");
+}
+
 // Calls visit(path as an INPUT spells it, data set) for every numeric data set and compound member. Returns why the
 // first broken link is broken, if there is one.
 template <class Visit>
@@ -38,6 +50,7 @@ std::string for_each_candidate(hid_t file, Visit visit) {
   for (const std::string& path : paths) {
     try {
       const Handle dataset = open_dataset(file, path);
+      if (is_bare_dimension(dataset)) continue;
       const Handle type(H5Dget_type(dataset));
       if (element_of(type, "")) visit(path, dataset);
       for (const std::string& member : members_of(type)) {
@@ -94,6 +107,10 @@ Located locate_in(Located found) {
     found.path = names.front();
   }
   open_path(found);
+  if (is_bare_dimension(found.dataset)) {
+    throw bad_input("{} is a netCDF dimension with no values; the numeric data sets are: {}", found.name(),
+                    listed(candidates(found.file)));
+  }
   const Handle type(H5Dget_type(found.dataset));
   const bool compound = H5Tget_class(type) == H5T_COMPOUND;
   if (!compound && !found.member.empty()) throw bad_input("{}: only a compound type has members", found.name());

@@ -130,3 +130,14 @@ def test_nan_error_names_file_and_row(shardrun: Runner, command: str) -> None:
     data[801, 1] = math.nan
     source = shardrun.store(data, name="bad.h5")
     shardrun.refuse(f"{command.format(source)} --nan error -o out.h5", "bad.h5", "row 801", ranks=2)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fill"), [("f4", 9.969209968386869e36), ("f8", 9.969209968386869e36), ("i2", -32767), ("u8", 2**64 - 2)]
+)
+def test_default_fill_value_of_netcdf(shardrun: Runner, dtype: str, fill: float) -> None:
+    data = np.array([1, fill, 2], dtype)
+    variable = {"_Netcdf4Coordinates": np.zeros(1, "i4")}
+    for attributes, count in [(variable, 2), ({}, 3), ({**variable, "_FillValue": np.array(7, dtype)}, 3)]:
+        report = shardrun.report(f"reduce {shardrun.store(data, attributes)} --stats count", device="cpu")
+        assert report["result"]["count"] == count

@@ -6,6 +6,24 @@
 #include "kernels/output.hpp"
 
 namespace shardrun {
+namespace {
+
+// What netCDF writes for a missing value if a variable has no _FillValue. Bytes have none to spare.
+std::vector<long double> netcdf_default_fill(Type type) {
+  switch (type) {
+    case Type::i16: return {-32767.0L};
+    case Type::u16: return {65535.0L};
+    case Type::i32: return {-2147483647.0L};
+    case Type::u32: return {4294967295.0L};
+    case Type::i64: return {-9223372036854775806.0L};
+    case Type::u64: return {18446744073709551614.0L};
+    case Type::f32:
+    case Type::f64: return {0x1.ep122L};
+    default: return {};
+  }
+}
+
+}  // namespace
 
 // The attributes in the terms of a stored type.
 template <class T>
@@ -118,6 +136,8 @@ void Packing::read_attributes(const Dataset& dataset) {
     return values;
   };
   absent_ = stored_numbers("_FillValue", 0);
+  if (absent_.empty() && !made_unsigned && !numbers("_Netcdf4Coordinates", 0).empty())
+    absent_ = netcdf_default_fill(stored_);
   for (const long double value : stored_numbers("missing_value", 0)) absent_.push_back(value);
   // fmax and fmin pass over a bound that is NaN.
   if (const auto range = stored_numbers("valid_range", 2); !range.empty()) {

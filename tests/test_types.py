@@ -68,3 +68,12 @@ def test_every_finite_float16(shardrun: Runner) -> None:
     data = np.arange(2**16, dtype="u2").view("f2")
     data = data[np.isfinite(data)]
     check_add(shardrun, data, np.zeros(data.shape, "f4"))
+
+
+def test_bool_of_pytables(shardrun: Runner) -> None:
+    # h5py cannot set the precision of a bit field, so this is HDF5's encoding of a byte with one bit.
+    one_bit = h5py.h5t.decode(bytes.fromhex("0300140000000100000000000100"))
+    with h5py.File(shardrun.folder / "flags.h5", "w") as file:
+        flags = h5py.h5d.create(file.id, b"flags", one_bit, h5py.h5s.create_simple((4,)))
+        flags.write(h5py.h5s.ALL, h5py.h5s.ALL, np.array([1, 0, 1, 1], "u1"), one_bit)
+    assert shardrun.run("scan flags.h5", device="cpu")["scan"].tolist() == [1, 1, 2, 3]

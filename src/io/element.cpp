@@ -71,6 +71,9 @@ std::optional<Element> element_of(hid_t stored_type, const std::string& member) 
       if (H5Tget_precision(stored_type) > 64) return {};
       return number_of(stored_type, H5Tget_sign(stored_type) == H5T_SGN_NONE ? Type::u8 : Type::i8);
     case H5T_BITFIELD:
+      // PyTables stores bool as the lowest bit of a byte.
+      if (size == 1 && H5Tget_precision(stored_type) == 1 && H5Tget_offset(stored_type) == 0)
+        return number_of(stored_type, Type::u8);
       if (size > 8 || !std::has_single_bit(size) || H5Tget_precision(stored_type) != 8 * size) return {};
       return number_of(stored_type, Type::u8);
     case H5T_ENUM: {

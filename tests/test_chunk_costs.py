@@ -88,3 +88,14 @@ def test_tiny_chunks_stay_within_the_memory_limit(shardrun: Runner, rng: Generat
     _, peak = bytes_read_and_peak(shardrun, f"scan {source} --memory 16MiB")
     assert peak < (16 + 32) * 2**20
     assert np.array_equal(shardrun.read("out.h5", "scan").ravel(), data.cumsum())
+
+
+@pytest.mark.parametrize("rows_a_chunk", [500, 40_000])
+def test_members_side_by_side_share_their_chunks(shardrun: Runner, rng: Generator, rows_a_chunk: int) -> None:
+    data = rng.integers(0, 2**31, (100_001, 20), "i4")
+    records = data.view([(f"m{number}", "i4") for number in range(20)])[:, 0]
+    source = shardrun.store(records, chunks=(rows_a_chunk,), compression="gzip", compression_opts=1)
+    sources = " ".join(f"{source}#m{number}" for number in range(19, 0, -1))
+    bytes_read, _ = bytes_read_and_peak(shardrun, f"scan {sources} --axis 0")
+    assert bytes_read < 2 * data.nbytes
+    assert np.array_equal(shardrun.read("out.h5", "scan"), data[:, :0:-1].cumsum(axis=0))

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -35,6 +36,9 @@ class ChunkCache {
   ~ChunkCache();
 
   Index limit() const;
+
+  // The size in bytes of each member that will be read, by "FILE:/path" and member. Filled in before any read.
+  std::map<std::string, std::map<std::string, Index>> members;
 
   // Copies the parts and removes them from the list. Threads may call at once. Rather than wait for another, a thread
   // decodes the chunks that follow at multiples of `ahead`, unless that is 0.

@@ -15,6 +15,15 @@ bool has_long_parts(const Chunking& chunking) {
          chunking.bytes / chunking.grid.shape.front() >= least_bytes;
 }
 
+// The bytes of each record that all readers together take, or 0 if only one member is read.
+Index shared_record_bytes(const ChunkCache& cache, const std::string& table, Index records) {
+  const auto found = cache.members.find(table);
+  if (found == cache.members.end() || found->second.size() < 2) return 0;
+  Index bytes = 0;
+  for (const auto& member : found->second) bytes += ceil_div(member.second, std::max<Index>(records, 1));
+  return bytes;
+}
+
 }  // namespace
 
 ChunkReader::ChunkReader(const Located& located, const Chunking& chunking, ChunkCache& cache)
@@ -35,15 +44,20 @@ ChunkReader::ChunkReader(const Located& located, const Chunking& chunking, Chunk
 
   const Index elements = count_of(chunking.grid.shape);
   reads_in_place_ = chunking.filters.empty() && index_.has_addresses() && has_long_parts(chunking);
-  // The file has whole records, and the cache only our member of each.
-  element_step_ = reads_in_place_ ? chunking.bytes / elements : member_bytes_;
+  // The cache has only our member of each record, unless others are read too and would decode the chunk again.
+  const std::string table = located.file_name + ":" + located.path;
+  const Index shared_bytes = shared_record_bytes(cache, table, count_of(chunking.grid.extent));
+  shares_records_ = shared_bytes > 0;
+  element_step_ = reads_in_place_ || shares_records_ ? chunking.bytes / elements : member_bytes_;
 
-  source_ = {.name = located.name(),
+  const Index wanted_bytes = std::max(shared_bytes, member_bytes_);
+  source_ = {.name = shares_records_ ? table : located.name(),
              .count = grid_.count(),
              .per_layer = grid_.per_layer(),
-             .bytes = elements * member_bytes_,
+             .bytes = elements * element_step_,
              .stage_bytes = chunking.bytes,
-             .useful_bytes = [this](Index chunk) { return count_of(grid_.box_of(chunk).count) * value_bytes_; },
+             .useful_bytes = [this, wanted_bytes](
+                                 Index chunk) { return count_of(chunking_.grid.box_of(chunk).count) * wanted_bytes; },
              .decode = std::bind_front(&ChunkReader::decode, this)};
 }
 
@@ -62,6 +76,7 @@ void ChunkReader::read(const Region& region, std::byte* to) const {
     if (reads_in_place_) return read_in_place(chunk, block);
     if (is_small && block.bytes() == source_.bytes) return read_whole(chunk, block);
     parts.push_back({chunk, block});
+    if (shares_records_) parts.back().block.from += member_offset_;
     if (parts.size() == most_parts) cache_.read(source_, parts, ahead);
   });
   cache_.read(source_, parts, ahead);

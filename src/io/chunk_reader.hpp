@@ -32,6 +32,7 @@ class ChunkReader {
   Index member_bytes_;
   bool filters_edges_ = true;
   bool reads_in_place_ = false;
+  bool shares_records_ = false;  // with the readers of other members
   Index element_step_ = 0;       // in bytes
   std::vector<std::byte> fill_;  // one element, or one byte if they are all alike
   ChunkSource source_;

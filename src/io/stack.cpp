@@ -34,6 +34,10 @@ Stack::Stack(std::string text, std::vector<Part> parts, Storage& storage)
     : name_(parts.size() == 1 ? parts.front().name() : std::move(text)), parts_(std::move(parts)), storage_(storage) {
   for (const Part& part : parts_) {
     if (part.rows() > 0) deciding_.push_back(&part);
+    if (const auto mark = part.path.rfind('#'); mark != std::string::npos) {
+      storage.chunks().members[part.file + ":" + part.path.substr(0, mark)][part.path.substr(mark + 1)] =
+          count_of(part.shape) * size_of(part.packing.stored_type());
+    }
     first_rows_.push_back(std::min(first_rows_.back() + part.rows(), 2 * max_elements));
   }
   if (deciding_.empty()) deciding_.push_back(&parts_.front());

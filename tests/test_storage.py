@@ -1,6 +1,7 @@
 """Ways in which HDF5 can hold a data set, and how INPUT names it."""
 
 import fcntl
+import subprocess
 from typing import Any
 
 import h5py
@@ -108,6 +109,15 @@ def test_locked_file_in_a_read_only_folder(shardrun: Runner) -> None:
         process = shardrun.launch(f"reduce {source}", device="cpu", env={"HDF5_USE_FILE_LOCKING": "TRUE"})
         shardrun.folder.chmod(0o755)
     assert process.returncode == 0
+
+
+def test_file_system_without_locks(shardrun: Runner) -> None:
+    source = shardrun.store([1, 2, 3], compression="gzip")
+    shim = "#include <errno.h>\nint flock(int file, int operation) { errno = ENOLCK; return -1; }"
+    library = shardrun.folder / "no_locks.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", library], input=shim, text=True, check=True)
+    env = {"LD_PRELOAD": str(library), "HDF5_USE_FILE_LOCKING": "TRUE", "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    assert shardrun.run(f"scan {source}", device="cpu", env=env)["scan"].tolist() == [1, 3, 6]
 
 
 def test_growing_virtual_data_set_whose_source_is_locked(shardrun: Runner) -> None:

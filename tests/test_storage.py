@@ -141,7 +141,16 @@ def test_user_block(shardrun: Runner, rng: Generator) -> None:
         file.create_dataset("unwritten", data.shape, data.dtype, fillvalue=7)
     check_scan(shardrun, data, source="block.h5:/contiguous", ranks=2)
     check_scan(shardrun, data, source="block.h5:/chunked")
-    check_scan(shardrun, np.full_like(data, 7), source="block.h5:/unwritten")
+    assert "never written" in check_scan(shardrun, np.full_like(data, 7), source="block.h5:/unwritten").stderr
+
+
+def test_a_broken_link_may_be_the_data_set_that_was_meant(shardrun: Runner) -> None:
+    with h5py.File(shardrun.folder / "linked.h5", "w") as file:
+        file["group/time"] = [1, 2]
+    assert shardrun.report("reduce linked.h5", device="cpu")["result"]["sum"] == 3
+    with h5py.File(shardrun.folder / "linked.h5", "a") as file:
+        file["values"] = h5py.ExternalLink("absent.h5", "/data")
+    shardrun.refuse("reduce linked.h5", "absent.h5", device="cpu")
 
 
 def test_chunks_that_were_never_written_or_skipped_their_filter(shardrun: Runner) -> None:

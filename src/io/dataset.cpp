@@ -18,6 +18,7 @@ struct Dataset::State {
   Shape shape;
   std::shared_ptr<const File> direct;  // open if the elements lie in the file as one array
   std::optional<PlainArray> plain;
+  bool is_unwritten = false;  // contiguous, and counted as one chunk
   // If they are records, which make one unfiltered chunk.
   std::optional<ChunkGrid> records;
   Index record_bytes = 0;
@@ -40,7 +41,8 @@ struct Dataset::State {
     // The offset of unallocated data is false if the file has a user block.
     H5D_space_status_t status{};
     check(H5Dget_space_status(located.dataset, &status));
-    if (status != H5D_SPACE_STATUS_ALLOCATED) return;
+    is_unwritten = status != H5D_SPACE_STATUS_ALLOCATED;
+    if (is_unwritten) return;
     const std::string holder = h5::holder_of(located.dataset);
     const auto offset = static_cast<Index>(check(H5Dget_offset(located.dataset)));
     direct = File::shared(holder);
@@ -109,7 +111,7 @@ std::optional<PlainArray> Dataset::plain_array() const { return state_->plain; }
 
 ChunkFacts Dataset::inspect_chunks() const {
   const h5::Storage& storage = state_->storage;
-  if (storage.chunked.empty()) return {};
+  if (storage.chunked.empty()) return {.unwritten = state_->is_unwritten && count_of(shape()) > 0 ? 1 : 0};
   ChunkFacts facts{.span = storage.widest_span() * state_->located.element.count()};
   for (const h5::Chunking& chunks : storage.chunked)
     facts.rows = std::max(facts.rows, std::min(rows_of(chunks.grid.shape), rows_of(shape())));

@@ -44,6 +44,7 @@ std::vector<std::string> expand_glob(const std::string& pattern) {
   glob_t found{};
   const int status = glob(pattern.c_str(), GLOB_NOSORT | GLOB_TILDE, is_fatal, &found);
   std::vector<std::pair<std::string, std::string>> keyed;
+  keyed.reserve(found.gl_pathc);
   for (std::size_t i = 0; i < found.gl_pathc; ++i)
     keyed.emplace_back(natural_key(found.gl_pathv[i]), found.gl_pathv[i]);
   globfree(&found);

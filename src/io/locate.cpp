@@ -37,7 +37,7 @@ bool is_bare_dimension(hid_t dataset) {
 }
 
 // Calls visit(path as an INPUT spells it, data set) for every numeric data set and compound member. Returns why the
-// first broken link is broken, if there is one.
+// first broken link or damaged data set cannot be opened, if there is one.
 template <class Visit>
 std::string for_each_candidate(hid_t file, Visit visit) {
   std::vector<std::string> paths;
@@ -59,17 +59,20 @@ std::string for_each_candidate(hid_t file, Visit visit) {
       }
     } catch (const BrokenLink& cause) {
       if (broken.empty()) broken = fmt::format("{}: {}", path, cause.what());
-    } catch (const Failure&) {
-      continue;  // a group, or damage that need not hide the rest
+    } catch (const Failure& cause) {
+      const hid_t other = H5Oopen(file, path.c_str(), H5P_DEFAULT);
+      const bool is_no_data_set = other >= 0 && H5Iget_type(Handle(other)) != H5I_DATASET;
+      if (!is_no_data_set && broken.empty()) broken = fmt::format("{}: {}", path, cause.what());
     }
   }
   return broken;
 }
 
-std::vector<std::string> candidates(hid_t file) {
+// With `must_be_all`, what cannot be opened is an error, because it may be the one that was meant.
+std::vector<std::string> candidates(hid_t file, bool must_be_all = false) {
   std::vector<std::string> found;
   const std::string broken = for_each_candidate(file, [&](const std::string& path, hid_t) { found.push_back(path); });
-  if (found.empty() && !broken.empty()) throw BrokenLink(broken);
+  if (found.size() <= (must_be_all ? 1U : 0U) && !broken.empty()) throw BrokenLink(broken);
   return found;
 }
 
@@ -100,7 +103,7 @@ void open_path(Located& found) {
 
 Located locate_in(Located found) {
   if (found.path.empty()) {
-    const auto names = candidates(found.file);
+    const auto names = candidates(found.file, true);
     if (names.size() != 1) {
       throw bad_input("name a data set, as in {}:/path; its numeric data sets are: {}", found.file_name, listed(names));
     }

@@ -7,7 +7,7 @@ namespace {
 
 // The row-major index of the same element once the axes are reversed.
 template <class Lengths>
-Index with_axes_reversed(Index index, Lengths fastest, Lengths end) {
+Index with_axes_reversed(Index index, Lengths fastest, const Lengths& end) {
   Index reversed = 0;
   for (; fastest != end; index /= *fastest++) reversed = reversed * *fastest + index % *fastest;
   return reversed;

@@ -105,7 +105,7 @@ class Ring {
   __device__ unsigned freed() const { return filled() + 8 * max_ring_slots; }
 
   __device__ static void wait(unsigned barrier, int lap) {
-    for (int done = 0; done == 0;) {
+    for (int done = 0; done == 0;) {  // NOLINT(bugprone-infinite-loop): the assembly sets it
       if constexpr (built_for_hopper) {
         asm volatile("{.reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2; selp.b32 %0, 1, 0, p;}"
                      : "=r"(done)

@@ -20,7 +20,7 @@ struct Nearest {
 };
 
 // Stands in for a filter where the rows have no sketch.
-__global__ void __launch_bounds__(block_threads) doubt_all_kernel(int rows, int k, Lists lists) {
+static __global__ void __launch_bounds__(block_threads) doubt_all_kernel(int rows, int k, Lists lists) {
   const int first = static_cast<int>(blockIdx.x) * lists.capacity;
   const int count = std::clamp(rows - first, 0, lists.capacity);
   for (int i = static_cast<int>(threadIdx.x); i < count * lanes_per_row; i += block_threads) {

@@ -67,7 +67,7 @@ __device__ inline Index warp_sum(Index value) {
 }
 
 // A warp takes a centroid. `movers.count` starts at zero.
-__global__ void __launch_bounds__(block_threads) find_movers_kernel(Model model, Movers movers, bool fresh) {
+static __global__ void __launch_bounds__(block_threads) find_movers_kernel(Model model, Movers movers, bool fresh) {
   const Index label = thread_index() / warp_size;
   if (label >= model.k) return;
   bool moved = fresh;
@@ -145,7 +145,7 @@ class Skipping {
 };
 
 // Joins the segments of doubts, and copies their rows' sketches side by side.
-__global__ void __launch_bounds__(block_threads)
+static __global__ void __launch_bounds__(block_threads)
     gather_sketch_kernel(Lists lists, const uint4* sketch, int pieces, RowMemory memory) {
   Index before = 0;
   Index total = 0;

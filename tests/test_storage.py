@@ -92,7 +92,8 @@ def test_broken_link_does_not_hide_other_data_sets(shardrun: Runner) -> None:
     shardrun.store([1, 2, 3], name="links.h5")
     with h5py.File(shardrun.folder / "links.h5", "a") as file:
         file["broken"] = h5py.ExternalLink("gone.h5", "/group")
-    assert shardrun.report("reduce links.h5", device="cpu")["result"]["sum"] == 6
+    assert shardrun.report("reduce links.h5:/data", device="cpu")["result"]["sum"] == 6
+    shardrun.refuse("reduce links.h5", "gone.h5", device="cpu")  # the link may be the one that was meant
     shardrun.refuse("reduce links.h5:/broken/table#member", "gone.h5", device="cpu")
 
 
@@ -142,15 +143,6 @@ def test_user_block(shardrun: Runner, rng: Generator) -> None:
     check_scan(shardrun, data, source="block.h5:/contiguous", ranks=2)
     check_scan(shardrun, data, source="block.h5:/chunked")
     assert "never written" in check_scan(shardrun, np.full_like(data, 7), source="block.h5:/unwritten").stderr
-
-
-def test_a_broken_link_may_be_the_data_set_that_was_meant(shardrun: Runner) -> None:
-    with h5py.File(shardrun.folder / "linked.h5", "w") as file:
-        file["group/time"] = [1, 2]
-    assert shardrun.report("reduce linked.h5", device="cpu")["result"]["sum"] == 3
-    with h5py.File(shardrun.folder / "linked.h5", "a") as file:
-        file["values"] = h5py.ExternalLink("absent.h5", "/data")
-    shardrun.refuse("reduce linked.h5", "absent.h5", device="cpu")
 
 
 def test_chunks_that_were_never_written_or_skipped_their_filter(shardrun: Runner) -> None:

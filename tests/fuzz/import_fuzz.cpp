@@ -39,7 +39,7 @@ Request request_of(unsigned first, unsigned second) {
   if ((second & 1) != 0) request.options.decimal = (second & 2) != 0 ? ',' : '.';
   if ((second & 4) != 0) request.options.has_header = (second & 8) != 0;
   if ((second & 16) != 0) request.options.delimiter = (second & 32) != 0 ? blank : ';';
-  if ((second & 64) != 0) request.options.comment = "%";
+  if ((second & 64) != 0) request.options.comment = std::string{'%'};
   request.options.skip_lines = second >> 7;
   return request;
 }

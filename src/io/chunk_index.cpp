@@ -87,6 +87,30 @@ ChunkIndex::ChunkIndex(hid_t dataset, ChunkGrid grid, Index chunk_bytes, const F
   if (!is_sound) throw Failure("its index lists a chunk twice");
 }
 
+// list() has checked them against the size of the file.
+ChunkIndex::ChunkIndex(const ChunkList& listed, const File& file)
+    : file_(file),
+      file_bytes_(no_index),
+      chunks_(std::ssize(listed)),
+      written_(0),
+      has_addresses_(true),
+      knows_all_(true) {
+  for (Index chunk = 0; chunk < chunks_; ++chunk) {
+    if (listed[chunk]) known_.emplace(chunk, *listed[chunk]);
+  }
+  written_ = std::ssize(known_);
+}
+
+std::optional<ChunkList> ChunkIndex::list() const {
+  if (!knows_all_ || !has_addresses_) return {};
+  ChunkList listed(chunks_);
+  for (Index chunk = 0; chunk < chunks_; ++chunk) listed[chunk] = find(chunk);
+  if (written_ == chunks_ && std::ranges::count(listed, false, [](const auto& one) { return one.has_value(); }) > 0) {
+    throw Failure("a chunk is missing from its index");
+  }
+  return listed;
+}
+
 std::optional<StoredChunk> ChunkIndex::find(Index chunk) const {
   std::optional<StoredChunk> stored;
   {

@@ -4,16 +4,10 @@
 #include <optional>
 #include <unordered_map>
 
-#include "io/chunk_grid.hpp"
+#include "io/chunked_array.hpp"
 #include "io/hdf5.hpp"
 
 namespace shardrun::h5 {
-
-struct StoredChunk {
-  Index bytes = 0;
-  Index address = no_index;  // if it is known
-  std::uint32_t mask = 0;    // of the filters that it skipped; fetch() sets it where the address is unknown
-};
 
 // These two walk the index.
 Index count_written_chunks(hid_t dataset);
@@ -22,8 +16,16 @@ void for_each_written_chunk(hid_t dataset, const std::function<bool(const Shape&
 
 class ChunkIndex {
  public:
+  // Every rank holds the lists of every file. With more chunks than this, opening the file again costs little beside
+  // them.
+  static constexpr Index most_listed = 256;
+
   // Only the axes of the data space count in `grid`. `file` holds the data set.
   ChunkIndex(hid_t dataset, ChunkGrid grid, Index chunk_bytes, const File& file);
+  ChunkIndex(const ChunkList& listed, const File& file);
+
+  // Nothing unless the addresses are all known.
+  std::optional<ChunkList> list() const;
 
   bool has_addresses() const { return has_addresses_; }
   bool is_written(Index chunk) const { return written_ == chunks_ || find(chunk); }
@@ -34,7 +36,7 @@ class ChunkIndex {
   std::optional<StoredChunk> ask_library(Index chunk) const;
   std::vector<hsize_t> start_of(Index chunk) const;
 
-  hid_t dataset_;
+  hid_t dataset_ = H5I_INVALID_HID;
   ChunkGrid grid_;
   const File& file_;
   Index file_bytes_;

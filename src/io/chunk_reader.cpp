@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include "io/plain_array.hpp"
+
 namespace shardrun::h5 {
 namespace {
 
@@ -26,36 +28,47 @@ Index shared_record_bytes(const ChunkCache& cache, const std::string& table, Ind
 
 }  // namespace
 
-ChunkReader::ChunkReader(const Located& located, const Chunking& chunking, ChunkCache& cache)
-    : chunking_(chunking),
-      cache_(cache),
-      file_(File::shared(holder_of(located.dataset))),
-      index_(located.dataset, chunking.grid, chunking.bytes, *file_),
-      grid_(chunking.grid.of_values(located.element.count())),
-      value_bytes_(size_of(located.element.type)),
-      member_offset_(located.element.offset),
-      member_bytes_(located.element.count() * value_bytes_) {
+ChunkedArray describe_chunks(const Located& located, const Chunking& chunking) {
+  const Element& element = located.element;
   const Handle creation(H5Dget_create_plist(located.dataset));
   unsigned options = 0;
   check(H5Pget_chunk_opts(creation, &options));
-  filters_edges_ = (options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS) == 0;
-  fill_ = fill_value_of(creation, located.element);
-  if (std::ranges::count(fill_, fill_.front()) == member_bytes_) fill_.resize(1);
+  auto fill = fill_value_of(creation, element);
+  if (std::ranges::count(fill, fill.front()) == std::ssize(fill)) fill.resize(1);
+  return {.name = located.name(),
+          .table = located.file_name + ":" + located.path,
+          .holder = holder_of(located.dataset),
+          .chunking = chunking,
+          .type = element.type,
+          .values = element.count(),
+          .member_offset = element.offset,
+          .is_swapped = element.is_swapped,
+          .filters_edges = (options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS) == 0,
+          .fill = std::move(fill)};
+}
 
-  const Index elements = count_of(chunking.grid.shape);
-  reads_in_place_ = chunking.filters.empty() && index_.has_addresses() && has_long_parts(chunking);
+ChunkReader::ChunkReader(ChunkedArray array, std::optional<hid_t> dataset, ChunkCache& cache)
+    : array_(std::move(array)),
+      cache_(cache),
+      file_(File::shared(array_.holder)),
+      index_(dataset ? ChunkIndex(*dataset, chunking_.grid, chunking_.bytes, *file_)
+                     : ChunkIndex(array_.listed, *file_)),
+      grid_(chunking_.grid.of_values(array_.values)),
+      value_bytes_(size_of(array_.type)),
+      member_bytes_(array_.values * value_bytes_) {
+  const Index elements = count_of(chunking_.grid.shape);
+  reads_in_place_ = chunking_.filters.empty() && index_.has_addresses() && has_long_parts(chunking_);
   // The cache has only our member of each record, unless others are read too and would decode the chunk again.
-  const std::string table = located.file_name + ":" + located.path;
-  const Index shared_bytes = shared_record_bytes(cache, table, count_of(chunking.grid.extent));
+  const Index shared_bytes = shared_record_bytes(cache, array_.table, count_of(chunking_.grid.extent));
   shares_records_ = shared_bytes > 0;
-  element_step_ = reads_in_place_ || shares_records_ ? chunking.bytes / elements : member_bytes_;
+  element_step_ = reads_in_place_ || shares_records_ ? chunking_.bytes / elements : member_bytes_;
 
   const Index wanted_bytes = std::max(shared_bytes, member_bytes_);
-  source_ = {.name = shares_records_ ? table : located.name(),
+  source_ = {.name = shares_records_ ? array_.table : array_.name,
              .count = grid_.count(),
              .per_layer = grid_.per_layer(),
              .bytes = elements * element_step_,
-             .stage_bytes = chunking.bytes,
+             .stage_bytes = chunking_.bytes,
              .useful_bytes = [this, wanted_bytes](
                                  Index chunk) { return count_of(chunking_.grid.box_of(chunk).count) * wanted_bytes; },
              .decode = std::bind_front(&ChunkReader::decode, this)};
@@ -70,13 +83,13 @@ void ChunkReader::read(const Region& region, std::byte* to) const {
   grid_.for_each_block(region, to, value_bytes_, element_step_, [&](Index chunk, const Block& block) {
     if (!index_.is_written(chunk)) {
       // A block that starts within an element also ends within it.
-      const Index within = block.from % element_step_ % std::ssize(fill_);
-      return block.fill_with(fill_.data() + within, std::min(block.run, std::ssize(fill_) - within));
+      const Index within = block.from % element_step_ % std::ssize(array_.fill);
+      return block.fill_with(array_.fill.data() + within, std::min(block.run, std::ssize(array_.fill) - within));
     }
     if (reads_in_place_) return read_in_place(chunk, block);
     if (is_small && block.bytes() == source_.bytes) return read_whole(chunk, block);
     parts.push_back({chunk, block});
-    if (shares_records_) parts.back().block.from += member_offset_;
+    if (shares_records_) parts.back().block.from += array_.member_offset;
     if (parts.size() == most_parts) cache_.read(source_, parts, ahead);
   });
   cache_.read(source_, parts, ahead);
@@ -91,7 +104,7 @@ StoredChunk ChunkReader::find(Index chunk) const {
 }
 
 void ChunkReader::read_in_place(Index chunk, const Block& block) const {
-  block.read_from(*file_, find(chunk).address + member_offset_);
+  block.read_from(*file_, find(chunk).address + array_.member_offset);
 }
 
 // No other tile needs this chunk, so it bypasses the cache.
@@ -110,12 +123,12 @@ void ChunkReader::decode(Index chunk, Workspace& workspace, std::byte* to) const
     if (chunking_.filters.empty() && !is_member) return index_.fetch(chunk, stored, to);
     const auto raw = workspace.next(stored.bytes);
     index_.fetch(chunk, stored, raw.data());
-    if (!filters_edges_ && grid_.box_of(chunk).count != grid_.shape) stored.mask = ~0U;
+    if (!array_.filters_edges && grid_.box_of(chunk).count != grid_.shape) stored.mask = ~0U;
     const std::byte* decoded =
         h5::decode(chunking_.filters, stored.mask, raw, chunking_.bytes, workspace, is_member ? nullptr : to);
     if (!is_member) return;
     const Index elements = source_.bytes / member_bytes_;
-    Block{member_offset_, to, member_bytes_, {{elements, chunking_.bytes / elements, member_bytes_}}}.copy_from(
+    Block{array_.member_offset, to, member_bytes_, {{elements, chunking_.bytes / elements, member_bytes_}}}.copy_from(
         decoded);
   } catch (const Failure& cause) {
     const Shape start = chunking_.grid.box_of(chunk).start;
@@ -124,3 +137,11 @@ void ChunkReader::decode(Index chunk, Workspace& workspace, std::byte* to) const
 }
 
 }  // namespace shardrun::h5
+
+std::function<void(const shardrun::Region&, void*)> shardrun::ChunkedArray::reader(ChunkCache& cache) const {
+  return [this, chunks = std::make_shared<const h5::ChunkReader>(*this, std::nullopt, cache)](const Region& region,
+                                                                                              void* to) {
+    h5::naming_failures(name, [&] { chunks->read(region, static_cast<std::byte*>(to)); });
+    if (is_swapped) swap_bytes(to, region.size(), type);
+  };
+}

@@ -8,9 +8,13 @@
 
 namespace shardrun::h5 {
 
+// All but the list.
+ChunkedArray describe_chunks(const Located& located, const Chunking& chunking);
+
 class ChunkReader {
  public:
-  ChunkReader(const Located& located, const Chunking& chunking, ChunkCache& cache);
+  // `dataset` finds the chunks. Without it they must be listed.
+  ChunkReader(ChunkedArray array, std::optional<hid_t> dataset, ChunkCache& cache);
   ChunkReader(const ChunkReader&) = delete;
 
   // In the stored byte order. Threads may read at once.
@@ -22,19 +26,17 @@ class ChunkReader {
   void read_in_place(Index chunk, const Block& block) const;
   void read_whole(Index chunk, const Block& block) const;
 
-  const Chunking& chunking_;
+  ChunkedArray array_;
+  const Chunking& chunking_ = array_.chunking;
   ChunkCache& cache_;
   std::shared_ptr<const File> file_;
   ChunkIndex index_;
   ChunkGrid grid_;  // of values
   Index value_bytes_;
-  Index member_offset_;
   Index member_bytes_;
-  bool filters_edges_ = true;
   bool reads_in_place_ = false;
   bool shares_records_ = false;  // with the readers of other members
   Index element_step_ = 0;       // in bytes
-  std::vector<std::byte> fill_;  // one element, or one byte if they are all alike
   ChunkSource source_;
 };
 

@@ -55,12 +55,28 @@ struct Dataset::State {
     first_member = offset + located.element.offset;
   }
 
+  bool has_decodable_chunks() const {
+    return storage.kind == h5::StorageKind::chunked && located.element.is_stored_as_read &&
+           h5::can_decode(storage.chunked.front().filters);
+  }
+
+  std::optional<ChunkedArray> list_chunks() const {
+    if (!has_decodable_chunks() || count_of(shape) == 0 ||
+        storage.chunked.front().grid.count() > h5::ChunkIndex::most_listed)
+      return {};
+    ChunkedArray array = h5::describe_chunks(located, storage.chunked.front());
+    const auto file = File::shared(array.holder);
+    auto listed = h5::ChunkIndex(located.dataset, array.chunking.grid, array.chunking.bytes, *file).list();
+    if (!listed) return {};
+    array.listed = std::move(*listed);
+    return array;
+  }
+
   void make_reader() {
     const auto held = h5::lock();
     if (has_reader) return;
-    if (storage.kind == h5::StorageKind::chunked && located.element.is_stored_as_read &&
-        h5::can_decode(storage.chunked.front().filters)) {
-      chunk_reader.emplace(located, storage.chunked.front(), cache);
+    if (has_decodable_chunks()) {
+      chunk_reader.emplace(h5::describe_chunks(located, storage.chunked.front()), located.dataset, cache);
     } else {
       library_reader.emplace(located, storage, cache.limit());
     }
@@ -78,13 +94,7 @@ struct Dataset::State {
 
   template <class Action>
   auto naming_failures(Action action) const {
-    try {
-      return action();
-    } catch (const h5::Failure& cause) {
-      throw bad_input("cannot read {}: {}", located.name(), cause.what());
-    } catch (const std::bad_alloc&) {
-      throw bad_input("cannot read {}: its chunks or elements are too large for the memory at hand", located.name());
-    }
+    return h5::naming_failures(located.name(), action);
   }
 };
 
@@ -109,11 +119,16 @@ Type Dataset::type() const { return state_->located.element.type; }
 std::string Dataset::path() const { return name().substr(state_->located.file_name.size() + 1); }
 std::optional<PlainArray> Dataset::plain_array() const { return state_->plain; }
 
+std::optional<ChunkedArray> Dataset::chunked_array() const {
+  const auto held = h5::lock();
+  return state_->naming_failures([&] { return state_->list_chunks(); });
+}
+
 ChunkFacts Dataset::inspect_chunks() const {
   const h5::Storage& storage = state_->storage;
   if (storage.chunked.empty()) return {.unwritten = state_->is_unwritten && count_of(shape()) > 0 ? 1 : 0};
   ChunkFacts facts{.span = storage.widest_span() * state_->located.element.count()};
-  for (const h5::Chunking& chunks : storage.chunked)
+  for (const Chunking& chunks : storage.chunked)
     facts.rows = std::max(facts.rows, std::min(rows_of(chunks.grid.shape), rows_of(shape())));
   const auto held = h5::lock();
   facts.unwritten = state_->naming_failures([&] { return h5::check_chunks(state_->located.dataset); });

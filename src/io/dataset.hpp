@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "io/chunk_cache.hpp"
+#include "io/chunked_array.hpp"
 #include "io/plain_array.hpp"
 
 namespace shardrun {
@@ -36,7 +36,9 @@ class Dataset {
   Type type() const;
 
   std::string path() const;  // with any #member
+  // Where there is one, either lets the values be read without this object.
   std::optional<PlainArray> plain_array() const;
+  std::optional<ChunkedArray> chunked_array() const;
 
   // Throws if a filter is missing. It may walk the index of chunks, so callers ask once, before the work.
   ChunkFacts inspect_chunks() const;

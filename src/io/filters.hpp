@@ -1,20 +1,12 @@
 // The filters through which a data set's chunks were written.
 #pragma once
 
+#include "io/chunked_array.hpp"
 #include "io/codecs.hpp"
 #include "io/hdf5.hpp"
 #include "io/workspace.hpp"
 
 namespace shardrun::h5 {
-
-struct Filter {
-  H5Z_filter_t id = 0;
-  std::string name;
-  Index parameter = 0;  // the first one
-};
-
-// In the order of writing. Bit i of a chunk's mask says that it skipped filter i.
-using Filters = std::vector<Filter>;
 
 Filters filters_of(hid_t creation);
 

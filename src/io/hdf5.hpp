@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "base/error.hpp"
 #include "base/region.hpp"
 #include "kernels/types.hpp"
 
@@ -26,6 +27,18 @@ template <class Result>
 Result check(Result result) {
   if (static_cast<std::int64_t>(result) < 0) throw_failure();
   return result;
+}
+
+// Turns a Failure into an Error that names the data set.
+template <class Action>
+auto naming_failures(const std::string& name, Action action) {
+  try {
+    return action();
+  } catch (const Failure& cause) {
+    throw bad_input("cannot read {}: {}", name, cause.what());
+  } catch (const std::bad_alloc&) {
+    throw bad_input("cannot read {}: its chunks or elements are too large for the memory at hand", name);
+  }
 }
 
 // Owns an identifier of any kind.

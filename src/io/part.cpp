@@ -29,6 +29,7 @@ Part Part::of(const Dataset& dataset, const ReadOptions& options) {
   part.packing = Packing(dataset, options.raw, options.nan == NanPolicy::skip);
   part.plain = dataset.plain_array();
   part.chunks = dataset.inspect_chunks();
+  part.chunked = dataset.chunked_array();
 
   // pandas stores an empty array as one uninitialised value, and its true type and shape as attributes.
   if (!part.shape.empty() && count_of(part.shape) == 1 && !dataset.text_attribute("value_type").empty() &&

@@ -21,6 +21,7 @@ struct Part {
   bool is_reversed = false;          // the file has the axes in the opposite order, as MATLAB writes them
   Packing packing;
   std::optional<PlainArray> plain;
+  std::optional<ChunkedArray> chunked;
   ChunkFacts chunks;
 
   static Part of(const Dataset& dataset, const ReadOptions& options);
@@ -41,7 +42,7 @@ struct Part {
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(file, path, storage, shape, is_reversed, packing, plain, chunks);
+    archive(file, path, storage, shape, is_reversed, packing, plain, chunked, chunks);
   }
 };
 

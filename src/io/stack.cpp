@@ -17,6 +17,10 @@ OpenPart::OpenPart(const Part& part, Storage& storage) : part_(part) {
     file_ = File::shared(part.plain->file);
     return;
   }
+  if (part.chunked) {
+    read_chunks_ = part.chunked->reader(storage.chunks());
+    return;
+  }
   const Dataset& dataset = dataset_.emplace(part.file, part.path, storage.chunks());
   // A file that is still being written may have gained rows, and those are left out.
   const Shape& now = dataset.shape();
@@ -27,6 +31,7 @@ OpenPart::OpenPart(const Part& part, Storage& storage) : part_(part) {
 }
 
 void OpenPart::read(const Region& region, void* to) const {
+  if (read_chunks_) return read_chunks_(region, to);
   dataset_ ? dataset_->read(region, to) : part_.plain->read(*file_, region, to);
 }
 

@@ -30,6 +30,7 @@ class OpenPart {
  private:
   const Part& part_;
   std::shared_ptr<const File> file_;
+  std::function<void(const Region&, void*)> read_chunks_;
   std::optional<Dataset> dataset_;
 };
 

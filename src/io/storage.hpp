@@ -10,13 +10,6 @@ namespace shardrun::h5 {
 std::string holder_of(hid_t dataset);
 Index holder_bytes(hid_t dataset);
 
-// How a data set is cut into chunks.
-struct Chunking {
-  ChunkGrid grid;
-  Index bytes = 0;  // of one chunk, decoded
-  Filters filters;
-};
-
 Chunking chunking_of(hid_t dataset, hid_t creation);
 
 enum class StorageKind : std::uint8_t { contiguous, compact, chunked, virtual_sources, raw_files };

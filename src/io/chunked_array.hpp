@@ -1,0 +1,70 @@
+// Chunks described in plain data. With their addresses listed too, they can be read without HDF5, which spares a job of
+// many short files from opening each again under the library's lock.
+#pragma once
+
+#include <optional>
+
+#include "io/chunk_cache.hpp"
+#include "io/chunk_grid.hpp"
+#include "kernels/types.hpp"
+
+namespace shardrun {
+
+struct Filter {
+  int id = 0;
+  std::string name;
+  Index parameter = 0;  // the first one
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(id, name, parameter);
+  }
+};
+
+// In the order of writing. Bit i of a chunk's mask says that it skipped filter i.
+using Filters = std::vector<Filter>;
+
+// How a data set is cut into chunks.
+struct Chunking {
+  ChunkGrid grid;
+  Index bytes = 0;  // of one chunk, decoded
+  Filters filters;
+};
+
+struct StoredChunk {
+  Index bytes = 0;
+  Index address = no_index;  // if it is known
+  std::uint32_t mask = 0;    // of the filters that it skipped; fetching sets it where the address is unknown
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(bytes, address, mask);
+  }
+};
+
+using ChunkList = std::vector<std::optional<StoredChunk>>;  // by chunk number
+
+struct ChunkedArray {
+  std::string name;    // FILE:/path#member
+  std::string table;   // FILE:/path
+  std::string holder;  // the file in which the chunks lie
+  Chunking chunking;
+  Type type = Type::f64;
+  Index values = 1;  // of each element
+  Index member_offset = 0;
+  bool is_swapped = false;
+  bool filters_edges = true;
+  std::vector<std::byte> fill;  // one element, or one byte if they are all alike
+  ChunkList listed;
+
+  // For a listed array: a function that reads in this machine's byte order, and that threads may call at once.
+  std::function<void(const Region&, void*)> reader(ChunkCache& cache) const;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(name, table, holder, chunking.grid.extent, chunking.grid.shape, chunking.bytes, chunking.filters, type,
+            values, member_offset, is_swapped, filters_edges, fill, listed);
+  }
+};
+
+}  // namespace shardrun

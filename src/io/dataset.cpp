@@ -169,11 +169,6 @@ std::string Dataset::text_attribute(const char* name) const {
   });
 }
 
-bool Dataset::has_sibling(const char* name) const {
-  const auto held = h5::lock();
-  return H5Lexists(state_->located.file, name, H5P_DEFAULT) > 0;
-}
-
 void Dataset::read(const Region& region, void* to) const {
   if (state_->plain) return state_->plain->read(*state_->direct, region, to);
   if (region.size() == 0) return;

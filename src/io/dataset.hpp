@@ -47,9 +47,6 @@ class Dataset {
   std::vector<long double> number_attribute(const char* name) const;
   std::string text_attribute(const char* name) const;
 
-  // Whether the root of the same file has something of this name.
-  bool has_sibling(const char* name) const;
-
   // In this machine's byte order. Threads may read at once.
   void read(const Region& region, void* to) const;
 

@@ -12,16 +12,16 @@ constexpr std::size_t most_open_parts = 4;
 
 }  // namespace
 
-OpenPart::OpenPart(const Part& part, Storage& storage) : part_(part) {
+OpenPart::OpenPart(const Part& part, ChunkCache& cache) : part_(part) {
   if (part.plain) {
     file_ = File::shared(part.plain->file);
     return;
   }
   if (part.chunked) {
-    read_chunks_ = part.chunked->reader(storage.chunks());
+    read_chunks_ = part.chunked->reader(cache);
     return;
   }
-  const Dataset& dataset = dataset_.emplace(part.file, part.path, storage.chunks());
+  const Dataset& dataset = dataset_.emplace(part.file, part.path, cache);
   // A file that is still being written may have gained rows, and those are left out.
   const Shape& now = dataset.shape();
   const bool is_same = part.is_reversed ? std::equal(now.rbegin(), now.rend(), part.shape.begin(), part.shape.end())
@@ -35,12 +35,12 @@ void OpenPart::read(const Region& region, void* to) const {
   dataset_ ? dataset_->read(region, to) : part_.plain->read(*file_, region, to);
 }
 
-Stack::Stack(std::string text, std::vector<Part> parts, Storage& storage)
-    : name_(parts.size() == 1 ? parts.front().name() : std::move(text)), parts_(std::move(parts)), storage_(storage) {
+Stack::Stack(std::string text, std::vector<Part> parts, ChunkCache& cache)
+    : name_(parts.size() == 1 ? parts.front().name() : std::move(text)), parts_(std::move(parts)), cache_(cache) {
   for (const Part& part : parts_) {
     if (part.rows() > 0) deciding_.push_back(&part);
     if (const auto mark = part.path.rfind('#'); mark != std::string::npos) {
-      storage.chunks().members[part.file + ":" + part.path.substr(0, mark)][part.path.substr(mark + 1)] =
+      cache.members[part.file + ":" + part.path.substr(0, mark)][part.path.substr(mark + 1)] =
           count_of(part.shape) * size_of(part.packing.stored_type());
     }
     first_rows_.push_back(std::min(first_rows_.back() + part.rows(), 2 * max_elements));
@@ -79,7 +79,7 @@ std::shared_ptr<const OpenPart> Stack::open(std::size_t part) const {
   if (found != open_.end()) {
     open_.splice(open_.begin(), open_, found);
   } else {
-    open_.emplace_front(part, std::make_shared<const OpenPart>(parts_[part], storage_));
+    open_.emplace_front(part, std::make_shared<const OpenPart>(parts_[part], cache_));
     // A part that some thread is still reading stays, or its chunks would be decoded again.
     while (open_.size() > most_open_parts && open_.back().second.use_count() == 1) open_.pop_back();
   }

@@ -2,28 +2,16 @@
 #pragma once
 
 #include <list>
-#include <map>
 #include <mutex>
 
 #include "io/part.hpp"
 
 namespace shardrun {
 
-// What the INPUTs of one command share.
-class Storage {
- public:
-  Storage(Index cache_limit, std::filesystem::path scratch_folder) : chunks_(cache_limit, std::move(scratch_folder)) {}
-
-  ChunkCache& chunks() { return chunks_; }
-
- private:
-  ChunkCache chunks_;
-};
-
 // Reads a part's stored values. Threads may share it.
 class OpenPart {
  public:
-  OpenPart(const Part& part, Storage& storage);
+  OpenPart(const Part& part, ChunkCache& cache);
 
   void read(const Region& region, void* to) const;
 
@@ -36,7 +24,7 @@ class OpenPart {
 
 class Stack {
  public:
-  Stack(std::string text, std::vector<Part> parts, Storage& storage);
+  Stack(std::string text, std::vector<Part> parts, ChunkCache& cache);
 
   const std::string& name() const { return name_; }
   const Shape& shape() const { return shape_; }
@@ -55,7 +43,7 @@ class Stack {
   std::vector<const Part*> deciding_;
   std::vector<Index> first_rows_{0};
   Shape shape_;
-  Storage& storage_;
+  ChunkCache& cache_;
   mutable std::mutex mutex_;
   mutable std::list<std::pair<std::size_t, std::shared_ptr<const OpenPart>>> open_;  // the latest first
 };

@@ -22,14 +22,13 @@ Context::Context(const Step& step, World& world, Machine& machine, Results& resu
       world(world),
       results(results),
       machine_(machine),
-      storage_(chunk_cache_share(machine.memory()), results.folder()) {}
+      cache_(chunk_cache_share(machine.memory()), results.folder()) {}
 
 std::unique_ptr<Stack> Context::open_stack(const std::string& text, NanPolicy nan) {
   // Some networks' drivers do not survive a fork.
   const Crew crew{world.rank(), world.size(), [&](const std::string& mine) { return world.gather_texts(mine); },
                   world.is_launched() ? 1 : machine_.threads()};
-  auto stack = std::make_unique<Stack>(text, catalog(InputText::parse(text), {nan, step.raw}, crew, storage_.chunks()),
-                                       storage_);
+  auto stack = std::make_unique<Stack>(text, catalog(InputText::parse(text), {nan, step.raw}, crew, cache_), cache_);
   Index unwritten = 0;
   for (const Part& part : stack->parts()) {
     results.note_input(part);
@@ -43,7 +42,7 @@ std::unique_ptr<Stack> Context::open_stack(const std::string& text, NanPolicy na
 }
 
 Input Context::make_input(std::vector<std::unique_ptr<Stack>> stacks, const Selection& selection, NanPolicy nan) {
-  Input input(std::move(stacks), selection, nan, storage_.chunks().limit());
+  Input input(std::move(stacks), selection, nan, cache_.limit());
   least_tile_bytes_ = std::max(least_tile_bytes_, input.least_tile_bytes());
   return input;
 }

@@ -37,7 +37,7 @@ class Context {
   Input make_input(std::unique_ptr<Stack> stack, const Selection& selection, NanPolicy nan);
 
   Machine& machine_;
-  Storage storage_;
+  ChunkCache cache_;  // shared by all the INPUTs
   Index least_tile_bytes_ = 0;
 };
 

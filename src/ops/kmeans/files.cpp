@@ -27,10 +27,9 @@ Target labels_target(Index rows, bool may_be_missing) {
 Workload workload_of(const Input& input, Index k, Index all_centroids, Index passes) {
   const auto terms = static_cast<double>(input.columns() + 4) * static_cast<double>(k + 16);
   constexpr double terms_a_second = 6e10;
-  constexpr Index bytes_a_coordinate = 112;
+  constexpr int limbs = 5;  // the usual four, and one more that stands for the filter
   return {static_cast<double>(passes) * static_cast<double>(input.rows()) * terms / terms_a_second,
-          static_cast<Index>(
-              std::min<Int128>(Int128{all_centroids} * (input.columns() + 2) * bytes_a_coordinate, max_elements))};
+          std::min(model_bytes(all_centroids, input.columns(), limbs), max_elements)};
 }
 
 }  // namespace shardrun::kmeans

@@ -19,8 +19,9 @@ class Keeper {
     if (needed) copy_ = backend().allocate(8 * capacity * clustering.points().space().columns);
   }
 
-  void keep(const double* centroids, Index k) {
-    if (copy_.bytes() > 0) backend().copy(copy_.data(), centroids, 8 * k * clustering_.points().space().columns);
+  void keep(Index k) {
+    if (copy_.bytes() > 0)
+      backend().copy(copy_.data(), clustering_.centroids(), 8 * k * clustering_.points().space().columns);
   }
 
   void restore(Index k) {
@@ -54,7 +55,7 @@ class Fitter {
       Fit fit = iterate(options_.max_iterations);
       if (restart > 0 && !(ratio(fit.inertia, best.inertia) < 1)) continue;
       best = std::move(fit);
-      best_restart_.keep(clustering_.centroids(), k);
+      best_restart_.keep(k);
     }
     best_restart_.restore(k);
     return best;
@@ -93,8 +94,8 @@ class Fitter {
     while (!fit.converged && std::ssize(fit.moved) < most)
       fit.converged = static_cast<double>(fit.moved.emplace_back(clustering_.iterate())) <= few;
     const auto cost = clustering_.total_cost();
-    if (cost) fit.inertia = cost->scaled(-2 * std::ilogb(clustering_.points().space().metric.scale));
     if (!cost) throw bad_input("overflow: the inertia of {} does not fit float64", input_name_);
+    fit.inertia = cost->scaled(-2 * std::ilogb(clustering_.points().space().metric.scale));
     fit.rmse = root_mean(fit.inertia, clustering_.total_weight());
     return fit;
   }
@@ -127,7 +128,7 @@ Fits fit_all(Clustering& clustering, const Step& step, std::span<const double> g
   for (Index k = options.least_k; k <= options.most_k; ++k) {
     Fit& fit = fits.by_k.emplace_back(fitter.fit(k));
     if (options.sweeps && !total) {
-      keeper.keep(clustering.centroids(), k);
+      keeper.keep(k);
       total = fitter.total_inertia();
       keeper.restore(k);
     }
@@ -135,7 +136,7 @@ Fits fit_all(Clustering& clustering, const Step& step, std::span<const double> g
     const bool wins = fit.score > fits.best.score || (std::isnan(fits.best.score) && !std::isnan(fit.score));
     if (k > options.least_k && !wins) continue;
     fits.best = fit;
-    keeper.keep(clustering.centroids(), k);
+    keeper.keep(k);
   }
   keeper.restore(fits.best.k);
   if (options.sweeps || !fitter.labels_are_current()) clustering.start(fits.best.k);

@@ -26,11 +26,6 @@ FixedPoint weighted_format(BitRange values, BitRange weights, Index rows) {
   return FixedPoint::covering(lowest, weights.top + std::max(values.top + 1, 0), rows);
 }
 
-// A Clustering's centroids in four forms, and its sums for this rank and for all.
-Index model_bytes(Index centroids, Index columns, int limbs) {
-  return centroids * (8 * (columns + 2) * (4 + 2 * limbs));
-}
-
 template <class T>
 const T* keep_on_device(Backend& backend, const std::vector<T>& values, std::vector<Buffer>& owner) {
   const Buffer& copy = owner.emplace_back(backend.allocate(std::ssize(values) * Index{sizeof(T)}));

@@ -17,6 +17,11 @@ struct BitRange {
   int top = 0;
 };
 
+// A Clustering's centroids in four forms, and its sums for this rank and for all.
+constexpr Index model_bytes(Index centroids, Index columns, int limbs) {
+  return centroids * (8 * (columns + 2) * (4 + 2 * limbs));
+}
+
 struct PointsRequest {
   const Input& input;
   const Input* weights = nullptr;

@@ -174,3 +174,15 @@ def test_missing_filter_is_named_unless_every_chunk_skipped_it(shardrun: Runner)
             else:
                 no_plugins = {"HDF5_PLUGIN_PRELOAD": "::"}
                 shardrun.refuse(f"reduce {source}", "odd.h5", "305", "lzo", device="cpu", env=no_plugins)
+
+
+@pytest.mark.parametrize("file_format", [{}, {"libver": "v110", "userblock_size": 512}], ids=str)
+def test_more_chunks_than_are_remembered(shardrun: Runner, rng: Generator, file_format: dict[str, Any]) -> None:
+    data = rng.integers(1, 100, 140_000, "i1")
+    with h5py.File(shardrun.folder / "many.h5", "w", **file_format) as file:
+        stored = file.create_dataset("data", data.shape, data.dtype, chunks=(2,))
+        stored[:100], stored[200:] = data[:100], data[200:]
+    with h5py.File(shardrun.folder / "link.h5", "w") as file:
+        file["data"] = h5py.ExternalLink("many.h5", "data")
+    data[100:200] = 0
+    assert np.array_equal(shardrun.run("scan link.h5:/data")["scan"], data.cumsum())

@@ -1,7 +1,8 @@
-// Finds and fetches the stored bytes of chunks. Threads may call at once.
+// Finds the stored bytes of chunks. Threads may call at once.
 #pragma once
 
 #include <optional>
+#include <shared_mutex>
 #include <unordered_map>
 
 #include "io/chunked_array.hpp"
@@ -20,31 +21,26 @@ class ChunkIndex {
   // them.
   static constexpr Index most_listed = 256;
 
-  // Only the axes of the data space count in `grid`. `file` holds the data set.
-  ChunkIndex(hid_t dataset, ChunkGrid grid, Index chunk_bytes, const File& file);
-  ChunkIndex(const ChunkList& listed, const File& file);
+  // Only the axes of the data space count in `grid`.
+  ChunkIndex(hid_t dataset, ChunkGrid grid);
+  explicit ChunkIndex(const ChunkList& listed);
 
-  // Nothing unless the addresses are all known.
-  std::optional<ChunkList> list() const;
+  ChunkList list() const;
 
-  bool has_addresses() const { return has_addresses_; }
   bool is_written(Index chunk) const { return written_ == chunks_ || find(chunk); }
   std::optional<StoredChunk> find(Index chunk) const;
-  void fetch(Index chunk, StoredChunk& stored, std::byte* to) const;
 
  private:
+  std::optional<StoredChunk> recall(Index chunk) const;
   std::optional<StoredChunk> ask_library(Index chunk) const;
-  std::vector<hsize_t> start_of(Index chunk) const;
 
   hid_t dataset_ = H5I_INVALID_HID;
   ChunkGrid grid_;
-  const File& file_;
   Index file_bytes_;
   Index chunks_;
   Index written_;
-  bool has_addresses_ = false;
   bool knows_all_ = false;
-  mutable std::mutex mutex_;  // guards known_, unless knows_all_
+  mutable std::shared_mutex mutex_;  // guards known_, unless knows_all_
   mutable std::unordered_map<Index, StoredChunk> known_;
 };
 

@@ -51,13 +51,12 @@ ChunkReader::ChunkReader(ChunkedArray array, std::optional<hid_t> dataset, Chunk
     : array_(std::move(array)),
       cache_(cache),
       file_(File::shared(array_.holder)),
-      index_(dataset ? ChunkIndex(*dataset, chunking_.grid, chunking_.bytes, *file_)
-                     : ChunkIndex(array_.listed, *file_)),
+      index_(dataset ? ChunkIndex(*dataset, chunking_.grid) : ChunkIndex(array_.listed)),
       grid_(chunking_.grid.of_values(array_.values)),
       value_bytes_(size_of(array_.type)),
       member_bytes_(array_.values * value_bytes_) {
   const Index elements = count_of(chunking_.grid.shape);
-  reads_in_place_ = chunking_.filters.empty() && index_.has_addresses() && has_long_parts(chunking_);
+  reads_in_place_ = chunking_.filters.empty() && has_long_parts(chunking_);
   // The cache has only our member of each record, unless others are read too and would decode the chunk again.
   const Index shared_bytes = shared_record_bytes(cache, array_.table, count_of(chunking_.grid.extent));
   shares_records_ = shared_bytes > 0;
@@ -120,9 +119,9 @@ void ChunkReader::decode(Index chunk, Workspace& workspace, std::byte* to) const
   StoredChunk stored = find(chunk);
   const bool is_member = source_.bytes != chunking_.bytes;
   try {
-    if (chunking_.filters.empty() && !is_member) return index_.fetch(chunk, stored, to);
+    if (chunking_.filters.empty() && !is_member) return file_->read(to, stored.bytes, stored.address);
     const auto raw = workspace.next(stored.bytes);
-    index_.fetch(chunk, stored, raw.data());
+    file_->read(raw.data(), stored.bytes, stored.address);
     if (!array_.filters_edges && grid_.box_of(chunk).count != grid_.shape) stored.mask = ~0U;
     const std::byte* decoded =
         h5::decode(chunking_.filters, stored.mask, raw, chunking_.bytes, workspace, is_member ? nullptr : to);

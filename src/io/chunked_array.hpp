@@ -33,8 +33,8 @@ struct Chunking {
 
 struct StoredChunk {
   Index bytes = 0;
-  Index address = no_index;  // if it is known
-  std::uint32_t mask = 0;    // of the filters that it skipped; fetching sets it where the address is unknown
+  Index address = 0;
+  std::uint32_t mask = 0;  // of the filters that it skipped
 
   template <class Archive>
   void serialize(Archive& archive) {

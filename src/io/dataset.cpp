@@ -65,10 +65,7 @@ struct Dataset::State {
         storage.chunked.front().grid.count() > h5::ChunkIndex::most_listed)
       return {};
     ChunkedArray array = h5::describe_chunks(located, storage.chunked.front());
-    const auto file = File::shared(array.holder);
-    auto listed = h5::ChunkIndex(located.dataset, array.chunking.grid, array.chunking.bytes, *file).list();
-    if (!listed) return {};
-    array.listed = std::move(*listed);
+    array.listed = h5::ChunkIndex(located.dataset, array.chunking.grid).list();
     return array;
   }
 

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "base/error.hpp"
+#include "io/chunk_address.hpp"
 #include "io/dataset.hpp"
 #include "io/file_names.hpp"
 #include "io/links.hpp"
@@ -142,7 +143,7 @@ Handle open_file(const std::string& name) {
   const File file(name, O_RDONLY | O_NONBLOCK, name);
   if (!std::filesystem::is_regular_file(name)) throw bad_input("{} is not a regular file", name);
   try {
-    return Handle(H5Fopen(name.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT));
+    return Handle(H5Fopen(name.c_str(), H5F_ACC_RDONLY, input_access()));
   } catch (const Failure& cause) {
     std::string magic(std::min<std::size_t>(3, std::filesystem::file_size(name)), ' ');
     file.read(magic.data(), std::ssize(magic), 0);

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 CHUNK_BYTES = 1 << 20
 FILES = 200
-LAYOUTS = ("contiguous", "chunked", "gzip", "transposed", "files", "big-endian", "packed")
+LAYOUTS = ("contiguous", "chunked", "gzip", "transposed", "files", "big-endian", "masked", "packed")
 
 
 @dataclass(frozen=True)
@@ -67,8 +67,10 @@ class Table:
             creation = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
             creation.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
             data = file.create_dataset("data", (rows, columns), block.dtype, dcpl=creation, fill_time="never")
+            if self.layout in ("masked", "packed"):
+                data.attrs["_FillValue"] = block.flat[0]
             if self.layout == "packed":
-                data.attrs.update(scale_factor=0.01, add_offset=273.15, _FillValue=block.flat[0])
+                data.attrs.update(scale_factor=0.01, add_offset=273.15)
             offset = data.id.get_offset()
         with open(path, "r+b") as raw:
             raw.seek(offset or 0)

@@ -50,6 +50,17 @@ class Binned {
     return Binary::of(sum).scaled(top_ * bin_bits - bias + power).nearest();
   }
 
+  // The exact sum, if the terms were whole and below 2^96.
+  SHARDRUN_HD Int128 whole_value() const {
+    Uint128 sum = 0;
+    SHARDRUN_UNROLL
+    for (int i = 0; i < bins; ++i) {
+      const int exponent = (top_ - (bins - 1) + i) * bin_bits - bias;
+      if (exponent >= 0 && exponent < 128) sum += static_cast<Uint128>(Int128{digits_[i]}) << exponent;
+    }
+    return static_cast<Int128>(sum);
+  }
+
  private:
   static constexpr int bins = 5;
   static constexpr int bin_bits = 24;

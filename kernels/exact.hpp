@@ -18,6 +18,7 @@ struct Binary {
   bool negative = false;
   std::uint64_t magnitude = 0;
   int exponent = 0;
+  bool has_dropped = false;
 
   template <class T>
   SHARDRUN_HD static Binary of(T value) {
@@ -25,7 +26,7 @@ struct Binary {
       const Uint128 size = value < 0 ? -static_cast<Uint128>(value) : static_cast<Uint128>(value);
       const int excess = bit_width(static_cast<std::uint64_t>(size >> 64));
       const bool dropped = (size >> excess << excess) != size;
-      return {value < 0, static_cast<std::uint64_t>(size >> excess) | (dropped ? 1 : 0), excess};
+      return {value < 0, static_cast<std::uint64_t>(size >> excess) | (dropped ? 1 : 0), excess, dropped};
     } else if constexpr (is_float_v<T>) {
       const std::uint64_t bits = bits_of(static_cast<double>(value));
       const int biased = static_cast<int>(bits >> 52) & 0x7ff;
@@ -38,7 +39,7 @@ struct Binary {
 
   // The magnitude is below 2^top().
   SHARDRUN_HD int top() const { return exponent + bit_width(magnitude); }
-  SHARDRUN_HD Binary scaled(int power) const { return {negative, magnitude, exponent + power}; }
+  SHARDRUN_HD Binary scaled(int power) const { return {negative, magnitude, exponent + power, has_dropped}; }
 
   // Ties go to even, and too large a value gives an infinity.
   SHARDRUN_HD double nearest() const { return rounded(false); }
@@ -193,7 +194,8 @@ class Exact {
     for (int i = 1; i <= used; ++i) leading = (leading << digit_bits) | limbs_[high_ - i];
     Binary result = Binary::of(leading).scaled((First + high_ - used) * digit_bits);
     result.negative = negated_;
-    if (high_ - used > low_) result.magnitude |= 1;
+    result.has_dropped |= high_ - used > low_;
+    result.magnitude |= result.has_dropped ? 1 : 0;
     return result;
   }
 

@@ -1,6 +1,8 @@
 // Where kernels put results: rounded once to the output's type, or refused.
 #pragma once
 
+#include <optional>
+
 #include "kernels/exact.hpp"
 
 namespace shardrun {
@@ -14,8 +16,10 @@ struct Fault {
   Kind kind;
 
   SHARDRUN_HD std::int64_t packed() const { return (index << 8) | (tag << 2) | kind; }
-  static Fault unpack(std::int64_t word) {
-    return {word >> 8, static_cast<int>(word >> 2) & 63, static_cast<Kind>(word & 3)};
+  // Nothing for no_index, at which the word starts.
+  static std::optional<Fault> unpack(std::int64_t word) {
+    if (word == no_index) return {};
+    return Fault{word >> 8, static_cast<int>(word >> 2) & 63, static_cast<Kind>(word & 3)};
   }
 };
 
@@ -127,7 +131,7 @@ struct Output {
     } else {
       const int drop = std::clamp(-value.exponent, 0, 64);
       const Int128 size = Int128{value.magnitude} >> drop;
-      if (size << drop != value.magnitude) return out.refuse(at, Fault::fraction);
+      if (value.has_dropped || size << drop != value.magnitude) return out.refuse(at, Fault::fraction);
       out.put_whole(at, (value.negative ? -size : size) * (Int128{1} << std::max(value.exponent, 0)));
     }
   }

@@ -39,6 +39,7 @@ SHARDRUN_HD constexpr Index round_up(Index count, Index step) { return ceil_div(
 
 template <class T>
 SHARDRUN_HD bool is_finite(T value) {
+  static_assert(!std::is_class_v<T>, "widen a float16 first");
   if constexpr (std::is_floating_point_v<T>) return std::abs(value) <= std::numeric_limits<T>::max();
   return true;
 }

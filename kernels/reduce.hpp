@@ -46,12 +46,7 @@ void merge(Loops& loops, const Summaries& into, const Summaries& from) {
     into.missing[line] += from.missing[line];
     if (into.needs.sum) into.sums[line].absorb(from.sums[line]);
     if (into.needs.squares) into.squares[line].absorb(from.squares[line]);
-    for (Index i = 2 * line; i < 2 * line + 2; ++i) {
-      if (from.keys[i] > into.keys[i]) continue;
-      into.positions[i] =
-          from.keys[i] < into.keys[i] ? from.positions[i] : std::min(into.positions[i], from.positions[i]);
-      into.keys[i] = into.located_keys[i] = from.keys[i];
-    }
+    for (Index i = 2 * line; i < 2 * line + 2; ++i) into.offer(i, from.keys[i], from.positions[i]);
   });
 }
 

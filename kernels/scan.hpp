@@ -9,6 +9,7 @@ namespace shardrun::scan {
 
 template <class Visit>
 void with_algebra(Type type, ScanOp op, Visit&& visit) {
+  if (op == ScanOp::whole_sum) return visit(WholeSum{});
   with_kernel_type(type, [&]<class T>(T) {
     if (op != ScanOp::sum) return visit(RunningExtreme<T>{op == ScanOp::min});
     if constexpr (is_float_v<T>) {

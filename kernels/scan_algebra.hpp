@@ -67,6 +67,32 @@ struct IntegerSum {
   SHARDRUN_HD static void put(const Output& out, Index at, Value value) { out.put(at, value); }
 };
 
+// Floats that are summed to integers. An element that no two such sums can differ by is refused where it stands.
+struct WholeSum {
+  using Element = double;
+  using Value = Int128;
+  using Carry = Binned;
+  static constexpr bool has_plain_result = false;
+
+  SHARDRUN_HD static bool admits(double element) {
+    return std::abs(element) < 0x1p64 && element == std::trunc(element);
+  }
+
+  SHARDRUN_HD static Value load(double element) {
+    const Int128 size = admits(element) ? static_cast<std::uint64_t>(std::abs(element)) : 0;
+    return element < 0 ? -size : size;
+  }
+
+  // A block's total has under 80 bits, so each half is exact in float64 and no bin drops any.
+  SHARDRUN_HD static Carry to_carry(Value value) {
+    const auto half = [](Int128 bits) { return static_cast<double>(static_cast<std::int64_t>(bits)); };
+    return Binned::of(half(value >> 40), 40) + Binned::of(half(value & ((Int128{1} << 40) - 1)));
+  }
+
+  SHARDRUN_HD static Value from_carry(const Carry& carry) { return carry.whole_value(); }
+  SHARDRUN_HD static void put(const Output& out, Index at, Value value) { out.put(at, value); }
+};
+
 template <class T>
 struct RunningExtreme {
   using Element = T;
@@ -144,7 +170,12 @@ struct Scanner {
   }
 
   SHARDRUN_HD void put(Index at, Element element, Value result) const {
-    tile.values.missing.is(element) ? out.put_missing(at) : algebra.put(out, at, result);
+    if (tile.values.missing.is(element)) return out.put_missing(at);
+    if constexpr (std::is_same_v<Algebra, WholeSum>) {
+      // The output refuses such an element too, and says why.
+      if (!WholeSum::admits(element)) return out.put(at, element);
+    }
+    algebra.put(out, at, result);
   }
 
   // Stores the first `count` of some neighbouring results.

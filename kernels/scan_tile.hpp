@@ -9,7 +9,8 @@
 
 namespace shardrun {
 
-enum class ScanOp : std::uint8_t { sum, min, max };
+// whole_sum is the exact sum of float64 values, for an integer result.
+enum class ScanOp : std::uint8_t { sum, min, max, whole_sum };
 
 // A serial block is added left to right. A wide block, of neighbouring values, goes in strips of 32 pairs: each pair
 // is added, the pairs' sums take a Kogge-Stone scan, and the strips follow one another.

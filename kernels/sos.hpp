@@ -47,7 +47,8 @@ struct RowSquares {
   SHARDRUN_RARE static void finish_with_care(RowSquares self, Index row, double sum) {
     if (std::isnan(sum) && (self.whole || is_float(self.out.type))) return self.out.put_missing(row);
     if (self.whole && sum < 0x1p53) return self.out.put(row, static_cast<Index>(sum));
-    !self.whole&& is_trusted(sum) ? self.out.put(row, sum) : finish_exactly(self, row);
+    if (!self.whole && is_float(self.out.type) && is_trusted(sum)) return self.out.put(row, sum);
+    finish_exactly(self, row);
   }
 
   SHARDRUN_RARE static void finish_exactly(RowSquares self, Index row) {

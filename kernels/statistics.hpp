@@ -76,6 +76,13 @@ struct Summaries {
             positions + 2 * first};
   }
 
+  // Keeps the better of an extreme and the one in `slot`, and the earlier of equals.
+  SHARDRUN_HD void offer(Index slot, std::int64_t key, Index position) const {
+    if (key > keys[slot]) return;
+    positions[slot] = key < keys[slot] ? position : std::min(positions[slot], position);
+    keys[slot] = located_keys[slot] = key;
+  }
+
   Index added_words() const { return keys - missing; }
 };
 

@@ -132,6 +132,13 @@ SHARDRUN_HD T value_of_key(Key<T> key) {
   return same_bits<T>(flip_to_key<T>(key));
 }
 
+// From a value's bits, in integers, which compilers vectorise for float16 too.
+template <class T>
+bool is_nan_word(Bits<T> word) {
+  if constexpr (is_float_v<T>) return (word & std::numeric_limits<Key<T>>::max()) > bits_of(static_cast<T>(infinity));
+  return false;
+}
+
 template <class T>
 SHARDRUN_HD bool is_nan(T value) {
   if constexpr (is_float_v<T>) return std::isnan(static_cast<Arithmetic<T>>(value));

@@ -75,6 +75,7 @@ def test_spellings_give_the_numbers_of_a_clean_file(shardrun: Runner, text: str 
         ("1.00146484374999999999999\n", "--dtype float16", [1 + 2.0**-10], "float16"),
         ("1.234;1.234.567,5\n", "--decimal comma", [[1234, 1234567.5]], "float64"),
         ("1,234;5\n", "--decimal point", [[1234, 5]], "int64"),
+        ("\u22121,234.5;5\n", "--decimal point", [[-1234.5, 5]], "float64"),
         ("value\n1,5\n2,25\n", "--decimal comma", [1.5, 2.25], "float64"),
         ("0,1,2\n3,4,5\n", "", [[0, 1, 2], [3, 4, 5]], "int64"),
     ],
@@ -105,6 +106,13 @@ def test_empty_cells_are_declared_missing(shardrun: Runner, last: str, fill: flo
         ('a,"b\r\nc"\r\n1,2\r\n3,x\r\n', "", ["line 4, column 2", "'x'", "--columns"]),
         ("id,2020,2021\n1,2,3\n", "", ["line 1, column 1", "--header yes"]),
         ("id,2020,2021\n1,2,3\n", "--columns 1:", ["line 1", "--header yes"]),
+        ("id,2020,2021\n1,1.5,2.5\n2,,4.5\n", "--columns 1:", ["line 1", "--header yes"]),
+        ("Title\nid,2020,2021\n1,1.5,2.5\n", "--columns 1:", ["line 2", "--header yes"]),
+        ("0,1,2\n0.5,,2.5\n", "", ["line 1", "--header yes"]),
+        (",a,b\n0,1.5,2\n1,2.5,3\n", "--columns 0", ["line 1", "--header yes"]),
+        (",2020,2021\n1,1.5,2.5\n", "", ["line 1", "--header yes"]),
+        (",2020,2021\nUS,1,2\n", "--columns 1:", ["line 1", "--header yes"]),
+        ("7;\u22121,234\n8;2,500\n", "", ["line 1, column 2", "--decimal"]),
         (",0,1\n0,0.5,1.5\n", "", ["line 1", "--header yes"]),
         ("1.2.3\n4\n", "", ["line 1", "--header yes"]),
         ("v\nabout 1.5\n4\n5\n", "", ["line 2", "damaged"]),
@@ -170,6 +178,19 @@ def test_lines_that_are_left_out_are_counted(shardrun: Runner) -> None:
         "line 2, starting 'value'",
     ):
         assert phrase in notes
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [("a,b\n,\n1.5,2\n", [[NAN, NAN], [1.5, 2]]), ('a\n""\n1.5\n""\n3\n', [NAN, 1.5, NAN, 3])],
+)
+def test_a_missing_first_row_keeps_its_place(shardrun: Runner, text: str, expected: Any) -> None:
+    assert_holds(load(shardrun, text), expected)
+
+
+def test_rows_that_may_be_lost_are_told_of(shardrun: Runner) -> None:
+    notes = load(shardrun, ',\n1,"\n2,"\n3,x\n', "--columns 0").stderr
+    assert "empty rows at the start left out: 1" in notes and "one row, first on line 2" in notes
 
 
 def test_several_ranks(shardrun: Runner) -> None:

@@ -41,3 +41,10 @@ def test_output_over_2_gib(shardrun: Runner, ranks: int) -> None:
     shardrun.succeed(f"scan {store_ones(shardrun, count)} -o out.h5", ranks=ranks)
     assert shardrun.read("out.h5", "scan", np.s_[-20:]).tolist() == list(range(count - 19, count + 1))
     assert shardrun.read("out.h5", "scan", np.s_[:: 2**24]).tolist() == list(range(1, count + 1, 2**24))
+
+
+def test_kmeans_on_nine_million_columns(shardrun: Runner, rng: np.random.Generator) -> None:
+    data = rng.integers(0, 4, (4, 9_000_000), "i1") + np.array([[0], [50], [0], [50]], "i1")
+    output = shardrun.run(f"kmeans {shardrun.store(data)} -k 2 --init first")
+    assert output["labels"].tolist() == [0, 1, 0, 1]
+    assert np.array_equal(output["centroids"], (data[:2] + data[2:]) / 2)

@@ -74,3 +74,12 @@ def test_refusals(shardrun: Runner, rng: Generator) -> None:
     assert model.read_bytes() == before
     data[87, 1] = math.nan
     shardrun.refuse(f"predict {shardrun.store(data, name='bad.h5')} --model model.h5 -o out.h5", "bad.h5", "row 87")
+
+
+def test_nan_propagates_to_the_distance_but_not_into_a_fit(shardrun: Runner) -> None:
+    shardrun.succeed(f"kmeans {shardrun.store([0.0, 4.0])} -k 2 --init first --nan propagate -o model.h5")
+    source = shardrun.store([1, math.nan, 7])
+    output = shardrun.run(f"predict {source} --model model.h5 --nan propagate")
+    np.testing.assert_array_equal(output["labels"], [0, -1, 1])
+    np.testing.assert_array_equal(output["distances"], [1, math.nan, 3])
+    shardrun.refuse(f"kmeans {source} -k 2 --nan propagate -o out.h5", "row 1", "--nan skip")

@@ -153,3 +153,16 @@ def test_variance_survives_a_large_offset(shardrun: Runner, rng: Generator) -> N
     check_reduce(shardrun, data, "mean,var,std", axis="0", ranks=3)
     check_reduce(shardrun, data[:, 2], "mean,var,std")
     check_reduce(shardrun, 2**62 + rng.integers(0, 10, 1001), "var,std")
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u2", "i4", "u8"])
+@pytest.mark.parametrize("shape", [(40_003, 3), (701, 2100)], ids=str)
+def test_first_extremes_of_integer_columns(
+    shardrun: Runner, rng: Generator, dtype: str, shape: tuple[int, int]
+) -> None:
+    data = rng.integers(1, 120, shape).astype(dtype)
+    data[:, 0] = np.iinfo(dtype).max
+    data[:-9, :2] = 7
+    data[-1, 2] = np.iinfo(dtype).min
+    source = shardrun.store(data, {"_FillValue": data.dtype.type(7)})
+    check_reduce(shardrun, np.ma.masked_equal(data, 7), "argmin,argmax,missing", "0", source=source, ranks=2)

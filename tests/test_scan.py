@@ -130,3 +130,22 @@ def test_integer_dtype_needs_whole_results(shardrun: Runner) -> None:
 def test_exclusive_minimum_starts_at_the_maximum_of_the_output_type(shardrun: Runner) -> None:
     output = shardrun.run(f"scan {shardrun.store([5, 3, 4])} --op min --exclusive --dtype int16")
     assert_equal(output["scan"], np.array([32_767, 5, 3], "i2"))
+
+
+@pytest.mark.smoke
+@pytest.mark.parametrize(("axis", "dtype", "ranks"), [("all", "f8", 3), ("0", "f4", 2), ("1", "f8", 1)])
+def test_integer_dtype_is_exact_beyond_the_precision_of_floats(
+    shardrun: Runner, rng: Generator, axis: str, dtype: str, ranks: int
+) -> None:
+    whole = rng.integers(-9, 9, (9000, 4))
+    whole[:4000:2, ::2], whole[1:4000:2, ::2] = [2**62, -(2**60)], [-(2**62), 2**60]
+    whole[4000, 0] = -(2**61)
+    output = shardrun.run(f"scan {shardrun.store(whole.astype(dtype))} --axis {axis} --dtype int64", ranks=ranks)
+    assert_equal(output["scan"], whole.cumsum(None if axis == "all" else int(axis)).reshape(whole.shape))
+
+
+@pytest.mark.parametrize(
+    ("second", "phrase"), [(1e-20, "whole"), (math.nan, "whole"), (2.0**63, "overflow"), (-1e300, "overflow")]
+)
+def test_integer_dtype_refuses_what_floats_would_hide(shardrun: Runner, second: float, phrase: str) -> None:
+    shardrun.refuse(f"scan {shardrun.store([1, second, 1])} --dtype int64 -o out.h5", phrase, "row 1")

@@ -149,3 +149,13 @@ def test_columns_of_frames_too_large_to_cache(shardrun: Runner, rng: Generator, 
         assert_equal(output[name], expected, name)
     output = shardrun.run(f"scan {source} --axis 0 --memory 16MiB", ranks=ranks)
     assert_equal(output["scan"], table.cumsum(0).reshape(frames.shape))
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u4", "f2", "f8"])
+@pytest.mark.parametrize(("axis", "stats"), [("all", "sum,min,var"), ("0", "sum,max,argmin,argmax,missing,var")])
+def test_long_columns_of_transposed_data(shardrun: Runner, rng: Generator, dtype: str, axis: str, stats: str) -> None:
+    stored = rng.integers(0, 100, (23, 9001)).astype(dtype)
+    source = shardrun.store(stored, {"_FillValue": stored.dtype.type(7)})
+    expected = np.ma.masked_equal(stored, 7).T[5:, [20, 1, 2, 3, *range(6, 19)]]
+    options = "--transpose --rows 5: --columns 20,1:4,6:19 --memory 16MiB"
+    check_reduce(shardrun, expected, stats, axis, source=source, options=options, ranks=2)

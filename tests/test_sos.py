@@ -54,3 +54,18 @@ def test_dtype_rounds_once_at_the_end(shardrun: Runner, rng: Generator) -> None:
     data = eighths(rng, (301, 50), "f8")
     output = shardrun.run(f"sos {shardrun.store(data)} --dtype float32")
     assert_equal(output["sos"], (data * data).sum(axis=1).astype("f4"))
+
+
+def test_integer_dtype_is_exact_beyond_the_precision_of_floats(shardrun: Runner) -> None:
+    output = shardrun.run(
+        f"sos {shardrun.store([[2.0**27 + 1, 0, 0, 0], [2.0**27, 1, 0, 0], [0.5] * 4])} --dtype int64"
+    )
+    assert_equal(output["sos"], [(2**27 + 1) ** 2, 2**54 + 1, 1])
+
+
+@pytest.mark.parametrize("width", [2, 16_385])
+@pytest.mark.parametrize("row", [[1, 1e-9], [3.1e9, 0.5], [3.1e9, 1e-30]], ids=str)
+def test_integer_dtype_refuses_a_fraction_however_small(shardrun: Runner, row: list[float], width: int) -> None:
+    data = np.zeros((2, width))
+    data[1, :2] = row
+    shardrun.refuse(f"sos {shardrun.store(data)} --dtype uint64 -o out.h5", "whole", "row 1")

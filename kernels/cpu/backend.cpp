@@ -25,7 +25,8 @@ class CpuBackend final : public BackendOn<cpu::Loops> {
   void fill(void* to, int byte, Index bytes) override { std::memset(to, byte, bytes); }
 
   View convert(const View& tile, const Output& out) override {
-    if (cpu::try_widen_halves(tile, out)) return {out.data, out.type, tile.rows, tile.columns};
+    const Missing missing = tile.missing.declared ? Missing::as(Missing::reserved_nan<float>()) : Missing{};
+    if (cpu::try_widen_halves(tile, out)) return {out.data, out.type, tile.rows, tile.columns, missing};
     return BackendOn::convert(tile, out);
   }
 
@@ -48,7 +49,7 @@ class CpuBackend final : public BackendOn<cpu::Loops> {
   void accumulate(const View& tile, Lines lines, Index first_step, const Summaries& state) override {
     if (lines.inner == 1) return cpu::accumulate_rows(tile, lines, first_step, state);
     if (cpu::ColumnLanes::serves(tile.type, state.needs) && !columns_.struggles_with(state))
-      return columns_.accumulate(tile, lines, state);
+      return columns_.accumulate(tile, lines, first_step, state);
     BackendOn::accumulate(tile, lines, first_step, state);
   }
 

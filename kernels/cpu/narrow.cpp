@@ -88,8 +88,16 @@ bool try_add_integers(const View& left, const View& right, const Output& out) {
 }  // namespace
 
 bool try_widen_halves(const View& tile, const Output& out) {
-  if (tile.type != Type::f16 || out.type != Type::f32 || tile.missing.declared || !converts_halves()) return false;
+  if (tile.type != Type::f16 || out.type != Type::f32 || !converts_halves()) return false;
   widen_halves(tile.as<Half>(), out.as<float>(), tile.size());
+  if (!tile.missing.declared) return true;
+  with_simd([tile, out](auto) {
+    const auto* __restrict from = tile.as<std::uint16_t>();
+    auto* __restrict to = out.as<float>();
+    const auto absent = tile.missing.value<std::uint16_t>();
+    for (Index i = 0, count = tile.size(); i < count; ++i)
+      to[i] = from[i] == absent ? Missing::reserved_nan<float>() : to[i];
+  });
   return true;
 }
 

@@ -73,10 +73,11 @@ std::vector<Option> run_options(bool needs_output) {
 
 void set_nan(Step& step, Text value) { step.nan = parse_choice<NanPolicy>(value, {"propagate", "skip", "error"}); }
 
-// A label cannot be NaN.
+// A label cannot be NaN. A prediction's is then -1, beside a distance of NaN; a fit would have no centroid left.
+template <NanPolicy ForPropagate>
 void set_nan_for_labels(Step& step, Text value) {
-  parse_choice<int>(value, {"skip", "error"});
   set_nan(step, value);
+  if (step.nan == NanPolicy::propagate) step.nan = ForPropagate;
 }
 
 char parse_delimiter(Text text) {
@@ -165,7 +166,8 @@ Command run_command() {
 std::vector<Command> make_commands() {
   const Option nan{"nan", "propagate|skip|error", "propagate", "what to do with a NaN that is not declared missing",
                    set_nan};
-  const Option nan_for_labels{"nan", "skip|error", "error", nan.help, set_nan_for_labels};
+  const Option nan_to_fit{"nan", "propagate|skip|error", "error", nan.help, set_nan_for_labels<NanPolicy::error>};
+  const Option nan_to_predict{"nan", "propagate|skip|error", "error", nan.help, set_nan_for_labels<NanPolicy::skip>};
   const Option raw{"raw", "", "", "read stored values, with no unpacking or masking",
                    [](Step& step, Text) { step.raw = true; }};
   const Option axis{"axis", "all|0|1", "all", "over all values, down each column (0) or along each row (1)",
@@ -295,9 +297,9 @@ std::vector<Command> make_commands() {
       {"sos", "INPUT...", one_or_more, "Each row's sum of squares", reading({id, dtype, nan}), writing},
       {"add", "INPUT INPUT", 2, "The sum of two arrays, element by element", reading({dtype, nan}), writing},
       {"kmeans", "INPUT...", one_or_more, "Exact k-means clustering of the rows",
-       reading({k, init, seed, restarts, max_iter, tol, weights, standardize, nan_for_labels}), writing},
+       reading({k, init, seed, restarts, max_iter, tol, weights, standardize, nan_to_fit}), writing},
       {"predict", "INPUT...", one_or_more, "Each row's nearest centroid in a saved model",
-       reading({model, nan_for_labels}), writing},
+       reading({model, nan_to_predict}), writing},
       doctor_command(),
       {"info", "FILE...", one_or_more, "The data sets of files, with the INPUT to type for each", {}, {json_option()}},
       {"generate",

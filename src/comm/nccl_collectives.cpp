@@ -4,10 +4,14 @@
 #include <dlfcn.h>
 #include <nccl.h>
 
+#include <cstdlib>
 #include <thread>
 
 namespace shardrun {
 namespace {
+
+// It would override our choice, and a blocked call has no deadline. It is removed before any thread starts.
+[[maybe_unused]] const int never_blocking = unsetenv("NCCL_COMM_BLOCKING");
 
 // NCCL is loaded only when it is used: it is large, and a machine without GPUs may not have it.
 class Library {
@@ -52,8 +56,8 @@ bool is_idle(cudaStream_t stream) {
   return false;
 }
 
-// The communicator is non-blocking, so it starts on NCCL's own threads. Each collective is polled to its end here, so
-// nothing ever blocks on a stream that waits for another rank.
+// The communicator is non-blocking, so it meets the other ranks on NCCL's own threads. Each collective is polled to its
+// end here, so nothing ever blocks on a stream that waits for another rank.
 //
 // It is never destroyed or aborted: that takes up to half a second, and the process is about to end.
 class NcclCollectives final : public Collectives {

@@ -78,7 +78,7 @@ std::optional<Fault> change_type(const std::vector<T>& tile, Type type, void* to
   const Output out{to, &fault, type};
   for (Index at = 0; at < std::ssize(tile); ++at)
     out.put(at, static_cast<std::conditional_t<is_float_v<T>, double, Int128>>(tile[at]));
-  return fault == no_index ? std::nullopt : std::optional(Fault::unpack(fault));
+  return Fault::unpack(fault);
 }
 
 template <class T>

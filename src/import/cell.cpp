@@ -17,18 +17,6 @@ bool means_missing(std::string_view text) {
   });
 }
 
-// Removes the sign, and returns whether it was a minus.
-bool take_sign(std::string_view& text) {
-  constexpr std::string_view typeset_minus = "\u2212";
-  if (text.starts_with(typeset_minus)) {
-    text.remove_prefix(typeset_minus.size());
-    return true;
-  }
-  const bool is_negative = text.starts_with('-');
-  if (is_negative || text.starts_with('+')) text.remove_prefix(1);
-  return is_negative;
-}
-
 // The nearest long doubles below and above the number's magnitude, which hold every 64-bit integer.
 std::pair<long double, long double> bracket(std::string_view text) {
   take_sign(text);
@@ -68,6 +56,17 @@ Cell prepare_for_narrow_float(Type type, Cell cell, std::string_view text) {
 }
 
 }  // namespace
+
+bool take_sign(std::string_view& text) {
+  constexpr std::string_view typeset_minus = "\u2212";
+  if (text.starts_with(typeset_minus)) {
+    text.remove_prefix(typeset_minus.size());
+    return true;
+  }
+  const bool is_negative = text.starts_with('-');
+  if (is_negative || text.starts_with('+')) text.remove_prefix(1);
+  return is_negative;
+}
 
 Cell parse_cell(std::string_view text) {
   if (text.empty()) return {};

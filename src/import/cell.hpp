@@ -27,6 +27,9 @@ struct Cell {
   }
 };
 
+// Removes the sign, and returns whether it was a minus.
+bool take_sign(std::string_view& text);
+
 // The decimal mark is a point.
 Cell parse_cell(std::string_view text);
 

@@ -5,7 +5,7 @@ namespace {
 
 // Whether `mark` stands as it does in 12,345,678.
 bool is_grouped(std::string_view whole, char mark) {
-  if (whole.starts_with('-') || whole.starts_with('+')) whole.remove_prefix(1);
+  take_sign(whole);
   if (whole.size() < 5 || whole.size() % 4 == 0 || whole.front() == '0') return false;
   for (std::size_t at = 0; at < whole.size(); ++at) {
     const bool is_digit = whole[at] >= '0' && whole[at] <= '9';

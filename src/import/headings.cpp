@@ -35,6 +35,22 @@ bool is_numbering(const Line& line) {
   return line.size() > 2;
 }
 
+// Whether a first row, which could be read as values, is unlike the rest in the ways that a header is.
+bool may_be_header(const Line& first, std::span<const Line> rest) {
+  if (first.numbers == 0 && first.has_words()) return true;
+  for (Index column = 0; column < first.size(); ++column) {
+    const auto has_word = [&](const Line& row) { return row.kind_at(column) == Cell::text; };
+    const auto has_number = [&](const Line& row) { return Cell{row.kind_at(column)}.is_number(); };
+    if (has_word(first) && std::ranges::none_of(rest, has_word) && std::ranges::any_of(rest, has_number)) return true;
+  }
+  const auto has_reals = [](const Line& row) { return row.reals > 0; };
+  const auto lacks_first = [](const Line& row) { return row.cells.front().empty(); };
+  if (is_numbering(first)) return lacks_first(first) || std::ranges::any_of(rest, has_reals);
+  // The empty corner of a pivot table, beside years or the like.
+  return lacks_first(first) && std::ranges::none_of(rest, lacks_first) && !has_reals(first) && first.size() > 2 &&
+         (std::ranges::any_of(rest, has_reals) || rest.front().kinds.front() == Cell::text);
+}
+
 // Such as 1.2.3, $5, -, about 7, #DIV/0! or full-width digits.
 bool resembles_number(std::string_view cell) {
   const bool starts_with_digit = cell.find_first_of("0123456789") == cell.find_first_not_of("+-.$(<>~?");
@@ -67,6 +83,7 @@ class Headings {
       dialect_.names = names_of(last, dialect_.width);
     } else {
       check_title_without_header(last, rows);
+      check_first_row(rows);
     }
     dialect_.last_heading_line = last.line;
     dialect_.title_lines = static_cast<Index>(above) - (dialect_.names.empty() ? 0 : 1);
@@ -95,15 +112,8 @@ class Headings {
   }
 
   void check_first_row(std::span<const Line> rows) const {
-    const Line& first = rows.front();
-    if (rows.size() < 2 || !first.is_data()) return;
-    const auto rest = rows.subspan(1);
-    const bool has_odd_word =
-        std::ranges::any_of(first.cells, [](auto cell) { return parse_cell(cell).kind == Cell::text; }) &&
-        first.numbers < first.extent() &&
-        std::ranges::all_of(rest, [&](const Line& row) { return row.numbers == first.size(); });
-    if (has_odd_word || (is_numbering(first) && (first.cells.front().empty() || rest.front().reals == first.size())))
-      throw doubt(first, "may be a header or a row; say which with --header yes or --header no");
+    if (rows.size() >= 2 && rows.front().kept_words == 0 && may_be_header(rows.front(), rows.subspan(1)))
+      throw doubt(rows.front(), "may be a header or a row; say which with --header yes or --header no");
   }
 
   void check_header(const Line& header) const {

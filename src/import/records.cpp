@@ -35,8 +35,7 @@ bool starts_comment(std::string_view text, const ImportOptions& options) {
 
 // RFC 4180, with any delimiter and line end, and with padding. Returns the record's end, or null if a quote is open.
 template <class Separator, class Padding, class Stop>
-const char* parse_record(std::string_view text, Separator separator, Padding padding, Stop stop, Record& record,
-                         Index& inner_lines) {
+const char* parse_record(std::string_view text, Separator separator, Padding padding, Stop stop, Record& record) {
   bool is_open = false;
   std::string_view inside;
   const auto view = [](auto& match) { return std::string_view(x3::_attr(match).begin(), x3::_attr(match).end()); };
@@ -44,7 +43,7 @@ const char* parse_record(std::string_view text, Separator separator, Padding pad
   const auto add_bare = [&](auto& match) { record.cells.push_back(trimmed(view(match))); };
   const auto add_quoted = [&] {
     record.cells.push_back(trimmed(inside));
-    inner_lines += count_line_ends(inside);
+    record.inner_lines += count_line_ends(inside);
   };
   const auto line_end = x3::eol | x3::eoi;
   const auto closing = x3::lit('"') | x3::eoi[([&] { is_open = true; })];
@@ -56,11 +55,11 @@ const char* parse_record(std::string_view text, Separator separator, Padding pad
   return is_open ? nullptr : at;
 }
 
-const char* parse_record(std::string_view text, char delimiter, Record& record, Index& inner_lines) {
+const char* parse_record(std::string_view text, char delimiter, Record& record) {
   const auto space = x3::lit(' ') | '\t';
-  if (delimiter == blank) return parse_record(text, +space >> !(x3::eol | x3::eoi), *space, space, record, inner_lines);
+  if (delimiter == blank) return parse_record(text, +space >> !(x3::eol | x3::eoi), *space, space, record);
   const auto padding = *(space - delimiter);
-  return parse_record(text, padding >> delimiter >> padding, padding, x3::lit(delimiter), record, inner_lines);
+  return parse_record(text, padding >> delimiter >> padding, padding, x3::lit(delimiter), record);
 }
 
 }  // namespace
@@ -83,18 +82,18 @@ bool Cursor::take(Record& record, char delimiter, const ImportOptions& options) 
   record.line = line;
   record.cells.clear();
   record.is_comment = starts_comment(start, options);
-  Index inner_lines = 0;
+  record.inner_lines = 0;
   if (record.is_comment) {
     record.text = trimmed(take_line());
-    parse_record(record.text, delimiter, record, inner_lines);
+    parse_record(record.text, delimiter, record);
     return true;
   }
-  const char* end = parse_record(text, delimiter, record, inner_lines);
+  const char* end = parse_record(text, delimiter, record);
   if (end == nullptr) return false;
   record.text = text.substr(0, end - text.data());
   if (record.size() == 1 && record.cells.front().empty() && !start.starts_with('"')) record.cells.clear();
   text.remove_prefix(record.text.size());
-  line += 1 + inner_lines;
+  line += 1 + record.inner_lines;
   return true;
 }
 

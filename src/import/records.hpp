@@ -9,7 +9,8 @@
 namespace shardrun::importing {
 
 struct Record {
-  Index line = 0;  // counted from 1
+  Index line = 0;         // counted from 1
+  Index inner_lines = 0;  // line ends within quotes
   std::string_view text;
   bool is_comment = false;
   std::vector<std::string_view> cells;  // without padding or outer quotes; none for a blank line

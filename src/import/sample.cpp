@@ -12,6 +12,7 @@ Sample::Sample(Cursor cursor, char delimiter, const Request& request) {
     if (line.is_comment || line.extent() == 0) continue;
     for (Index column = 0; column < line.size(); ++column) {
       const Cell cell = decimal.parse(line.cells[column]);
+      line.kinds.push_back(cell.kind);
       line.numbers += cell.is_number() ? 1 : 0;
       line.reals += cell.kind == Cell::real ? 1 : 0;
       line.kept_words += cell.kind == Cell::text && request.keeps(column) ? 1 : 0;

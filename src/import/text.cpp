@@ -26,7 +26,12 @@ class Table {
     if (record.is_comment) return skip_comment(record);
     if (record.extent() > 0) return add_row(record);
     // Spreadsheets leave empty rows around a table. Within it, they keep the other rows in their places.
-    if (rows_ > 0) ++(record.fits(dialect_.width) ? empty_rows_ : blank_lines_);
+    const bool has_begun = rows_ > 0 || !dialect_.names.empty();
+    if (record.fits(dialect_.width)) {
+      ++(has_begun ? empty_rows_ : empty_rows_above_);
+    } else if (rows_ > 0) {
+      ++blank_lines_;
+    }
   }
 
   void finish(Sink& sink) {
@@ -39,6 +44,7 @@ class Table {
     for (const auto& [count, what] : {std::pair{dialect_.title_lines, "title lines"},
                                       {comments_, "comment lines"},
                                       {dialect_.width == 1 ? inner_blank_lines_ : 0, "blank lines between values"},
+                                      {empty_rows_above_, "empty rows at the start"},
                                       {empty_rows_, "empty rows at the end"}}) {
       if (count > 0) sink.note(fmt::format("{}: {} left out: {}", file_, what, count));
     }
@@ -46,6 +52,9 @@ class Table {
     if ((dialect_.width == 1 || dialect_.title_lines > 0) && !dialect_.names.empty())
       sink.note(fmt::format("{}: line {}, starting {}, is read as the header", file_, dialect_.last_heading_line,
                             excerpt(dialect_.names.front())));
+    // A stray quote, such as a ditto mark, would swallow rows.
+    if (first_long_row_ > 0)
+      sink.note(fmt::format("{}: quotes join several lines into one row, first on line {}", file_, first_long_row_));
     if (type_.has_missing() && type_.has_nan())
       sink.note(fmt::format("{}: NaN marks the missing values, so the cells that say nan count as missing too", file_));
     sink.declare(description);
@@ -60,6 +69,7 @@ class Table {
       for (Index column = 0; column < columns_.size(); ++column) spool_.add({});
     }
     inner_blank_lines_ = blank_lines_;
+    if (record.inner_lines > 0 && first_long_row_ == 0) first_long_row_ = record.line;
     for (const Index column : sources_) {
       const Place place{file_, record, column};
       const Cell cell = decimal_.read(place);
@@ -110,6 +120,8 @@ class Table {
   Spool spool_;
   Index rows_ = 0;
   Index empty_rows_ = 0;  // since the last row that held something
+  Index empty_rows_above_ = 0;
+  Index first_long_row_ = 0;  // the line of the first row that spans several
   Index comments_ = 0;
   Index blank_lines_ = 0;
   Index inner_blank_lines_ = 0;

@@ -9,7 +9,8 @@ std::optional<Fault::Kind> refusal_of(Cell cell, Type type, bool has_fill) {
   std::uint64_t value = 0;
   std::int64_t fault = no_index;
   cell.put({&value, &fault, type, has_fill}, 0);
-  return fault == no_index ? std::nullopt : std::optional(Fault::unpack(fault).kind);
+  const auto found = Fault::unpack(fault);
+  return found ? std::optional(found->kind) : std::nullopt;
 }
 
 }  // namespace

@@ -18,12 +18,9 @@ template <class T>
 Index find_nan(const void* values, Index count, Missing missing) {
   using Word = Bits<T>;
   const auto* words = static_cast<const Word*>(values);
-  const Word infinite = bits_of(static_cast<T>(infinity));
   const auto absent = static_cast<Word>(missing.bits);
-  // In integers and without a branch, so that it is vectorised.
-  const auto is_stray = [=](Word word) {
-    return ((word & std::numeric_limits<Key<T>>::max()) > infinite) & (word != absent);
-  };
+  // Without a branch, so that it is vectorised.
+  const auto is_stray = [=](Word word) { return is_nan_word<T>(word) & (word != absent); };
   Word any = 0;
   cpu::with_simd([&](auto) {
     Word found = 0;

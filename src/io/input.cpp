@@ -115,6 +115,14 @@ Index Input::least_tile_bytes() const {
                                  std::min<Int128>(Int128{chunks.rows} * chunks.span * size_of(type()), 32 * mebibyte)));
 }
 
+Index Input::least_ordered_tile_bytes() const {
+  // Each column takes a read of its own.
+  constexpr Index values_a_read = 128;
+  constexpr Index most_values = Index{1} << 23;
+  if (!is_column_major()) return 0;
+  return std::min(std::min(columns(), most_values) * std::min(rows(), values_a_read), most_values) * size_of(type());
+}
+
 Index Input::rows_per_sweep_tile() const {
   const ChunkFacts largest = largest_chunks();
   const Index cached_values = cache_limit_ / 2 / size_of(type());
@@ -164,6 +172,13 @@ View Input::read(const Region& region, void* to) const {
     }
   }
   return {to, type(), region.rows, region.columns, missing()};
+}
+
+View Input::read_transposed(const Region& region, void* to) const {
+  read_rectangle(Range{0, region.rows}.shifted(region.first / columns()),
+                 Range{0, region.columns}.shifted(region.first % columns()),
+                 {static_cast<std::byte*>(to), 1, region.rows});
+  return {to, type(), region.columns, region.rows, missing()};
 }
 
 void Input::read_rectangle(Range rows, Range columns, Places places) const {

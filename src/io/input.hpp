@@ -36,6 +36,8 @@ class Input {
   // have.
   Index least_tile_bytes() const;
   Index rows_per_tile() const { return is_column_major() ? least_read_bytes / size_of(type()) : 1; }
+  // The same for work that must go through all values in row-major order.
+  Index least_ordered_tile_bytes() const;
   // Going down a few columns at a time would decode wide chunks again and again. If so, this is how many rows a tile
   // should have in a sweep that takes all the columns in turn; otherwise it is zero.
   Index rows_per_sweep_tile() const;
@@ -45,6 +47,8 @@ class Input {
 
   // Threads may read at once.
   View read(const Region& region, void* to) const;
+  // The same for a rectangle, whose columns become the rows of the tile.
+  View read_transposed(const Region& region, void* to) const;
   // Whether read() would have refused some values that came from an input with the same key.
   bool refuses(const void* values, Index count) const { return first_refused(form_, values, count) != no_index; }
 

@@ -2,6 +2,8 @@
 
 #include <strings.h>
 
+#include <ranges>
+
 #include "base/error.hpp"
 #include "kernels/cpu/simd.hpp"
 #include "kernels/output.hpp"
@@ -30,6 +32,7 @@ std::vector<long double> netcdf_default_fill(Type type) {
 template <class T>
 struct Packing::Rules {
   using Number = Arithmetic<T>;
+  using Word = Bits<T>;
   using Limits = std::numeric_limits<Number>;
 
   std::vector<Number> absent;
@@ -55,54 +58,87 @@ struct Packing::Rules {
     return static_cast<Number>(std::clamp<long double>(value, Limits::lowest(), Limits::max()));
   }
 
-  // Some stored value that is missing, if any can be.
-  std::optional<Number> example() const {
-    if (!absent.empty()) return absent.front();
-    if (least > Limits::lowest()) return Limits::lowest();
-    if (greatest < Limits::max()) return Limits::max();
-    return {};
+  // The stored value that stands for all the missing ones, if there can be any.
+  Missing mark_for(const Packing& packing) const {
+    const bool has_rules = !absent.empty() || least > Limits::lowest() || greatest < Limits::max();
+    if (!has_rules && !packing.nan_is_missing_) return {};
+    if constexpr (is_float_v<T>) return Missing::as(Missing::reserved_nan<T>());
+    return Missing::as(static_cast<T>(!absent.empty() ? absent.front()
+                                                      : (least > Limits::lowest() ? Limits::lowest() : Limits::max())));
   }
 
-  template <class To>
+  // Compares as the value does. Compilers do not vectorise float16, so integers stand for it, with NaN at both ends.
+  static auto rank(Word word) {
+    if constexpr (std::is_same_v<T, Half>) {
+      const auto size = static_cast<std::int16_t>(word & 0x7fff);
+      return static_cast<std::int16_t>(word >> 15 != 0 ? -size : size);
+    } else {
+      return same_bits<T>(word);
+    }
+  }
+  static auto rank_of(Number number) { return rank(bits_of(static_cast<T>(number))); }
+
+  // Gives all missing values the bits of `mark`, and all other NaN the usual ones.
+  void unify(const Packing& packing, Missing mark, Word* words, Index count) const {
+    const auto missing = mark.value<Word>();
+    const Word nan = packing.nan_is_missing_ ? missing : bits_of(fill_value<T>());
+    if (is_float_v<T> || least > Limits::lowest() || greatest < Limits::max()) {
+      const auto low = rank_of(least);
+      const auto high = rank_of(greatest);
+      const auto first = absent.empty() ? rank(missing) : rank_of(absent.front());
+      for (Index i = 0; i < count; ++i) {
+        const Word word = words[i];
+        const bool lacks = (rank(word) < low) | (rank(word) > high) | (rank(word) == first);
+        words[i] = is_nan_word<T>(word) ? nan : (lacks ? missing : word);
+      }
+    }
+    // Integers are marked by the first of these.
+    for (const Number number : absent | std::views::drop(1)) {
+      const auto other = rank_of(number);
+      for (Index i = 0; i < count; ++i) words[i] = rank(words[i]) == other ? missing : words[i];
+    }
+  }
+
+  // Returns the offset of the first finite value that overflows, or no_index.
+  static Index scale(const Packing& packing, Missing mark, const T* stored, Index count, double* to) {
+    const double missing = packing.missing_.value<double>();
+    const double factor = packing.scale_;
+    const double offset = packing.offset_;
+    // Comparing after the conversion, where that is exact, spares the widening of masks.
+    const double wide_mark = mark.declared ? static_cast<double>(mark.value<T>()) : not_a_number;
+    for (Index i = 0; i < count; ++i) {
+      const auto value = static_cast<double>(stored[i]);
+      const bool lacks = !is_float_v<T> && sizeof(T) < 8 ? value == wide_mark : mark.is(stored[i]);
+      to[i] = lacks ? missing : value * factor + offset;
+    }
+    if (!is_float_v<T> && is_finite(std::abs(factor) * 0x1p64 + std::abs(offset))) return no_index;
+
+    const double nan = packing.nan_is_missing_ ? missing : fill_value<double>();
+    Index overflow = no_index;
+    for (Index i = 0; i < count; ++i) {
+      to[i] = is_nan(to[i]) & !mark.is(stored[i]) ? nan : to[i];
+      const bool overflows = (std::abs(to[i]) == infinity) & (std::abs(static_cast<double>(stored[i])) < infinity);
+      overflow = std::min(overflow, overflows ? i : no_index);
+    }
+    return overflow;
+  }
+
   Index unpack(const Packing& packing, std::byte* values, Index count) const {
+    const Missing mark = mark_for(packing);
     Index overflow = no_index;
     // From the end, so that wider results overwrite only what has been read.
     constexpr Index step = 1024;
     for (Index first = (count - 1) / step * step; first >= 0; first -= step) {
       const Index size = std::min(step, count - first);
-      T stored[step];
-      Bits<T> missing[step];
-      std::memcpy(stored, values + first * sizeof(T), size * sizeof(T));
-      for (Index i = 0; i < size; ++i) missing[i] = (stored[i] < least) | (stored[i] > greatest);
-      for (const Number value : absent) {
-        for (Index i = 0; i < size; ++i) missing[i] |= stored[i] == value;
-      }
-      To* unpacked = reinterpret_cast<To*>(values) + first;
-      write(packing, stored, missing, size, unpacked);
-      Bits<To> any_infinite = 0;
-      if constexpr (std::is_same_v<To, double>) {
-        for (Index i = 0; i < size; ++i) any_infinite |= std::abs(unpacked[i]) == infinity ? 1 : 0;
-      }
-      for (Index i = size - 1; packing.scaled_ && any_infinite != 0 && i >= 0; --i) {
-        if (std::isinf(static_cast<double>(unpacked[i])) && is_finite(static_cast<Number>(stored[i])))
-          overflow = first + i;
-      }
+      Word* own = reinterpret_cast<Word*>(values) + first;
+      if (mark.declared) unify(packing, mark, own, size);
+      if (!packing.scaled_) continue;
+      alignas(64) T stored[step];
+      std::memcpy(stored, own, size * sizeof(T));
+      const Index at = scale(packing, mark, stored, size, reinterpret_cast<double*>(values) + first);
+      if (at != no_index) overflow = first + at;
     }
     return overflow;
-  }
-
-  template <class To>
-  static void write(const Packing& packing, const T* stored, const Bits<T>* missing, Index size, To* to) {
-    const To absent_value = packing.missing_.value<To>();
-    const To nan_value = packing.nan_is_missing_ ? absent_value : fill_value<To>();
-    const bool scaled = packing.scaled_;
-    const double scale = packing.scale_;
-    const double offset = packing.offset_;
-    for (Index i = 0; i < size; ++i) {
-      auto value = static_cast<To>(stored[i]);  // NOLINT(bugprone-signed-char-misuse)
-      if constexpr (std::is_same_v<To, double>) value = scaled ? value * scale + offset : value;
-      to[i] = missing[i] != 0 ? absent_value : (is_nan(value) ? nan_value : value);
-    }
   }
 };
 
@@ -111,15 +147,8 @@ Packing::Packing(const Dataset& dataset, bool raw, bool nan_is_missing)
   if (!raw) read_attributes(dataset);
   nan_is_missing_ |= std::erase_if(absent_, [](long double value) { return std::isnan(value); }) > 0;
   nan_is_missing_ &= is_float(stored_);
-  with_type(stored_, [&]<class T>(T) {
-    const auto example = Rules<T>(*this).example();
-    if (!example && !nan_is_missing_) return;
-    if (scaled_) {
-      missing_ = Missing::as(Missing::reserved_nan<double>());
-    } else {
-      missing_ = Missing::as(is_float_v<T> ? Missing::reserved_nan<T>() : static_cast<T>(example.value_or(0)));
-    }
-  });
+  missing_ = with_type(stored_, [&]<class T>(T) { return Rules<T>(*this).mark_for(*this); });
+  if (scaled_ && missing_.declared) missing_ = Missing::as(Missing::reserved_nan<double>());
 }
 
 void Packing::read_attributes(const Dataset& dataset) {
@@ -162,12 +191,8 @@ Index Packing::unpack(void* values, Index count) const {
   if (!scaled_ && !missing_.declared) return no_index;
   return with_type(stored_, [&]<class T>(T) {
     const Rules<T> rules(*this);
-    auto* bytes = static_cast<std::byte*>(values);
     Index overflow = no_index;
-    cpu::with_simd([&](auto) {
-      overflow =
-          scaled_ ? rules.template unpack<double>(*this, bytes, count) : rules.template unpack<T>(*this, bytes, count);
-    });
+    cpu::with_simd([&](auto) { overflow = rules.unpack(*this, static_cast<std::byte*>(values), count); });
     return overflow;
   });
 }

@@ -2,6 +2,7 @@
 #include "ops/kmeans/fit.hpp"
 #include "ops/line_statistics.hpp"
 #include "ops/operations.hpp"
+#include "report/origin.hpp"
 
 namespace shardrun {
 namespace {
@@ -186,7 +187,15 @@ class Kmeans {
 
 Operation prepare_kmeans(Context& context) {
   const Kmeans kmeans(context);
-  return {kmeans, kmeans.workload(), false};
+  const auto describe_table = [&context](Attributes& attributes) {
+    attributes.merge(
+        report::table_attributes(context.inputs().front(), context.step.selection, context.results.folder()));
+  };
+  return {.compute = kmeans,
+          .workload = kmeans.workload(),
+          .is_one_pass = false,
+          .amend = describe_table,
+          .reports_stages = true};
 }
 
 }  // namespace shardrun

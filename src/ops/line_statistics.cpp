@@ -6,6 +6,9 @@
 namespace shardrun {
 namespace {
 
+// Shorter pieces of columns are summed sooner side by side than one by one.
+constexpr Index least_column_rows = 256;
+
 class LineStatistics {
  public:
   LineStatistics(Team& team, const Input& input, Axis axis, const std::vector<Stat>& stats,
@@ -142,7 +145,25 @@ class LineStatistics {
   }
 
   void add(Worker& worker, RunningSummaries& running, const Tile& tile) const {
+    const bool takes_any_order = axis_ == Axis::all && !needs_.positions;
+    const bool has_long_columns = axis_ == Axis::down_columns && tile.region.rows >= least_column_rows;
+    if (worker.prefers_transposed(input_) && (takes_any_order || has_long_columns))
+      return add_as_stored(worker, running, tile);
     running.add(worker.load(input_, tile.region, type_), tile.shape, tile.steps.begin);
+  }
+
+  // A few columns at a time, which stay in the cache.
+  void add_as_stored(Worker& worker, RunningSummaries& running, const Tile& tile) const {
+    const Region& region = tile.region;
+    const Range columns{0, region.columns};
+    const Index step = ceil_div(cpu_tile_bytes, std::max<Index>(region.rows, 1) * size_of(input_.type()));
+    for (Index i = 0; i < columns.pieces(step); ++i) {
+      const Range some = columns.piece(i, step);
+      const View values =
+          worker.load_transposed(input_, {region.first + some.begin, region.rows, some.size(), region.stride}, type_);
+      axis_ == Axis::all ? running.add(values, {1, values.size(), 1}, 0)
+                         : running.add(values, {some.size(), region.rows, 1}, tile.steps.begin, some.begin);
+    }
   }
 
   void finish(Worker& worker, const Summaries& state, Range lines) const {

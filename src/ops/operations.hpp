@@ -14,6 +14,9 @@ struct Operation {
   Workload workload;
   // It goes down the rows once and heeds the journal's horizon, so it can share a read.
   bool is_one_pass = true;
+  // Changes what the output's attributes would otherwise be.
+  std::function<void(Attributes&)> amend = [](Attributes&) {};
+  bool reports_stages = false;
 };
 
 Operation prepare_reduce(Context& context);

@@ -54,6 +54,12 @@ Json json_of(const Target& target, const std::vector<std::int64_t>& words, const
   return target.spec.shape.empty() ? values.front() : values;
 }
 
+// The data sets hold it too.
+void drop_long_result(Attributes& attributes) {
+  auto& result = std::get<std::string>(attributes.at("result"));
+  if (result.size() > 1 << 16) result = "{}";
+}
+
 }  // namespace
 
 Operation prepare_reduce(Context& context) {
@@ -77,7 +83,7 @@ Operation prepare_reduce(Context& context) {
   }
   targets = context.results.declare(targets);
 
-  return {[&step, &input, stats, targets, count_at](Team& team, Journal& journal) -> Json {
+  const auto compute = [&step, &input, stats, targets, count_at](Team& team, Journal& journal) -> Json {
     write_line_statistics(team, journal, input, step.axis, stats, targets);
     const Shape& shape = targets.front().spec.shape;
     const bool is_wanted = step.json || step.output.empty() || count_of(shape) <= most_summarized_lines;
@@ -88,7 +94,13 @@ Operation prepare_reduce(Context& context) {
     for (const Target& target : std::span(targets).first(step.stats.size()))
       result[target.spec.name] = json_of(target, results.collect(target), counts);
     return result;
-  }};
+  };
+  const bool is_ordered = step.axis == Axis::all && std::ranges::any_of(stats, [](Stat stat) {
+                            return stat == Stat::argmin || stat == Stat::argmax;
+                          });
+  return {.compute = compute,
+          .workload = {.least_tile_bytes = is_ordered ? input.least_ordered_tile_bytes() : 0},
+          .amend = drop_long_result};
 }
 
 }  // namespace shardrun

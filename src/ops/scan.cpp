@@ -11,7 +11,9 @@ class Scan {
         input_(input),
         target_(target),
         team_(team),
-        type_(kernel_type(input.type())),
+        op_(step.scan_op == ScanOp::sum && is_float(input.type()) && !is_float(target.spec.type) ? ScanOp::whole_sum
+                                                                                                 : step.scan_op),
+        type_(op_ == ScanOp::whole_sum ? Type::f64 : kernel_type(input.type())),
         block_(block_for(input.shape(), step.axis)),
         pass_(team, journal, input.shape(), step.axis, demands(), Carries::prefixes) {}
 
@@ -35,11 +37,11 @@ class Scan {
     std::byte* totals = team_.lead().scratch(1, world.size() * running_.bytes());
     team_.gather(running_.data(), totals, running_.bytes());
     restore_running();
-    backend.scan_skip(type_, step_.scan_op, totals, world.rank(), plan().lines().size(), running_.data());
+    backend.scan_skip(type_, op_, totals, world.rank(), plan().lines().size(), running_.data());
   }
 
   ScanTile total(Worker& worker, const Tile& tile, Index task) {
-    ScanTile scan{worker.load(input_, tile.region, type_), tile.shape, block_, step_.scan_op, step_.exclusive};
+    ScanTile scan{worker.load(input_, tile.region, type_), tile.shape, block_, op_, step_.exclusive};
     if (plan().tiles_hold_whole_lines() && scan.blocks() == 1) return scan;
     scan.carries = worker.scratch(0, scan.scratch_bytes());
     worker.backend().scan_totals(scan);
@@ -108,6 +110,7 @@ class Scan {
   const Input& input_;
   const Target& target_;
   Team& team_;
+  ScanOp op_;
   Type type_;
   Index block_;
   Pass pass_;
@@ -121,10 +124,11 @@ Operation prepare_scan(Context& context) {
   const Input& input = context.open_table();
   const Type type = step.dtype.value_or(widest(input.value_type()));
   const Target target = context.declare(Target::of("scan", type, input.shape(), input.missing().declared));
-  return {[&step, &input, target](Team& team, Journal& journal) {
+  const auto compute = [&step, &input, target](Team& team, Journal& journal) {
     if (count_of(input.shape()) > 0) Scan(step, input, target, team, journal).run();
     return describe_array(target);
-  }};
+  };
+  return {compute, {.least_tile_bytes = step.axis == Axis::all ? input.least_ordered_tile_bytes() : 0}};
 }
 
 }  // namespace shardrun

@@ -8,9 +8,6 @@
 namespace shardrun {
 namespace {
 
-// The data sets of a reduce hold its result too, so a long one is left out of the attributes.
-constexpr std::size_t longest_reduce_attribute = 1 << 16;
-
 Operation prepare_operation(Context& context) {
   static const std::map<std::string_view, Operation (*)(Context&)> operations{
       {"reduce", prepare_reduce},     {"scan", prepare_scan},     {"sos", prepare_sos},
@@ -63,7 +60,7 @@ std::filesystem::path Task::checkpoint_path() const {
 
 Workload Task::workload() const {
   Workload workload = operation_.workload;
-  workload.least_tile_bytes = context_.least_tile_bytes();
+  workload.least_tile_bytes = std::max(workload.least_tile_bytes, context_.least_tile_bytes());
   return workload;
 }
 
@@ -140,16 +137,13 @@ void Task::verify() {
 }
 
 Json Task::finish(std::optional<double> began, Attributes attributes) {
-  std::string result = text_of(report_["result"]);
-  if (step_.command == "reduce" && result.size() > longest_reduce_attribute) result = "{}";
   attributes.insert({{"program_version", SHARDRUN_VERSION},
                      {"command", step_.command},
                      {"options", text_of(step_.recorded)},
-                     {"result", result},
+                     {"result", text_of(report_["result"])},
                      {"operands", step_.inputs}});
   attributes.merge(report::folder_attributes(results_.folder()));
-  if (step_.command == "kmeans")
-    attributes.merge(report::table_attributes(context_.inputs().front(), step_.selection, results_.folder()));
+  operation_.amend(attributes);
   const double since = began.value_or(made_);
   seconds_.start += made_ - since;
   const RankFigures figures(machine_.world(), seconds_, now() - since, report_["bytes_read"].get<Index>());
@@ -158,7 +152,7 @@ Json Task::finish(std::optional<double> began, Attributes attributes) {
 
   if (journal_->has_resumed()) report_["resumed"] = true;
   report_["seconds"] = json_of(seconds_, now() - since);
-  if (step_.command == "kmeans")
+  if (operation_.reports_stages)
     report_["stages"] = {{"prepare", seconds_.prepare}, {"seed", seconds_.seed}, {"iterate", seconds_.iterate}};
   report_["collectives"] = json_of(machine_.world().traffic() - earlier_traffic_);
   report_["by_rank"] = figures.json();

@@ -9,8 +9,7 @@ constexpr Index mebibyte = 1 << 20;
 constexpr Index least_worker_bytes = 2 * mebibyte;
 constexpr Index usual_worker_bytes = 48 * mebibyte;
 
-// A CPU tile should still be in the core's cache when the read returns. A GPU tile should hide its launches.
-constexpr Index cpu_tile_bytes = mebibyte / 4;
+// A GPU tile should hide its launches.
 constexpr Index gpu_tile_bytes = 4 * mebibyte;
 // Smaller pieces are bound by the calls that copy them, and larger ones take long to pin.
 constexpr Index gpu_staging_bytes = 2 * mebibyte;
@@ -92,7 +91,8 @@ Index Plan::size_tiles(Index lines, const Demands& demands, const Budget& budget
   if (down_) {
     // A wider tile than usual keeps the reads of its rows long.
     const Index allowed = std::min(4 * wanted, budget.worker_bytes / 2 / demands.buffer_bytes);
-    const Index least_steps = keep_whole ? length : aligned(least_tile_rows);
+    const Index least_rows = std::max(least_tile_rows, std::min({demands.least_rows, length, allowed}));
+    const Index least_steps = keep_whole ? length : aligned(least_rows);
     const Index most = std::max<Index>(1, std::min(allowed / least_steps, most_lines));
     Index groups = std::max<Index>(1, ceil_div(lines, most));
     // Workers that have as many short groups each need share no state.

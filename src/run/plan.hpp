@@ -8,6 +8,9 @@
 
 namespace shardrun {
 
+// A CPU tile should still be in the core's cache when the read returns.
+inline constexpr Index cpu_tile_bytes = 1 << 18;
+
 struct Workload {
   // A guess at the arithmetic that a GPU would spare one CPU core. One pass over a file has none: reading bounds it.
   double core_seconds = 0;

@@ -21,13 +21,13 @@ RunningSummaries::RunningSummaries(Worker& worker, Index lines, Needs needs)
   backend_.clear(state_);
 }
 
-void RunningSummaries::add(const View& tile, Lines shape, Index first_step) {
+void RunningSummaries::add(const View& tile, Lines shape, Index first_step, Index first_line) {
   steps_since_carries_ += shape.length;
   if (steps_since_carries_ > additions_between_carries) {
     backend_.move_carries(state_);
     steps_since_carries_ = shape.length;
   }
-  backend_.accumulate(tile, shape, first_step, state_);
+  backend_.accumulate(tile, shape, first_step, state_.slice(first_line, shape.count()));
 }
 
 SharedSummaries::SharedSummaries(Team& team, Index lines, Needs needs)

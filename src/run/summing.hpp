@@ -10,7 +10,7 @@ class RunningSummaries {
  public:
   RunningSummaries(Worker& worker, Index lines, Needs needs);
 
-  void add(const View& tile, Lines shape, Index first_step);
+  void add(const View& tile, Lines shape, Index first_step, Index first_line = 0);
   const Summaries& state() const { return state_; }
 
  private:

@@ -53,6 +53,17 @@ View Worker::load(const Input& input, const Region& region, Type type, int opera
   return tile;
 }
 
+View Worker::load_transposed(const Input& input, const Region& region, Type type) {
+  View tile;
+  {
+    const Timed timed(seconds_reading);
+    tile = input.read_transposed(region, buffer(Use::loaded, 0, region.size() * size_of(input.type())));
+    bytes_read += tile.bytes();
+  }
+  if (input.type() == type) return tile;
+  return backend_->convert(tile, {buffer(Use::widened, 0, region.size() * size_of(type)), fault_word(), type});
+}
+
 Output Worker::output(const Target& target, Index count) {
   const auto tag = static_cast<std::uint8_t>(target.number);
   return {buffer(Use::output, tag, count * size_of(target.spec.type)), fault_word(), target.spec.type,
@@ -102,7 +113,7 @@ std::optional<Fault> Worker::fault() {
   std::int64_t word = 0;
   backend_->copy(&word, fault_word(), sizeof(word));
   backend_->wait();
-  return word == no_index ? std::nullopt : std::optional(Fault::unpack(word));
+  return Fault::unpack(word);
 }
 
 }  // namespace shardrun

@@ -27,6 +27,13 @@ class Worker {
   // With `home`, it goes to that place on the device instead.
   View load(const Input& input, const Region& region, Type type, int operand = 0, void* home = nullptr);
 
+  // Whether load_transposed() is allowed, and spares a transposition.
+  bool prefers_transposed(const Input& input) const {
+    return !backend_->is_gpu() && input.is_column_major() && !resident_.holds(input);
+  }
+  // Of a rectangle, and to a type that holds every value.
+  View load_transposed(const Input& input, const Region& region, Type type);
+
   // Room on the device for `count` values of a target.
   Output output(const Target& target, Index count);
   // Downloads the output() of each target and writes it, or throws if a kernel refused a value.

@@ -85,7 +85,7 @@ class Assignment {
       scratch_.by_tier.back().push_range(first, count);
       return count;
     }
-    Pair loose[most_step_rows];
+    Pairing loose[most_step_rows];
     Row queued[most_step_rows];
     Index loose_count = 0;
     Index queued_count = 0;
@@ -100,7 +100,7 @@ class Assignment {
     return unsure;
   }
 
-  void tighten(std::span<const Pair> own) {
+  void tighten(std::span<const Pairing> own) {
     double distances[most_step_rows];
     exact_distances(batch_.rows, model_, own, distances);
     float uppers[most_step_rows];

@@ -14,8 +14,8 @@ Verdicts try_candidates(const View& rows, const Model& model, Tile& tile, std::s
   if (has_tile) tile.load(std::span(chosen).first(count));
 
   Verdicts verdicts;
-  std::vector<Pair> in_tile;
-  std::vector<Pair> in_batch;
+  std::vector<Pairing> in_tile;
+  std::vector<Pairing> in_batch;
   std::vector<double> distances;
   constexpr Label step = 480;  // keeps the lists short
   for (Label first = 0; first < model.k; first += step) {
@@ -27,7 +27,7 @@ Verdicts try_candidates(const View& rows, const Model& model, Tile& tile, std::s
       for (Row i = 0; i < count * labels.count; ++i) in_tile.push_back({i % count, first + i / count});
     }
     in_batch = in_tile;
-    for (Pair& pair : in_batch) pair.row = chosen[pair.row];
+    for (Pairing& pair : in_batch) pair.row = chosen[pair.row];
     distances.resize(in_batch.size());
     exact_distances(rows, model, in_batch, distances.data());
     // A row's candidates come in order of label, so the first of a tie stays.

@@ -7,8 +7,8 @@ namespace {
 
 // Terms are computed along the rows, then turned so that each lane adds its own from left to right.
 template <int Lanes, class T, class Place>
-void distances_by_lane(const T* rows, const double* centroids, Index columns, Place place, std::span<const Pair> pairs,
-                       double* out) {
+void distances_by_lane(const T* rows, const double* centroids, Index columns, Place place,
+                       std::span<const Pairing> pairs, double* out) {
   const Index count = std::ssize(pairs);
   const Index ahead = Lanes * ceil_div(64, columns);
   for (Index first = 0; first < count; first += Lanes) {
@@ -16,7 +16,7 @@ void distances_by_lane(const T* rows, const double* centroids, Index columns, Pl
     const T* later[Lanes];
     const double* centroid[Lanes];
     unrolled<Lanes>([&](auto lane) {
-      const Pair pair = pairs[std::min(first + lane, count - 1)];
+      const Pairing pair = pairs[std::min(first + lane, count - 1)];
       row[lane] = rows + pair.row * columns;
       centroid[lane] = centroids + pair.label * columns;
       later[lane] = rows + pairs[std::min(first + ahead + lane, count - 1)].row * columns;
@@ -42,7 +42,7 @@ void distances_by_lane(const T* rows, const double* centroids, Index columns, Pl
 
 }  // namespace
 
-void exact_distances(const View& rows, const Model& model, std::span<const Pair> pairs, double* out) {
+void exact_distances(const View& rows, const Model& model, std::span<const Pairing> pairs, double* out) {
   with_float_type(rows.type, [&]<class T>(T) {
     with_placement(model.space.metric, [&](auto place) {
       with_simd([&](auto bytes) {

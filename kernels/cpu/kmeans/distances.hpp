@@ -10,11 +10,11 @@ namespace shardrun::cpu {
 // A row's number in its batch.
 using Row = std::int32_t;
 
-struct Pair {
+struct Pairing {
   Row row;
   Label label;
 };
 
-void exact_distances(const View& rows, const Model& model, std::span<const Pair> pairs, double* out);
+void exact_distances(const View& rows, const Model& model, std::span<const Pairing> pairs, double* out);
 
 }  // namespace shardrun::cpu

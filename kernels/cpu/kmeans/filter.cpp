@@ -16,7 +16,7 @@ void measure_drifts(const Model& model, const Filter& filter, Labels labels) {
   const Index columns = model.space.columns;
   Model between = model;
   between.space.metric = {};
-  std::vector<Pair> pairs;
+  std::vector<Pairing> pairs;
   for (Label label = labels.first; label < labels.first + labels.count; ++label) {
     filter.drifts[label] = 0;
     if (std::memcmp(filter.previous + label * columns, model.placed + label * columns, 8 * columns) != 0)

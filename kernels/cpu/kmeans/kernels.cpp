@@ -31,7 +31,7 @@ class Kernels final : public kmeans::KernelsOn<Loops> {
   }
 
   void distances(const Batch& batch, const Model& model, double* out) override {
-    std::array<Pair, 512> pairs;
+    std::array<Pairing, 512> pairs;
     for (Row first = 0; first < batch.rows.rows; first += pairs.size()) {
       const Index count = std::min(std::ssize(pairs), batch.rows.rows - first);
       for (Row i = 0; i < count; ++i) pairs[i] = {first + i, std::max(batch.labels[first + i], 0)};

@@ -115,7 +115,7 @@ constexpr int panel_group = Lanes == 16 ? 6 : 12 / panel_vectors<Lanes>;
 
 template <int Lanes, bool Wide>
 void find_in_panel(Tile& tile, const Filter& filter, const ErrorBound& bound, Labels labels, const float* ceilings,
-                   std::vector<Pair>& out) {
+                   std::vector<Pairing>& out) {
   const Strip<Lanes, panel_vectors<Lanes>, panel_group<Lanes>, Wide> strip(tile, 0, filter, bound);
   constexpr int chunk = 24;
   float lowers[chunk][Tile::panel_rows];
@@ -162,7 +162,7 @@ void rank(Tile& tile, const Filter& filter, const ErrorBound& bound, const Label
 }
 
 void find_candidates(Tile& tile, const Filter& filter, const ErrorBound& bound, Labels labels, const float* ceilings,
-                     std::vector<Pair>& out) {
+                     std::vector<Pairing>& out) {
   with_shape(tile,
              [&](auto lanes, auto wide) { find_in_panel<lanes, wide>(tile, filter, bound, labels, ceilings, out); });
 }

@@ -22,6 +22,6 @@ void rank(Tile& tile, const Filter& filter, const ErrorBound& bound, const Label
 
 // Appends the pairs that the ceilings do not rule out, with rows numbered within the tile, which has one panel.
 void find_candidates(Tile& tile, const Filter& filter, const ErrorBound& bound, Labels labels, const float* ceilings,
-                     std::vector<Pair>& out);
+                     std::vector<Pairing>& out);
 
 }  // namespace shardrun::cpu

@@ -42,6 +42,22 @@ class ColumnLanes::Strip {
     for (; row <= rows; ++row) add<1>(values_ + row * period_, row < rows ? lanes_ : longer);
   }
 
+  // Before hand_over(). The strip's first value is `element` of the lines, counted through their rows.
+  void locate(ColumnLanes& all, Index first, Index element) const {
+    const auto step_of = [&](int j, Key<T> key) {
+      Index at = j;
+      while (key_of(values_[at]) != key) at += period_;
+      return (element + at) / all.state_.lines;
+    };
+    for (int j = 0; j < lanes_; ++j) {
+      if (least_[j] > greatest_[j]) continue;
+      const Index lane = first + j;
+      const bool is_first = all.least_at_[lane] == no_index;
+      if (is_first || least_[j] < all.least_[lane]) all.least_at_[lane] = step_of(j, least_[j]);
+      if (is_first || greatest_[j] > all.greatest_[lane]) all.greatest_at_[lane] = step_of(j, greatest_[j]);
+    }
+  }
+
   void hand_over(ColumnLanes& all, Index first) const {
     double* __restrict high = &all.high_[first];
     double* __restrict low = &all.low_[first];
@@ -181,7 +197,7 @@ class ColumnLanes::Strip {
   alignas(64) double low_[sizeof(T) == 8 ? most_lanes : 1];
 };
 
-void ColumnLanes::accumulate(const View& tile, Lines lines, const Summaries& state) {
+void ColumnLanes::accumulate(const View& tile, Lines lines, Index first_step, const Summaries& state) {
   const Index period = lines.inner * std::max<Index>(1, strip_bytes / size_of(tile.type) / lines.inner);
   if (state.missing != state_.missing) {
     flush();
@@ -191,6 +207,8 @@ void ColumnLanes::accumulate(const View& tile, Lines lines, const Summaries& sta
     low_.assign(period, 0);
     least_.assign(period, no_index);
     greatest_.assign(period, std::numeric_limits<std::int64_t>::min());
+    least_at_.assign(state.needs.positions ? period : 0, no_index);
+    greatest_at_ = least_at_;
     missing_.assign(period, 0);
     squares_.assign(state.needs.squares ? period : 0, 0);
   }
@@ -206,6 +224,7 @@ void ColumnLanes::accumulate(const View& tile, Lines lines, const Summaries& sta
           const auto lanes = static_cast<int>(std::min(most_lanes, period - first));
           Strip<Present> strip(present, tile.as<typename Present::Value>() + row * period + first, period, lanes);
           strip.add_rows(std::min(step, rows - row), static_cast<int>(std::clamp<Index>(left_over - first, 0, lanes)));
+          if (state.needs.positions) strip.locate(*this, first, first_step * lines.inner + row * period + first);
           strip.hand_over(*this, first);
         }
       }
@@ -227,8 +246,8 @@ void ColumnLanes::flush() {
       *line.missing += missing_[lane];
       if (least_[lane] > greatest_[lane]) continue;
       const auto keys = keys_between<T>(static_cast<Key<T>>(least_[lane]), static_cast<Key<T>>(greatest_[lane]));
-      shared_min(&line.keys[0], keys.least);
-      shared_min(&line.keys[1], keys.greatest);
+      line.offer(0, keys.least, state.needs.positions ? least_at_[lane] : no_index);
+      line.offer(1, keys.greatest, state.needs.positions ? greatest_at_[lane] : no_index);
     }
   });
 }

@@ -13,11 +13,11 @@ namespace shardrun::cpu {
 class ColumnLanes {
  public:
   static bool serves(Type type, Needs needs) {
-    return !needs.positions && (!needs.squares || (size_of(type) <= 2 && !is_float(type)));
+    return is_float(type) ? !needs.positions && !needs.squares : !needs.squares || size_of(type) <= 2;
   }
 
   // The tile is one block of rows. The state is up to date only after flush().
-  void accumulate(const View& tile, Lines lines, const Summaries& state);
+  void accumulate(const View& tile, Lines lines, Index first_step, const Summaries& state);
   void flush();
   // Whether so many sums had to be redone that the general fold would be faster for this state.
   bool struggles_with(const Summaries& state) const {
@@ -37,6 +37,8 @@ class ColumnLanes {
   std::vector<double> low_;
   std::vector<std::int64_t> least_;
   std::vector<std::int64_t> greatest_;
+  std::vector<Index> least_at_;
+  std::vector<Index> greatest_at_;
   std::vector<std::int64_t> missing_;
   std::vector<std::uint64_t> squares_;  // of narrow integers, which fit until the state's carries are due
 };

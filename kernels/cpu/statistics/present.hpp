@@ -20,9 +20,16 @@ struct Presence {
 
   bool lacks(T value) const { return MayBeMissing && bits_of(value) == absent; }
   T or_zero(T value) const { return lacks(value) ? T{0} : value; }
-  Key<T> as_least(T value) const { return lacks(value) ? std::numeric_limits<Key<T>>::max() : key_of(value); }
-  Key<T> as_greatest(T value) const { return lacks(value) ? std::numeric_limits<Key<T>>::min() : key_of(value); }
+  Key<T> as_least(T value) const { return key_or(value, std::numeric_limits<Key<T>>::max()); }
+  Key<T> as_greatest(T value) const { return key_or(value, std::numeric_limits<Key<T>>::min()); }
   Missing missing() const { return {MayBeMissing, MayBeMissing ? absent : 0U}; }
+
+ private:
+  // In masks: GCC would turn a choice into a branch around the reduction, which it then does not vectorise.
+  Key<T> key_or(T value, Key<T> otherwise) const {
+    const auto mask = static_cast<Key<T>>(-static_cast<Key<T>>(lacks(value)));
+    return static_cast<Key<T>>(key_of(value) ^ ((key_of(value) ^ otherwise) & mask));
+  }
 };
 
 template <class Visit>

@@ -14,8 +14,10 @@ inline constexpr int move_columns = 4;  // columns that a thread takes of each
 struct MoveShape {
   int lanes;
   int copies;
+  int first_slice = 0;  // of this launch
 
   SHARDRUN_HD int width() const { return lanes * move_columns; }
+  __device__ Index first_column() const { return (Index{first_slice} + blockIdx.y) * width(); }
 };
 
 // One past the last column stands for the weight, if there is one.
@@ -58,7 +60,7 @@ class SliceInBlock {
         word += (std::uint64_t{memory_[words_ + at]} << 32) | memory_[at];
       if (word == 0) continue;
       const int plane = row / sums_.k;
-      const Index column = Index{blockIdx.y} * shape_.width() + plane % move_columns * shape_.lanes + i % shape_.lanes;
+      const Index column = shape_.first_column() + plane % move_columns * shape_.lanes + i % shape_.lanes;
       shared_add(word_of(sums_, row % sums_.k, plane / move_columns, column), static_cast<std::int64_t>(word));
     }
     for (int i = static_cast<int>(threadIdx.x); i < sums_.k * shape_.copies; i += move_threads) {
@@ -98,7 +100,7 @@ __global__ void __launch_bounds__(move_threads)
   extern __shared__ unsigned local[];
   const Slice slice(sums, shape, local);
   const int step = move_threads / shape.lanes;
-  const Index first_column = Index{blockIdx.y} * shape.width() + threadIdx.x % shape.lanes;
+  const Index first_column = shape.first_column() + threadIdx.x % shape.lanes;
   // How many of this thread's columns are values, and how many are values or the weight.
   const auto columns_below = [&](Index end) {
     return static_cast<int>(std::clamp<Index>(ceil_div(end - first_column, shape.lanes), 0, move_columns));
@@ -110,7 +112,7 @@ __global__ void __launch_bounds__(move_threads)
        segment += static_cast<int>(gridDim.x)) {
     const int count = lists.move_counts[segment];
     const Move* listed = lists.moves + segment * lists.capacity;
-    if (threadIdx.x == 0 && blockIdx.y == 0 && count > 0) shared_add(sums.moved(), count);
+    if (threadIdx.x == 0 && first_column == 0 && count > 0) shared_add(sums.moved(), count);
     for (int first = static_cast<int>(threadIdx.x) / shape.lanes; first < count; first += move_depth * step) {
       Move moves[move_depth];
       T values[move_depth][move_columns];
@@ -172,7 +174,11 @@ void apply_moves(const Stream& stream, const Batch& batch, const Lists& lists, c
   const Index slices = ceil_div(all_lanes, shape.lanes);
   const Index blocks =
       std::clamp<Index>(stream.resident_blocks(kernel, move_threads, shared_bytes) / slices, 1, lists.segments);
-  stream.launch(kernel, dim3(blocks, slices), move_threads, shared_bytes, batch, lists, sums, shape);
+  constexpr int most_grid_rows = 65535;
+  for (; shape.first_slice < slices; shape.first_slice += most_grid_rows) {
+    stream.launch(kernel, dim3(blocks, std::min<Index>(slices - shape.first_slice, most_grid_rows)), move_threads,
+                  shared_bytes, batch, lists, sums, shape);
+  }
 }
 
 }  // namespace shardrun::gpu

@@ -71,3 +71,10 @@ def test_a_fit_that_proves_long_moves_to_the_gpu_with_the_same_bits(shardrun: Ru
     moved = shardrun.run(f"{command} --threads 1", device="auto")
     assert moved.report["device"] == "gpu" and moved.report["bytes_read"] == 2 * 300_000 * 8 * 4
     assert_same_bits(moved, shardrun.run(command, device="cpu"))
+
+
+def test_an_nccl_that_cannot_be_loaded_is_named(shardrun: Runner) -> None:
+    (shardrun.folder / "libnccl.so.2").write_text("not a library")
+    env = {"LD_LIBRARY_PATH": f"{shardrun.folder}:{os.environ.get('LD_LIBRARY_PATH', '')}"}
+    command = f"reduce {shardrun.store([1, 2])} --comm nccl"
+    shardrun.refuse(command, "cannot load NCCL", "--comm mpi", codes=(1,), env=env)

@@ -12,7 +12,7 @@ constexpr bool lists_in_one_walk = H5_VERSION_GE(1, 14, 0);
 
 // Bounds the memory of an open data set.
 constexpr Index most_known = Index{1} << 16;
-constexpr Index looked_up_together = 32;
+constexpr Index most_ahead = 2048;
 
 // Some versions number the chunks wrongly if an axis other than the first can grow.
 bool has_true_coordinates(hid_t dataset) {
@@ -101,6 +101,7 @@ ChunkList ChunkIndex::list() const {
 
 std::optional<StoredChunk> ChunkIndex::find(Index chunk) const {
   auto stored = recall(chunk);
+  if (!knows_all_) credit_.fetch_add(2, std::memory_order_relaxed);
   if (!stored && !knows_all_) stored = ask_library(chunk);
   if (stored && stored->bytes + stored->address > file_bytes_)
     throw Failure(fmt::format("a chunk of {} bytes reaches beyond the end of the file", stored->bytes));
@@ -120,14 +121,16 @@ std::optional<StoredChunk> ChunkIndex::ask_library(Index chunk) const {
   const auto stored = find_chunk(dataset_, grid_.box_of(chunk).start);
   if (!stored) return {};
   std::vector<std::pair<Index, StoredChunk>> found{{chunk, *stored}};
+  const Index end = std::min(chunks_, chunk + std::min<Index>(credit_, most_ahead));
   try {
-    for (Index next = chunk + 1; next < std::min(chunks_, chunk + looked_up_together) && !recall(next); ++next) {
+    for (Index next = chunk + 1; next < end && !recall(next); ++next) {
       const auto neighbour = find_chunk(dataset_, grid_.box_of(next).start);
       if (!neighbour) break;
       found.emplace_back(next, *neighbour);
     }
   } catch (const Failure&) {  // NOLINT(bugprone-empty-catch): it is thrown again if that chunk is needed
   }
+  credit_ -= std::ssize(found);
   const std::scoped_lock held(mutex_);
   if (std::ssize(known_) >= most_known) known_.clear();
   known_.insert(found.begin(), found.end());

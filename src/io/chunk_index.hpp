@@ -1,6 +1,7 @@
 // Finds the stored bytes of chunks. Threads may call at once.
 #pragma once
 
+#include <atomic>
 #include <optional>
 #include <shared_mutex>
 #include <unordered_map>
@@ -40,7 +41,8 @@ class ChunkIndex {
   Index chunks_;
   Index written_;
   bool knows_all_ = false;
-  mutable std::shared_mutex mutex_;  // guards known_, unless knows_all_
+  mutable std::atomic<Index> credit_ = 0;  // for looking ahead, which a selection may put to no use
+  mutable std::shared_mutex mutex_;        // guards known_, unless knows_all_
   mutable std::unordered_map<Index, StoredChunk> known_;
 };
 

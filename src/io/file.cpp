@@ -20,6 +20,7 @@ File::File(const std::filesystem::path& path, int flags, std::string name)
 File& File::operator=(File&& other) noexcept {
   std::swap(descriptor_, other.descriptor_);
   std::swap(name_, other.name_);
+  std::swap(serial_, other.serial_);
   return *this;
 }
 
@@ -42,8 +43,29 @@ std::shared_ptr<const File> File::shared(const std::string& name) {
   static std::map<std::string, std::weak_ptr<const File>> files;
   const std::scoped_lock held(mutex);
   auto file = files[name].lock();
-  if (!file) files[name] = file = std::make_shared<const File>(name, O_RDONLY, name);
+  if (file) return file;
+  static Index opened = 0;
+  File fresh(name, O_RDONLY, name);
+  fresh.serial_ = ++opened;
+  files[name] = file = std::make_shared<const File>(std::move(fresh));
   return file;
+}
+
+// Each read counts a reference to the open file, and threads that make short reads fight over that count. So a thread
+// that goes on with them opens the file again for itself.
+int File::descriptor_for(Index bytes) const {
+  constexpr Index longest_short_read = 1 << 16;
+  constexpr Index reads_before_opening = 256;
+  thread_local File own;
+  thread_local std::pair<Index, Index> streak;  // a serial number, and its reads
+  if (serial_ == 0 || bytes > longest_short_read) return descriptor_;
+  if (streak.first != serial_) streak = {serial_, 0};
+  if (own.serial_ != serial_ && ++streak.second == reads_before_opening) {
+    own = File();
+    own.descriptor_ = ::open(fmt::format("/proc/self/fd/{}", descriptor_).c_str(), O_RDONLY | O_CLOEXEC);
+    own.serial_ = own ? serial_ : 0;
+  }
+  return own.serial_ == serial_ ? own.descriptor_ : descriptor_;
 }
 
 void File::check(bool succeeded, const char* doing) const {
@@ -56,7 +78,7 @@ void File::truncate(Index bytes) const { check(::ftruncate(descriptor_, bytes) =
 
 void File::read(void* to, Index bytes, Index offset) const {
   for (Index done = 0; done < bytes;) {
-    const ssize_t count = ::pread(descriptor_, static_cast<char*>(to) + done, bytes - done, offset + done);
+    const ssize_t count = ::pread(descriptor_for(bytes), static_cast<char*>(to) + done, bytes - done, offset + done);
     if (count == 0) throw bad_input("{} is truncated: it ends before byte {}", name_, offset + bytes);
     check(count > 0 || errno == EINTR, "read");
     done += std::max<Index>(count, 0);

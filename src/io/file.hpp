@@ -41,10 +41,12 @@ class File {
   bool try_claim(const std::filesystem::path& path) const;
 
  private:
+  int descriptor_for(Index bytes) const;
   bool lock(int command, short type, Index bytes, Index offset) const;
   void check(bool succeeded, const char* doing) const;
 
   int descriptor_ = -1;
+  Index serial_ = 0;  // of a shared file
   std::string name_;
 };
 

@@ -2,17 +2,19 @@
 
 #include <utility>
 
+#include "kernels/cpu/simd.hpp"
+
 namespace shardrun {
 namespace {
 
-// Transposes a square with 16-byte sides in registers. Interleaving the upper and lower halves moves one bit of each
+// Transposes a square in registers. Interleaving the upper and lower halves moves one bit of each
 // index from the row to the column.
 template <class Word, std::size_t... Lane>
 void transpose_square(const Word* from, Index from_step, Word* to, Index to_step,
                       std::index_sequence<Lane...> /*lanes*/) {
   constexpr int side = sizeof...(Lane);
   constexpr int index_bits = std::countr_zero(unsigned{side});
-  using Vector [[gnu::vector_size(16)]] = Word;
+  using Vector [[gnu::vector_size(side * sizeof(Word))]] = Word;
   Vector rows[side];
 #pragma GCC unroll 16
   for (int i = 0; i < side; ++i) std::memcpy(&rows[i], from + i * from_step, sizeof(Vector));
@@ -48,19 +50,29 @@ void copy_words(const Word* from, Index from_step, Word* to, Places steps, Index
   }
 }
 
-template <class Word>
+// In squares of `Side`, then smaller ones for what is left.
+template <Index Side, class Word>
 void transpose(const Word* from, Index from_step, Word* to, Index to_step, Index rows, Index columns) {
-  constexpr Index side = 16 / sizeof(Word);
-  const Index whole_rows = rows / side * side;
-  const Index whole_columns = columns / side * side;
-  for (Index column = 0; column < whole_columns; column += side) {
-    for (Index row = 0; row < whole_rows; row += side)
-      transpose_square(from + row * from_step + column, from_step, to + column * to_step + row, to_step,
-                       std::make_index_sequence<side>());
+  if constexpr (Side * sizeof(Word) < 16) {
+    copy_words(from, from_step, to, {nullptr, 1, to_step}, rows, columns);
+  } else {
+    constexpr Index columns_ahead = 16;
+    const Index whole_rows = rows / Side * Side;
+    const Index whole_columns = columns / Side * Side;
+    for (Index column = 0; whole_rows > 0 && column < whole_columns; column += Side) {
+      // The processor does not foresee writes that are so far apart.
+      for (Index next = column + columns_ahead; next < std::min(column + columns_ahead + Side, columns); ++next) {
+        __builtin_prefetch(to + next * to_step, 1);
+        __builtin_prefetch(to + next * to_step + whole_rows - 1, 1);
+      }
+      for (Index row = 0; row < whole_rows; row += Side)
+        transpose_square(from + row * from_step + column, from_step, to + column * to_step + row, to_step,
+                         std::make_index_sequence<Side>());
+    }
+    transpose<Side / 2>(from + whole_rows * from_step, from_step, to + whole_rows, to_step, rows - whole_rows, columns);
+    transpose<Side / 2>(from + whole_columns, from_step, to + whole_columns * to_step, to_step, whole_rows,
+                        columns - whole_columns);
   }
-  const Places steps{nullptr, 1, to_step};
-  copy_words(from + whole_rows * from_step, from_step, to + whole_rows, steps, rows - whole_rows, columns);
-  copy_words(from + whole_columns, from_step, to + whole_columns * to_step, steps, whole_rows, columns - whole_columns);
 }
 
 }  // namespace
@@ -69,8 +81,12 @@ void copy_matrix(Places from, Places to, Index rows, Index columns, Type type) {
   with_type(type, [&]<class T>(T) {
     const auto* source = reinterpret_cast<const Bits<T>*>(from.first);
     auto* target = reinterpret_cast<Bits<T>*>(to.first);
-    to.row_step == 1 ? transpose(source, from.row_step, target, to.column_step, rows, columns)
-                     : copy_words(source, from.row_step, target, to, rows, columns);
+    if (to.row_step != 1) return copy_words(source, from.row_step, target, to, rows, columns);
+    cpu::with_simd([&](auto vector_bytes) {
+      // Only AVX-512 mixes two wide vectors in one step.
+      constexpr Index side = (vector_bytes == 64 && sizeof(T) >= 4 ? 64 : 16) / sizeof(T);
+      transpose<side>(source, from.row_step, target, to.column_step, rows, columns);
+    });
   });
 }
 

@@ -6,8 +6,8 @@ namespace shardrun {
 namespace {
 
 constexpr Index segment_bytes = 1 << 18;
-// Threads keep two or three open for each of up to a dozen data sets.
-constexpr std::size_t most_held = 32;
+// Threads keep two or three open.
+constexpr std::size_t most_held = 4;
 
 }  // namespace
 

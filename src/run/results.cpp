@@ -53,8 +53,10 @@ void Results::claim(bool may_replace) {
 std::vector<Target> Results::declare(std::vector<Target> targets) {
   datasets_.clear();
   state_.printed.clear();
+  combiners_.clear();
   for (Target& target : targets) {
     target.results = this;
+    combiners_.emplace_back(std::bind_front(&Results::write_to_file, this));
     target.number = state_.printed.size();
     if (target.written && !path_.empty()) datasets_.push_back(target.spec);
     const Index words = ceil_div(count_of(target.spec.shape) * size_of(target.spec.type), 8);
@@ -126,7 +128,7 @@ void Results::write(const Target& target, const Region& region, const void* valu
     if (!file_ || !target.written) return;
     if (verifying_) return compare(target, run, from);
     const Index place = state_.offsets[target.number] + run.begin * value_bytes;
-    region.is_one_run() ? combiner_.write(from, bytes, place) : write_to_file(from, bytes, place);
+    region.is_one_run() ? combiners_[target.number].write(from, bytes, place) : write_to_file(from, bytes, place);
   });
 }
 
@@ -138,7 +140,7 @@ void Results::write_to_file(const std::byte* from, Index bytes, Index offset) co
 }
 
 void Results::sync() {
-  combiner_.flush();
+  for (WriteCombiner& combiner : combiners_) combiner.flush();
   if (file_) file_.sync();
   world_.agree();
 }

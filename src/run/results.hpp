@@ -1,6 +1,8 @@
 // The data sets that a command produces. Each rank writes only its own ranges.
 #pragma once
 
+#include <deque>
+
 #include "comm/world.hpp"
 #include "io/input.hpp"
 #include "io/layout.hpp"
@@ -100,7 +102,7 @@ class Results {
   bool verifying_ = false;
   std::optional<PendingFile> pending_;  // on the root
   File file_;
-  WriteCombiner combiner_{std::bind_front(&Results::write_to_file, this)};
+  std::deque<WriteCombiner> combiners_;  // one a target, so that threads seldom meet in one
   std::vector<DatasetSpec> datasets_;
   SavedResults state_;
   std::vector<std::string> input_files_;

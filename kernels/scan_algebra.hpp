@@ -67,30 +67,40 @@ struct IntegerSum {
   SHARDRUN_HD static void put(const Output& out, Index at, Value value) { out.put(at, value); }
 };
 
-// Floats that are summed to integers. An element that no two such sums can differ by is refused where it stands.
+// Floats that are summed to integers. A sum is refused from the first element on that no two integers differ by.
 struct WholeSum {
   using Element = double;
-  using Value = Int128;
   using Carry = Binned;
   static constexpr bool has_plain_result = false;
 
-  SHARDRUN_HD static bool admits(double element) {
-    return std::abs(element) < 0x1p64 && element == std::trunc(element);
-  }
+  struct Value {
+    Int128 sum;
+    double flaw;  // infinity after a huge element, and minus infinity or NaN after one that is not whole
+    SHARDRUN_HD friend Value operator+(Value a, Value b) { return {a.sum + b.sum, a.flaw + b.flaw}; }
+  };
 
   SHARDRUN_HD static Value load(double element) {
-    const Int128 size = admits(element) ? static_cast<std::uint64_t>(std::abs(element)) : 0;
-    return element < 0 ? -size : size;
+    if (element != std::trunc(element)) return {0, -infinity};
+    if (std::abs(element) >= 0x1p64) return {0, infinity};
+    const Int128 size = static_cast<std::uint64_t>(std::abs(element));
+    return {element < 0 ? -size : size, 0};
   }
 
   // A block's total has under 80 bits, so each half is exact in float64 and no bin drops any.
   SHARDRUN_HD static Carry to_carry(Value value) {
     const auto half = [](Int128 bits) { return static_cast<double>(static_cast<std::int64_t>(bits)); };
-    return Binned::of(half(value >> 40), 40) + Binned::of(half(value & ((Int128{1} << 40) - 1)));
+    return Binned::of(half(value.sum >> 40), 40) + Binned::of(half(value.sum & ((Int128{1} << 40) - 1))) +
+           Binned::of(value.flaw);
   }
 
-  SHARDRUN_HD static Value from_carry(const Carry& carry) { return carry.whole_value(); }
-  SHARDRUN_HD static void put(const Output& out, Index at, Value value) { out.put(at, value); }
+  SHARDRUN_HD static Value from_carry(const Carry& carry) {
+    const double rough = carry.value();
+    return {carry.whole_value(), is_finite(rough) ? 0 : rough};
+  }
+
+  SHARDRUN_HD static void put(const Output& out, Index at, Value value) {
+    value.flaw == 0 ? out.put(at, value.sum) : out.refuse(at, value.flaw > 0 ? Fault::overflow : Fault::fraction);
+  }
 };
 
 template <class T>
@@ -170,12 +180,7 @@ struct Scanner {
   }
 
   SHARDRUN_HD void put(Index at, Element element, Value result) const {
-    if (tile.values.missing.is(element)) return out.put_missing(at);
-    if constexpr (std::is_same_v<Algebra, WholeSum>) {
-      // The output refuses such an element too, and says why.
-      if (!WholeSum::admits(element)) return out.put(at, element);
-    }
-    algebra.put(out, at, result);
+    tile.values.missing.is(element) ? out.put_missing(at) : algebra.put(out, at, result);
   }
 
   // Stores the first `count` of some neighbouring results.

@@ -110,6 +110,7 @@ def test_empty_cells_are_declared_missing(shardrun: Runner, last: str, fill: flo
         ("Title\nid,2020,2021\n1,1.5,2.5\n", "--columns 1:", ["line 2", "--header yes"]),
         ("0,1,2\n0.5,,2.5\n", "", ["line 1", "--header yes"]),
         (",a,b\n0,1.5,2\n1,2.5,3\n", "--columns 0", ["line 1", "--header yes"]),
+        (",name\n0,bob\n", "--columns 0", ["line 1", "--header yes"]),
         (",2020,2021\n1,1.5,2.5\n", "", ["line 1", "--header yes"]),
         (",2020,2021\nUS,1,2\n", "--columns 1:", ["line 1", "--header yes"]),
         ("7;\u22121,234\n8;2,500\n", "", ["line 1, column 2", "--decimal"]),
@@ -181,11 +182,17 @@ def test_lines_that_are_left_out_are_counted(shardrun: Runner) -> None:
 
 
 @pytest.mark.parametrize(
-    ("text", "expected"),
-    [("a,b\n,\n1.5,2\n", [[NAN, NAN], [1.5, 2]]), ('a\n""\n1.5\n""\n3\n', [NAN, 1.5, NAN, 3])],
+    ("text", "options", "expected"),
+    [
+        ("a,b\n,\n1.5,2\n", "", [[NAN, NAN], [1.5, 2]]),
+        ('a\n""\n1.5\n""\n3\n', "", [NAN, 1.5, NAN, 3]),
+        ("2020-01-01,\n2020-01-02,1.5\n", "--columns 1", [NAN, 1.5]),
+        (",,5\n1,2.5,3\n", "", [[NAN, NAN, 5], [1, 2.5, 3]]),
+        ("#t,x,y\n0,1,2\n1,2.5,3\n", "", [[0, 1, 2], [1, 2.5, 3]]),
+    ],
 )
-def test_a_missing_first_row_keeps_its_place(shardrun: Runner, text: str, expected: Any) -> None:
-    assert_holds(load(shardrun, text), expected)
+def test_an_odd_first_row_keeps_its_place(shardrun: Runner, text: str, options: str, expected: Any) -> None:
+    assert_holds(load(shardrun, text, options), expected)
 
 
 def test_rows_that_may_be_lost_are_told_of(shardrun: Runner) -> None:

@@ -1,5 +1,6 @@
 """Files joined by rows: globs, lists, and layouts and packing that differ from file to file."""
 
+import contextlib
 import math
 import resource
 from typing import Any
@@ -125,15 +126,28 @@ def test_no_part_is_overwritten(shardrun: Runner) -> None:
     assert_equal(shardrun.read("part1.h5", "data"), [2])
 
 
-def test_more_files_than_descriptors(shardrun: Runner) -> None:
-    for number in range(400):
-        shardrun.store([number, 1], name=f"part{number}.h5", **({"compression": "gzip"} if number % 2 else {}))
+@contextlib.contextmanager
+def few_descriptors():
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (64, hard))
     try:
-        output = shardrun.run("scan 'part*.h5' --threads 4", device="cpu")
+        yield
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+
+
+def test_short_reads_of_many_threads_leave_descriptors_for_files(shardrun: Runner) -> None:
+    for number in range(12):
+        shardrun.store(np.ones((8000, 128), "f4"), name=f"part{number}.h5", chunks=(1, 128))
+    with few_descriptors():
+        assert shardrun.report("reduce 'part*.h5' --threads 62", device="cpu")["result"]["sum"] == 12 * 8000 * 128
+
+
+def test_more_files_than_descriptors(shardrun: Runner) -> None:
+    for number in range(400):
+        shardrun.store([number, 1], name=f"part{number}.h5", **({"compression": "gzip"} if number % 2 else {}))
+    with few_descriptors():
+        output = shardrun.run("scan 'part*.h5' --threads 4", device="cpu")
     assert_equal(output["scan"], np.cumsum([[number, 1] for number in range(400)]))
     (shardrun.folder / "part333.h5").write_bytes(b"")
     shardrun.refuse("reduce 'part*.h5' --threads 4", "part333.h5", device="cpu")
@@ -146,12 +160,8 @@ def test_more_columns_than_descriptors(shardrun: Runner, column: str) -> None:
         for number in range(200):
             file.create_dataset(f"chunked{number}", data=[number] * 3, compression="gzip")
     sources = " ".join(f"table.h5:{column.format(number)}" for number in range(200))
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (64, hard))
-    try:
+    with few_descriptors():
         assert shardrun.report(f"reduce {sources}", device="cpu")["result"]["sum"] == 3 * sum(range(200))
-    finally:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
 
 
 def test_empty_frame_of_pandas_adds_no_row(shardrun: Runner) -> None:

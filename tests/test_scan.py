@@ -149,3 +149,13 @@ def test_integer_dtype_is_exact_beyond_the_precision_of_floats(
 )
 def test_integer_dtype_refuses_what_floats_would_hide(shardrun: Runner, second: float, phrase: str) -> None:
     shardrun.refuse(f"scan {shardrun.store([1, second, 1])} --dtype int64 -o out.h5", phrase, "row 1")
+
+
+@pytest.mark.parametrize("last", [1e30, 0.5])
+def test_an_exclusive_scan_refuses_only_results(shardrun: Runner, last: float) -> None:
+    data = np.ones(3 * 4096)
+    data[-1] = last
+    command = "scan {} --exclusive --dtype int64"
+    assert_equal(shardrun.run(command.format(shardrun.store(data)))["scan"], np.arange(len(data)))
+    data[8191] = last
+    shardrun.refuse(command.format(shardrun.store(data)) + " -o out.h5", "row 8192", ranks=3)

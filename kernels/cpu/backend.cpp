@@ -25,8 +25,7 @@ class CpuBackend final : public BackendOn<cpu::Loops> {
   void fill(void* to, int byte, Index bytes) override { std::memset(to, byte, bytes); }
 
   View convert(const View& tile, const Output& out) override {
-    const Missing missing = tile.missing.declared ? Missing::as(Missing::reserved_nan<float>()) : Missing{};
-    if (cpu::try_widen_halves(tile, out)) return {out.data, out.type, tile.rows, tile.columns, missing};
+    if (const auto widened = cpu::try_widen_halves(tile, out)) return *widened;
     return BackendOn::convert(tile, out);
   }
 

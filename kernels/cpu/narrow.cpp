@@ -87,18 +87,19 @@ bool try_add_integers(const View& left, const View& right, const Output& out) {
 
 }  // namespace
 
-bool try_widen_halves(const View& tile, const Output& out) {
-  if (tile.type != Type::f16 || out.type != Type::f32 || !converts_halves()) return false;
+std::optional<View> try_widen_halves(const View& tile, const Output& out) {
+  if (tile.type != Type::f16 || out.type != Type::f32 || !converts_halves()) return {};
   widen_halves(tile.as<Half>(), out.as<float>(), tile.size());
-  if (!tile.missing.declared) return true;
-  with_simd([tile, out](auto) {
+  if (!tile.missing.declared) return View{out.data, out.type, tile.rows, tile.columns};
+  const auto mark = Missing::reserved_nan<float>();
+  with_simd([tile, out, mark](auto) {
     const auto* __restrict from = tile.as<std::uint16_t>();
     auto* __restrict to = out.as<float>();
     const auto absent = tile.missing.value<std::uint16_t>();
-    for (Index i = 0, count = tile.size(); i < count; ++i)
-      to[i] = from[i] == absent ? Missing::reserved_nan<float>() : to[i];
+    const float wide_absent = mark;
+    for (Index i = 0, count = tile.size(); i < count; ++i) to[i] = from[i] == absent ? wide_absent : to[i];
   });
-  return true;
+  return View{out.data, out.type, tile.rows, tile.columns, Missing::as(mark)};
 }
 
 bool try_add(const View& left, const View& right, const Output& out) {

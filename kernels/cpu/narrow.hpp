@@ -6,9 +6,9 @@
 
 namespace shardrun::cpu {
 
-// Each returns false if it does not serve the case. What it has written then counts for nothing.
+// Each returns nothing, or false, if it does not serve the case. What it has written then counts for nothing.
 
-bool try_widen_halves(const View& tile, const Output& out);
+std::optional<View> try_widen_halves(const View& tile, const Output& out);
 // Of 64-bit integers into any integers, or of float32 into float16.
 bool try_add(const View& left, const View& right, const Output& out);
 

@@ -192,6 +192,12 @@ void World::broadcast(std::span<std::byte> bytes) {
   complete(MPI_Ibcast, bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, 0);
 }
 
+std::string World::roots_text(std::string text) {
+  text.resize(combined(is_root() ? std::ssize(text) : 0, Combine::sum));
+  if (!text.empty()) broadcast(std::as_writable_bytes(std::span(text)));
+  return text;
+}
+
 void World::merge(std::span<std::byte> bytes, Merge how) {
   if (size_ == 1 || bytes.empty()) return;
   agree();

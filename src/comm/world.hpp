@@ -67,6 +67,7 @@ class World {
   void combine(std::span<std::int64_t> words, Combine how, Cargo cargo = Cargo::control);
   Index combined(Index value, Combine how);
   void broadcast(std::span<std::byte> bytes);
+  std::string roots_text(std::string text);
   void gather(std::span<const std::byte> mine, std::byte* all, Cargo cargo = Cargo::control);
   // Leaves every rank with the merge of all ranks' bytes. Unlike a gather, it needs no more room for more ranks.
   void merge(std::span<std::byte> bytes, Merge how);

@@ -35,19 +35,21 @@ bool is_numbering(const Line& line) {
   return line.size() > 2;
 }
 
+bool has_reals(const Line& row) { return row.reals > 0; }
+
 // Whether a first row, which could be read as values, is unlike the rest in the ways that a header is.
 bool may_be_header(const Line& first, std::span<const Line> rest) {
-  if (first.numbers == 0 && first.has_words()) return true;
   for (Index column = 0; column < first.size(); ++column) {
     const auto has_word = [&](const Line& row) { return row.kind_at(column) == Cell::text; };
     const auto has_number = [&](const Line& row) { return Cell{row.kind_at(column)}.is_number(); };
     if (has_word(first) && std::ranges::none_of(rest, has_word) && std::ranges::any_of(rest, has_number)) return true;
   }
-  const auto has_reals = [](const Line& row) { return row.reals > 0; };
   const auto lacks_first = [](const Line& row) { return row.cells.front().empty(); };
   if (is_numbering(first)) return lacks_first(first) || std::ranges::any_of(rest, has_reals);
-  // The empty corner of a pivot table, beside years or the like.
-  return lacks_first(first) && std::ranges::none_of(rest, lacks_first) && !has_reals(first) && first.size() > 2 &&
+  // The empty corner above an index, beside names or the years of a pivot table.
+  if (!lacks_first(first) || std::ranges::any_of(rest, lacks_first)) return false;
+  if (first.numbers == 0) return first.has_words();
+  return first.size() > 2 && first.numbers == first.size() - 1 && !has_reals(first) &&
          (std::ranges::any_of(rest, has_reals) || rest.front().kinds.front() == Cell::text);
 }
 
@@ -71,8 +73,8 @@ class Headings {
     const auto rows = lines.subspan(above);
     dialect_.width = rows.empty() ? lines.front().extent() : width_of(rows, request_);
     if (above == 0) {
-      if (!has_header) check_first_row(rows);
       if (has_header != false) take_names_from_comment();
+      if (!has_header && dialect_.names.empty()) check_first_row(rows);
       return dialect_;
     }
     const Line& last = lines[above - 1];
@@ -134,7 +136,6 @@ class Headings {
                   fmt::format("has {} cells, but the rows have {}; correct it, or leave it out with --skip-lines {}",
                               title.size(), dialect_.width, title.line));
     }
-    const auto has_reals = [](const Line& row) { return row.reals > 0; };
     if (dialect_.delimiter == ',' && dialect_.width == 2 && std::ranges::none_of(rows, has_reals)) {
       throw doubt(title, fmt::format("may be the header of one column with decimal commas (--decimal comma) or a title "
                                      "above two columns (--skip-lines {})",

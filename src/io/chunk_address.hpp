@@ -11,7 +11,7 @@
 
 namespace shardrun::h5 {
 
-// The access properties that find_chunk() needs of a file. Links and virtual sources inherit them.
+// The access properties that find_chunk() needs of a file. The targets of its links inherit them.
 hid_t input_access();
 
 // Nothing for a chunk that was never written. The caller holds the library's lock.

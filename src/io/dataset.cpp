@@ -150,18 +150,7 @@ std::vector<long double> Dataset::number_attribute(const char* name) const {
 
 std::string Dataset::text_attribute(const char* name) const {
   const auto held = h5::lock();
-  return state_->naming_failures([&]() -> std::string {
-    if (check(H5Aexists(state_->located.dataset, name)) == 0) return {};
-    const Handle attribute(H5Aopen(state_->located.dataset, name, H5P_DEFAULT));
-    const Handle type(H5Aget_type(attribute));
-    if (H5Tget_class(type) != H5T_STRING || count_of(h5::shape_of(Handle(H5Aget_space(attribute)))) != 1) return {};
-    if (H5Tis_variable_str(type) == 0) {
-      std::vector<char> text(H5Tget_size(type) + 1);
-      check(H5Aread(attribute, type, text.data()));
-      return text.data();
-    }
-    return h5::read_texts(attribute, type, 1).front();
-  });
+  return state_->naming_failures([&] { return h5::text_attribute(state_->located.dataset, name); });
 }
 
 void Dataset::read(const Region& region, void* to) const {

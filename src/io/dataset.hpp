@@ -56,14 +56,4 @@ class Dataset {
   std::unique_ptr<State> state_;
 };
 
-// One numeric data set or compound member of a file, as `info` shows it.
-struct Listed {
-  std::string path;    // with any #member
-  Shape chunk_shape;   // empty unless chunked
-  std::string layout;  // contiguous, compact, chunked, virtual or external
-  std::vector<std::string> filters;
-};
-
-std::vector<Listed> list_datasets(const std::string& file);
-
 }  // namespace shardrun

@@ -61,9 +61,13 @@ int File::descriptor_for(Index bytes) const {
   if (serial_ == 0 || bytes > longest_short_read) return descriptor_;
   if (streak.first != serial_) streak = {serial_, 0};
   if (own.serial_ != serial_ && ++streak.second == reads_before_opening) {
+    static std::mutex mutex;
+    const std::scoped_lock held(mutex);
     own = File();
     own.descriptor_ = ::open(fmt::format("/proc/self/fd/{}", descriptor_).c_str(), O_RDONLY | O_CLOEXEC);
-    own.serial_ = own ? serial_ : 0;
+    own.serial_ = serial_;
+    // Half of the descriptors are left for files that cannot do without.
+    if (!own || own.descriptor_ > ::sysconf(_SC_OPEN_MAX) / 2) own = File();
   }
   return own.serial_ == serial_ ? own.descriptor_ : descriptor_;
 }

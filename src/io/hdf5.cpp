@@ -67,6 +67,19 @@ std::vector<std::string> read_texts(hid_t attribute, hid_t type, Index count) {
   return texts;
 }
 
+std::string text_attribute(hid_t object, const char* name) {
+  if (check(H5Aexists(object, name)) == 0) return {};
+  const Handle attribute(H5Aopen(object, name, H5P_DEFAULT));
+  const Handle type(H5Aget_type(attribute));
+  if (H5Tget_class(type) != H5T_STRING || count_of(shape_of(Handle(H5Aget_space(attribute)))) != 1) return {};
+  if (H5Tis_variable_str(type) == 0) {
+    std::vector<char> text(H5Tget_size(type) + 1);
+    check(H5Aread(attribute, type, text.data()));
+    return text.data();
+  }
+  return read_texts(attribute, type, 1).front();
+}
+
 Shape shape_of(hid_t space) {
   if (H5Sget_simple_extent_type(space) == H5S_NULL) return {0};
   std::vector<hsize_t> extent(check(H5Sget_simple_extent_ndims(space)));

@@ -93,7 +93,7 @@ void Context::note_file(const std::string& name) {
   const bool is_pipe = name == "/dev/stdin" || !std::filesystem::is_regular_file(name, ignored);
   if (stamp.bytes < 0) throw bad_input("cannot open {}: {}", name, system_reason(ENOENT));
   files_.insert(stamp.path);
-  sources_ += world.gather_texts(is_pipe ? fmt::to_string(now()) : stamp.describe(folder_)).front();
+  sources_ += world.roots_text(is_pipe ? fmt::to_string(now()) : stamp.describe(folder_));
 }
 
 }  // namespace shardrun

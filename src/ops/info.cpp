@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "io/file_names.hpp"
+#include "io/listing.hpp"
 #include "ops/operations.hpp"
 
 namespace shardrun {

@@ -26,7 +26,7 @@ class LineStatistics {
   }
 
   void run(Journal& journal) {
-    if (axis_ == Axis::all && !needs_.positions && input_.is_column_major()) return run_column_major(journal);
+    if (takes_any_order() && input_.is_column_major()) return run_column_major(journal);
     // Short columns still need state if they are few, but then it is small.
     const bool is_stateless = length_ <= short_line_ && axis_ == Axis::along_rows;
     const Index line_bytes = 16 * std::ssize(stats_) + (is_stateless ? 0 : Summaries::bytes_per_line(needs_));
@@ -47,6 +47,8 @@ class LineStatistics {
 
  private:
   using AddTile = std::function<void(Worker&, RunningSummaries&, const Tile&)>;
+
+  bool takes_any_order() const { return axis_ == Axis::all && !needs_.positions; }
 
   // The order of the values does not matter, so the steps run along the longer side, and tiles take the shape that
   // reads best.
@@ -145,9 +147,8 @@ class LineStatistics {
   }
 
   void add(Worker& worker, RunningSummaries& running, const Tile& tile) const {
-    const bool takes_any_order = axis_ == Axis::all && !needs_.positions;
     const bool has_long_columns = axis_ == Axis::down_columns && tile.region.rows >= least_column_rows;
-    if (worker.prefers_transposed(input_) && (takes_any_order || has_long_columns))
+    if (worker.prefers_transposed(input_) && (takes_any_order() || has_long_columns))
       return add_as_stored(worker, running, tile);
     running.add(worker.load(input_, tile.region, type_), tile.shape, tile.steps.begin);
   }

@@ -1,3 +1,4 @@
+#include "io/listing.hpp"
 #include "ops/kmeans/clustering.hpp"
 #include "ops/kmeans/files.hpp"
 #include "ops/operations.hpp"

@@ -95,9 +95,9 @@ Operation prepare_reduce(Context& context) {
       result[target.spec.name] = json_of(target, results.collect(target), counts);
     return result;
   };
-  const bool is_ordered = step.axis == Axis::all && std::ranges::any_of(stats, [](Stat stat) {
-                            return stat == Stat::argmin || stat == Stat::argmax;
-                          });
+  Needs needs;
+  for (const Stat stat : stats) needs.include(stat);
+  const bool is_ordered = step.axis == Axis::all && needs.positions;
   return {.compute = compute,
           .workload = {.least_tile_bytes = is_ordered ? input.least_ordered_tile_bytes() : 0},
           .amend = drop_long_result};

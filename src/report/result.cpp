@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "io/format_version.hpp"
+#include "io/listing.hpp"
 
 namespace shardrun::report {
 namespace {

@@ -45,7 +45,7 @@ std::string Journal::load() {
 }
 
 bool Journal::resume() {
-  std::string contents = std::move(world_->gather_texts(world_->is_root() ? load() : "").front());
+  std::string contents = world_->roots_text(world_->is_root() ? load() : "");
   if (contents.empty()) return false;
   auto saved = from_bytes<Saved>(std::move(contents));
   has_resumed_ = true;

@@ -1,0 +1,36 @@
+#include "io/listing.hpp"
+
+#include "io/candidates.hpp"
+#include "io/locate.hpp"
+#include "io/storage.hpp"
+
+namespace shardrun {
+namespace {
+
+using namespace h5;
+
+Listed describe(const std::string& path, hid_t dataset) {
+  constexpr std::array layouts{"contiguous", "compact", "chunked", "virtual", "external"};
+  const Handle creation(H5Dget_create_plist(dataset));
+  const StorageKind kind = storage_kind(creation);
+  Listed entry{.path = path, .layout = layouts.at(static_cast<std::size_t>(kind))};
+  if (kind != StorageKind::chunked) return entry;
+  const Chunking chunks = chunking_of(dataset, creation);
+  entry.chunk_shape = chunks.grid.shape;
+  for (const Filter& filter : chunks.filters) entry.filters.push_back(filter.name);
+  return entry;
+}
+
+}  // namespace
+
+std::vector<Listed> list_datasets(const std::string& file) {
+  const auto held = lock();
+  std::vector<Listed> all;
+  naming_failures(file, [&] {
+    for_each_candidate(open_file(file),
+                       [&](const std::string& path, hid_t dataset) { all.push_back(describe(path, dataset)); });
+  });
+  return all;
+}
+
+}  // namespace shardrun

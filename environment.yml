@@ -35,3 +35,6 @@ dependencies:
   - hdf5plugin
   - pytest
   - pytest-xdist
+
+variables:
+  UCX_MEM_EVENTS: "no"  # or UCX, which this Open MPI loads, spends 0.4 s on memory hooks at every start

@@ -115,12 +115,12 @@ Index Input::least_tile_bytes() const {
                                  std::min<Int128>(Int128{chunks.rows} * chunks.span * size_of(type()), 32 * mebibyte)));
 }
 
-Index Input::least_ordered_tile_bytes() const {
-  // Each column takes a read of its own.
-  constexpr Index values_a_read = 128;
-  constexpr Index most_values = Index{1} << 23;
+Index Input::least_ordered_tile_bytes(Index threads) const {
   if (!is_column_major()) return 0;
-  return std::min(std::min(columns(), most_values) * std::min(rows(), values_a_read), most_values) * size_of(type());
+  // Each column takes a read of its own, which should bring many rows and yet leave some for every thread.
+  const Index tile_rows = std::clamp<Index>(rows() / threads, 16, 128);
+  constexpr Index most_values = Index{1} << 23;
+  return std::min(std::min(columns(), most_values) * std::min(rows(), tile_rows), most_values) * size_of(type());
 }
 
 Index Input::rows_per_sweep_tile() const {

@@ -37,7 +37,7 @@ class Input {
   Index least_tile_bytes() const;
   Index rows_per_tile() const { return is_column_major() ? least_read_bytes / size_of(type()) : 1; }
   // The same for work that must go through all values in row-major order.
-  Index least_ordered_tile_bytes() const;
+  Index least_ordered_tile_bytes(Index threads) const;
   // Going down a few columns at a time would decode wide chunks again and again. If so, this is how many rows a tile
   // should have in a sweep that takes all the columns in turn; otherwise it is zero.
   Index rows_per_sweep_tile() const;

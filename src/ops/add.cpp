@@ -11,6 +11,8 @@ Operation prepare_add(Context& context) {
     throw bad_input("add needs inputs of one shape, but {} is ({}) and {} is ({})", left.name(),
                     fmt::join(left.shape(), ", "), right.name(), fmt::join(right.shape(), ", "));
   }
+  context.note_row_order(left);
+  context.note_row_order(right);
   const Type common = promote(left.type(), right.type());
   const bool may_be_missing = left.missing().declared || right.missing().declared;
   const Target target =

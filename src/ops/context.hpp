@@ -28,6 +28,11 @@ class Context {
   // A file that is not HDF5. Nothing is read from it yet.
   void note_file(const std::string& name);
 
+  // Says that the operation goes through all of its values in row-major order.
+  void note_row_order(const Input& input) {
+    least_tile_bytes_ = std::max(least_tile_bytes_, input.least_ordered_tile_bytes(threads_ * world.size()));
+  }
+
   Target declare(Target target) const { return results.declare({std::move(target)}).front(); }
 
   // Of all that has been opened.

@@ -97,10 +97,8 @@ Operation prepare_reduce(Context& context) {
   };
   Needs needs;
   for (const Stat stat : stats) needs.include(stat);
-  const bool is_ordered = step.axis == Axis::all && needs.positions;
-  return {.compute = compute,
-          .workload = {.least_tile_bytes = is_ordered ? input.least_ordered_tile_bytes() : 0},
-          .amend = drop_long_result};
+  if (step.axis == Axis::all && needs.positions) context.note_row_order(input);
+  return {.compute = compute, .amend = drop_long_result};
 }
 
 }  // namespace shardrun

@@ -117,12 +117,6 @@ class Scan {
   Buffer running_;
 };
 
-Index least_tile_bytes(const Input& input, Axis axis) {
-  if (axis == Axis::all) return input.least_ordered_tile_bytes();
-  // Each row of a tile that is narrower than the table takes a write of its own.
-  return axis == Axis::down_columns && input.columns() > 1024 ? 4 * cpu_tile_bytes : 0;
-}
-
 }  // namespace
 
 Operation prepare_scan(Context& context) {
@@ -134,7 +128,10 @@ Operation prepare_scan(Context& context) {
     if (count_of(input.shape()) > 0) Scan(step, input, target, team, journal).run();
     return describe_array(target);
   };
-  return {compute, {.least_tile_bytes = least_tile_bytes(input, step.axis)}};
+  if (step.axis == Axis::all) context.note_row_order(input);
+  // Each row of a tile that is narrower than the table takes a write of its own.
+  const bool writes_strips = step.axis == Axis::down_columns && input.columns() > 1024;
+  return {compute, {.least_tile_bytes = writes_strips ? 4 * cpu_tile_bytes : 0}};
 }
 
 }  // namespace shardrun

@@ -16,8 +16,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from multiprocessing.synchronize import Barrier
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 CORES = len(os.sched_getaffinity(0))
 MEBIBYTE = 1 << 20
@@ -81,10 +83,15 @@ def write_rate(path: Path, size: int) -> float:
     return size / on_all_cores(write, writers)
 
 
+def shuffled_gzip(values: NDArray[Any]) -> bytes:
+    """A chunk as HDF5's shuffle and gzip filters store it."""
+    return zlib.compress(values.reshape(-1, 1).view("u1").T.tobytes(), 4)
+
+
 def inflate_rate() -> float:
     """Of libdeflate, on shuffled float32 values from N(0,1)."""
     values = np.random.default_rng(0).standard_normal(MEBIBYTE // 4, np.float32)
-    packed = zlib.compress(values.view("u1").reshape(-1, 4).T.tobytes(), 4)
+    packed = shuffled_gzip(values)
     library = ctypes.CDLL("libdeflate.so.0")
     library.libdeflate_alloc_decompressor.restype = ctypes.c_void_p
     repeats = 50

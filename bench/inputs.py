@@ -1,14 +1,13 @@
 """Writes the float32 inputs of the comparisons, on all cores."""
 
 import multiprocessing
-import zlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import h5py
 import numpy as np
-from ceilings import CORES
+from ceilings import CORES, shuffled_gzip
 from numpy.typing import NDArray
 from peer_io import RawOutput, load
 from program import PROGRAM, run_timed
@@ -56,7 +55,7 @@ def write_blobs(path: Path, rows: int, columns: int, k: int) -> None:
 
 def _compressed_chunk(seed: int) -> bytes:
     values = np.random.default_rng(seed).standard_normal(CHUNK, np.float32)
-    return zlib.compress(values.view("u1").reshape(-1, 4).T.tobytes(), 4)
+    return shuffled_gzip(values)
 
 
 def write_compressed(path: Path, chunks: int) -> None:

@@ -78,11 +78,10 @@ SWEEP = [
 ]
 
 
-def shardrun(folder: Path, options: str) -> tuple[dict[str, Any], float]:
+def shardrun(folder: Path, options: str) -> dict[str, Any]:
     command = [str(PROGRAM), "kmeans", "data.h5", "-o", "out.h5", "--force", "--json", *options.split()]
-    began = time.perf_counter()
-    report = subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE).stdout
-    return json.loads(report), time.perf_counter() - began
+    report: dict[str, Any] = json.loads(subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE).stdout)
+    return report
 
 
 def time_flashlib(data: torch.Tensor, k: int) -> Timing:
@@ -121,7 +120,7 @@ def check_labels(data: torch.Tensor, folder: Path) -> None:
 
 def time_iterations(case: Case, folder: Path, with_peer: bool, with_seeding: bool) -> Comparison:
     data = case.write(folder)
-    report, _ = shardrun(folder, f"-k {case.k} --device gpu {FIXED_RUN}")
+    report = shardrun(folder, f"-k {case.k} --device gpu {FIXED_RUN}")
     check_labels(data, folder)
     iterations, one_read = report["result"]["iterations"], data.nbytes / READ_BYTES_A_SECOND
     seconds = (report["stages"]["prepare"] + report["stages"]["iterate"] + one_read) / iterations
@@ -129,7 +128,7 @@ def time_iterations(case: Case, folder: Path, with_peer: bool, with_seeding: boo
     for dtype in ("float32", "float16") if with_peer else ():
         row.peers[f"flashlib {dtype}"] = time_flashlib(data.to(getattr(torch, dtype)), case.k)
     if with_seeding:
-        seeding = shardrun(folder, f"-k {case.k} --device gpu --max-iter 0")[0]["stages"]["seed"]
+        seeding = shardrun(folder, f"-k {case.k} --device gpu --max-iter 0")["stages"]["seed"]
         row.name += f", seeding as long as {seeding / seconds:.0f}"
     return row
 
@@ -149,9 +148,9 @@ def time_streaming(folder: Path) -> None:
     subprocess.run([PROGRAM.with_name("bench_transfer"), folder / "data.h5"], check=True)
     options = f"-k {case.k} --device gpu --gpu-memory 1GiB {FIXED_RUN}"
     # So short a run keeps nothing in host memory. It labels the rows, finds the inertia and writes the labels.
-    streamed = (shardrun(folder, f"{options} --max-iter 0")[0]["bytes_read"] - size) / 3
+    streamed = (shardrun(folder, f"{options} --max-iter 0")["bytes_read"] - size) / 3
     for source, limit in (("host memory", ""), ("the file", "--memory 900MiB")):
-        report, _ = shardrun(folder, f"{options} {limit}")
+        report = shardrun(folder, f"{options} {limit}")
         passes = report["result"]["iterations"] + 2
         from_file = (report["bytes_read"] - size) / (passes + 1)
         rate = streamed * passes / report["stages"]["iterate"] / 1e9

@@ -7,7 +7,6 @@ Usage: bench/kmeans_quality.py [--seeds N]
 
 import argparse
 import json
-import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -15,9 +14,9 @@ from pathlib import Path
 import h5py
 import numpy as np
 from numpy.typing import NDArray
+from program import PROGRAM
 from sklearn.cluster import KMeans
 
-PROGRAM = Path(os.environ.get("SHARDRUN", Path(__file__).parents[1] / "build" / "shardrun")).absolute()
 Points = NDArray[np.float64]
 
 

@@ -14,15 +14,15 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 from ceilings import CORES, Ceilings
+from program import PROGRAM
 from sweep_inputs import LAYOUTS, Table
 
-PROGRAM = Path(os.environ.get("SHARDRUN", Path(__file__).parents[1] / "build" / "shardrun")).absolute()
 TYPES = ("int8", "int16", "int32", "int64", "float16", "float32", "float64")
 WIDTHS = (1, 3, 32, 300, 4096, 100_000)
 OPERATIONS = ("reduce", "reduce --axis 0", "reduce --axis 1", "sos", "scan", "scan --axis 0", "scan --axis 1", "add")
@@ -66,9 +66,9 @@ class Case:
 
 
 def cases_of(part: str, size: int) -> Iterator[Case]:
-    def short(table: Table, operations: tuple[str, ...], **settings: str) -> Iterator[Case]:
+    def short(table: Table, operations: tuple[str, ...], device: str = "cpu", launch: str = "bare") -> Iterator[Case]:
         for operation in operations:
-            yield replace(Case(table, operation, most_written=size // 8), **settings)  # type: ignore[arg-type]
+            yield Case(table, operation, device, launch, most_written=size // 8)
 
     if part == "types":
         for dtype in TYPES:
@@ -113,9 +113,9 @@ class Sweep:
 
     def seconds(self, case: Case, source: str) -> float:
         """The best of up to three runs."""
+        command = self.command(case, source)
         times: list[float] = []
         while len(times) < 3 and sum(times) < (0.1 if case.launch == "bare" else 1):
-            command = self.command(case, source)
             began = time.perf_counter()
             subprocess.run(command, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
             times.append(time.perf_counter() - began)

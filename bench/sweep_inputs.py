@@ -1,12 +1,12 @@
 """Writes the inputs of the sweep: one block of random values, repeated, in any type, width and layout."""
 
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
+from ceilings import shuffled_gzip
 from numpy.typing import NDArray
 
 CHUNK_BYTES = 1 << 20
@@ -57,8 +57,7 @@ class Table:
                 block = self.block(max(1, min(rows, CHUNK_BYTES // self.row_bytes)), columns)
                 filters = {"shuffle": True, "compression": "gzip"} if self.layout == "gzip" else {}
                 data = file.create_dataset("data", (rows, columns), block.dtype, chunks=block.shape, **filters)
-                shuffled = block.reshape(-1, 1).view("u1").T.tobytes()
-                stored = zlib.compress(shuffled, 4) if filters else block.tobytes()
+                stored = shuffled_gzip(block) if filters else block.tobytes()
                 for row in range(0, rows, len(block)):
                     data.id.write_direct_chunk((row, 0), stored)
                 return
@@ -74,5 +73,6 @@ class Table:
             offset = data.id.get_offset()
         with open(path, "r+b") as raw:
             raw.seek(offset or 0)
+            stored = block.tobytes()
             for done in range(0, rows * columns * itemsize, block.nbytes):
-                raw.write(block.tobytes()[: rows * columns * itemsize - done])
+                raw.write(stored[: rows * columns * itemsize - done])

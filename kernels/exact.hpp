@@ -249,10 +249,11 @@ using ExactSum = Exact<sum_window.first, sum_window.count + 2>;
 using ExactSquares = Exact<square_window.first, square_window.count + 5>;
 
 // Knuth's TwoSum: `sum` takes `value`, and the rounding error is returned. It is NaN if the sum is not finite.
-SHARDRUN_HD inline double add_with_error(double& sum, double value) {
-  const double before = sum;
+template <class T>
+SHARDRUN_HD T add_with_error(T& sum, std::type_identity_t<T> value) {
+  const T before = sum;
   sum = before + value;
-  const double taken = sum - before;
+  const T taken = sum - before;
   return (before - (sum - taken)) + (value - taken);
 }
 

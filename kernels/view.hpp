@@ -10,6 +10,8 @@ struct Missing {
   bool declared = false;
   std::uint64_t bits = 0;
 
+  bool operator==(const Missing&) const = default;
+
   template <class T>
   SHARDRUN_HD static Missing as(T value) {
     return {true, bits_of(value)};

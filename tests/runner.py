@@ -120,7 +120,7 @@ class Runner:
         before = self.files()
         process = self.launch(command, **settings)
         assert process.returncode in codes, _describe(process)
-        messages = re.findall(r"(?m)^shardrun: (?!.*(?:so far|left)$).*$", process.stderr)  # a slow run tells progress
+        messages = messages_in(process.stderr)
         notices = 1 if self.device == "gpu" and settings.get("ranks", 1) > 1 else 0  # that ranks share a GPU
         assert 1 <= len(set(messages)) == len(messages) <= 1 + notices, _describe(process)
         for phrase in phrases:
@@ -134,6 +134,11 @@ class Runner:
 
     def files(self) -> set[str]:
         return {path.name for path in self.folder.iterdir()}
+
+
+def messages_in(stderr: str) -> list[str]:
+    """The program's lines, without the launcher's or the progress of a slow run."""
+    return re.findall(r"(?m)^shardrun: (?!.*(?:so far|left)$).*$", stderr)
 
 
 def _execute(words: list[str], folder: Path, env: dict[str, str]) -> subprocess.CompletedProcess[str]:

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import shlex
 import signal
 import subprocess
@@ -13,7 +12,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from runner import MPI_SETTINGS, MPIRUN, PROGRAM, Runner
+from runner import MPI_SETTINGS, MPIRUN, PROGRAM, Runner, messages_in
 
 HANG_SECONDS = 60
 ONE_GPU = {"CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]}
@@ -42,7 +41,7 @@ class Ended:
     @property
     def messages(self) -> list[str]:
         """The program's lines, without the launcher's, progress, or the notice that ranks share a GPU."""
-        return re.findall(r"(?m)^shardrun: (?!.*(?:share a|so far$|left$)).*$", self.stderr)
+        return [line for line in messages_in(self.stderr) if "share a" not in line]
 
 
 @dataclass

@@ -46,10 +46,8 @@ bool try_add_to_halves(const float* left, const float* right, Half* to, Index co
     with_simd([&](auto) {
       std::uint32_t found = 0;
       for (Index i = 0; i < size; ++i) {
-        const float a = left[first + i];
-        const float b = right[first + i];
-        const float sum = a + b;
-        const float error = (a - (sum - (sum - a))) + (b - (sum - a));
+        float sum = left[first + i];
+        const float error = add_with_error(sum, right[first + i]);
         // Rounding to odd here makes the rounding to float16 the only one that counts.
         const std::uint32_t towards_zero = bits_of(sum) - ((bits_of(sum) ^ bits_of(error)) >> 31);
         sums[i] = error == 0 ? sum : same_bits<float>(towards_zero | 1);

@@ -88,11 +88,13 @@ char parse_delimiter(Text text) {
   return text[0];
 }
 
+std::vector<Option> only(std::vector<Option> options, std::initializer_list<std::string_view> names) {
+  std::erase_if(options, [&](const Option& option) { return std::ranges::count(names, option.long_name()) == 0; });
+  return options;
+}
+
 Command doctor_command() {
-  std::vector<Option> running = run_options(false);
-  std::erase_if(running, [](const Option& option) {
-    return option.name != "json" && option.name != "device" && option.name != "comm" && option.name != "timeout";
-  });
+  const auto running = only(run_options(false), {"json", "device", "comm", "timeout"});
   return {"doctor", "", 0, "The ranks, hosts, GPUs and versions of a launch, and a timed all-reduce", {}, running};
 }
 
@@ -125,10 +127,7 @@ Command import_command(const Option& columns, const Option& dtype) {
                        "what starts a comment line, if not #",
                        [](Step& step, Text value) { step.import.comment = value == "none" ? "" : value; },
                        canonical::comment};
-  std::vector<Option> running = run_options(true);
-  std::erase_if(running, [](const Option& option) {
-    return option.long_name() != "output" && option.name != "force" && option.name != "json";
-  });
+  const auto running = only(run_options(true), {"output", "force", "json"});
   return {"import",
           "FILE|-",
           1,
@@ -138,10 +137,7 @@ Command import_command(const Option& columns, const Option& dtype) {
 }
 
 Command report_command() {
-  std::vector<Option> running = run_options(true);
-  std::erase_if(running, [](const Option& option) {
-    return option.long_name() != "output" && option.name != "force" && option.name != "json";
-  });
+  auto running = only(run_options(true), {"output", "force", "json"});
   running.front().value_name = "REPORT.html";
   return {"report", "OUT.h5...", one_or_more, "One HTML page with the values and plots of results", {}, running};
 }
@@ -337,5 +333,11 @@ std::vector<Option> Command::options() const {
 bool Command::is_step() const {
   return name != "report" && std::ranges::count(run_options, "output", &Option::long_name) > 0;
 }
+
+bool Command::saves_checkpoints() const {
+  return std::ranges::count(run_options, "checkpoint-every", &Option::name) > 0;
+}
+
+const Command& command_named(const std::string& name) { return *std::ranges::find(commands(), name, &Command::name); }
 
 }  // namespace shardrun::cli

@@ -33,8 +33,11 @@ struct Command {
   std::vector<Option> options() const;
   // Whether a job may have it.
   bool is_step() const;
+  bool saves_checkpoints() const;
 };
 
 const std::vector<Command>& commands();
+// There must be one.
+const Command& command_named(const std::string& name);
 
 }  // namespace shardrun::cli

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "cli/command_line.hpp"
+#include "cli/commands.hpp"
 #include "comm/binding.hpp"
 #include "comm/launch.hpp"
 #include "comm/signals.hpp"
@@ -32,8 +33,7 @@ Launch launch_of(const Step& step, double began) {
   return {.perform = [=](World& world) { return execute(step, world, began); },
           .timeout = step.timeout,
           .needs_joined_ranks = true,
-          .stops_at_checkpoint = step.command != "info" && step.command != "doctor" && step.command != "import" &&
-                                 step.command != "report"};
+          .stops_at_checkpoint = cli::command_named(step.command).saves_checkpoints()};
 }
 
 Launch launch_of(const job::Request& request, double began) {

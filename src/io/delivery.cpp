@@ -86,11 +86,7 @@ class Delivery {
     return bad_input("{} is NaN; --nan skip treats it as missing", describe(element));
   }
 
-  bool has_form() const {
-    const Missing own = part_.packing.missing();
-    return part_.packing.type() == form_.type && own.declared == form_.missing.declared &&
-           own.bits == form_.missing.bits;
-  }
+  bool has_form() const { return part_.packing.type() == form_.type && part_.packing.missing() == form_.missing; }
 
   bool goes_straight(Range rows, Range hull, const ColumnRun& run, Places places) const {
     return has_form() && hull.size() == run.columns.size() && (hull.size() == 1 || places.column_step == 1) &&

@@ -77,8 +77,7 @@ void Input::choose_form() {
 
   form_.missing = packings.front()->missing();
   const auto agrees = [&](const Packing* other) {
-    return other->type() == value_type_ && other->missing().declared == form_.missing.declared &&
-           other->missing().bits == form_.missing.bits;
+    return other->type() == value_type_ && other->missing() == form_.missing;
   };
   if (std::ranges::all_of(packings, agrees) ||
       std::ranges::none_of(packings, [](const Packing* one) { return one->missing().declared; }))
@@ -159,30 +158,29 @@ View Input::read(const Region& region, void* to) const {
     return Places{static_cast<std::byte*>(to) + offset * size_of(type()), row_step, 1};
   };
   if (region.size() > 0 && !region.is_one_run()) {
-    read_rectangle(Range{0, region.rows}.shifted(region.first / width),
-                   Range{0, region.columns}.shifted(region.first % width), places(0, region.columns));
+    read_rectangle(region, places(0, region.columns));
   } else {
     // The end of a row, whole rows, and the start of a row.
     for (Index done = 0; done < region.size();) {
       const Index column = (region.first + done) % width;
-      const Range columns{column, std::min(width, column + region.size() - done)};
-      const Index rows = columns.size() == width ? (region.size() - done) / width : 1;
-      read_rectangle(Range{0, rows}.shifted((region.first + done) / width), columns, places(done, columns.size()));
-      done += rows * columns.size();
+      const Index columns = std::min(width - column, region.size() - done);
+      const Index rows = columns == width ? (region.size() - done) / width : 1;
+      read_rectangle({region.first + done, rows, columns, width}, places(done, columns));
+      done += rows * columns;
     }
   }
   return {to, type(), region.rows, region.columns, missing()};
 }
 
 View Input::read_transposed(const Region& region, void* to) const {
-  read_rectangle(Range{0, region.rows}.shifted(region.first / columns()),
-                 Range{0, region.columns}.shifted(region.first % columns()),
-                 {static_cast<std::byte*>(to), 1, region.rows});
+  read_rectangle(region, {static_cast<std::byte*>(to), 1, region.rows});
   return {to, type(), region.columns, region.rows, missing()};
 }
 
-void Input::read_rectangle(Range rows, Range columns, Places places) const {
-  rows = rows.shifted(rows_.begin);
+void Input::read_rectangle(const Region& region, Places places) const {
+  const Index width = columns();
+  const Range rows = Range{0, region.rows}.shifted(rows_.begin + region.first / width);
+  const Range columns = Range{0, region.columns}.shifted(region.first % width);
   if (!transposed_) return read_table(rows, runs_of(columns), places);
   for (const ColumnRun& run : runs_of(columns))
     read_table(run.columns, {{rows, 0}}, places.from(0, run.place, type()).transposed());

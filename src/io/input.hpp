@@ -36,7 +36,7 @@ class Input {
   // have.
   Index least_tile_bytes() const;
   Index rows_per_tile() const { return is_column_major() ? least_read_bytes / size_of(type()) : 1; }
-  // The same for work that must go through all values in row-major order.
+  // How large a tile should be for work that must go through all values in row-major order.
   Index least_ordered_tile_bytes(Index threads) const;
   // Going down a few columns at a time would decode wide chunks again and again. If so, this is how many rows a tile
   // should have in a sweep that takes all the columns in turn; otherwise it is zero.
@@ -61,7 +61,7 @@ class Input {
   std::size_t stack_of(Index column) const {
     return std::ranges::upper_bound(first_columns_, column) - first_columns_.begin() - 1;
   }
-  void read_rectangle(Range rows, Range columns, Places places) const;
+  void read_rectangle(const Region& region, Places places) const;
   void read_table(Range rows, std::vector<ColumnRun> runs, Places places) const;
 
   std::vector<std::unique_ptr<Stack>> stacks_;

@@ -31,26 +31,28 @@ std::string numbered(std::string name, Index block) {
   return name;
 }
 
-// The library would read on past the end of a source that is shorter than the part that is mapped.
-void check_mapped_part(hid_t selection, const Shape& extent, const std::string& source) {
-  if (H5Sget_select_type(selection) != H5S_SEL_HYPERSLABS) return;
+// The last index of a selection along each axis. Empty unless it is made of hyperslabs.
+std::vector<hsize_t> last_selected(hid_t selection) {
+  if (H5Sget_select_type(selection) != H5S_SEL_HYPERSLABS) return {};
   std::vector<hsize_t> first(check(H5Sget_simple_extent_ndims(selection)));
   std::vector<hsize_t> last(first.size());
   check(H5Sget_select_bounds(selection, first.data(), last.data()));
+  return last;
+}
+
+// The library would read on past the end of a source that is shorter than the part that is mapped.
+void check_mapped_part(hid_t selection, const Shape& extent, const std::string& source) {
+  const auto last = last_selected(selection);
   const auto is_within = [](hsize_t index, Index length) {
     return index == H5S_UNLIMITED || std::cmp_less(index, length);
   };
-  if (!std::ranges::equal(last, extent, is_within))
+  if (!last.empty() && !std::ranges::equal(last, extent, is_within))
     throw Failure(fmt::format("its virtual source {} is smaller than the part that it maps", source));
 }
 
 // Nothing for a selection without an end.
 std::optional<Index> selected_count(hid_t selection) {
-  std::array<hsize_t, H5S_MAX_RANK> first{};
-  std::array<hsize_t, H5S_MAX_RANK> last{};
-  if (H5Sget_select_type(selection) == H5S_SEL_HYPERSLABS)
-    check(H5Sget_select_bounds(selection, first.data(), last.data()));
-  if (std::ranges::count(last, H5S_UNLIMITED) > 0) return {};
+  if (std::ranges::count(last_selected(selection), H5S_UNLIMITED) > 0) return {};
   return check(H5Sget_select_npoints(selection));
 }
 

@@ -47,7 +47,7 @@ std::string doctor_text(const Json& report) {
   const Json& result = report["result"];
   std::string text;
   const auto line = [&](std::string_view key, const Json& value) {
-    text += fmt::format("{:<14}{}\n", key, value.is_string() ? value.get<std::string>() : text_of(value));
+    text += fmt::format("{:<14}{}\n", key, plain_text(value));
   };
   for (const auto& [name, number] : result["versions"].items()) line(name, number.is_null() ? "absent" : number);
   text += fmt::format("\n{}\n", table_of(result["hosts"]));

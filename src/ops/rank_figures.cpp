@@ -1,21 +1,8 @@
 #include "ops/rank_figures.hpp"
 
-#include <fstream>
+#include "run/host.hpp"
 
 namespace shardrun {
-namespace {
-
-// getrusage() would count the memory of the process that started this one.
-Index peak_resident_bytes() {
-  constexpr std::string_view key = "VmHWM:";
-  std::ifstream status("/proc/self/status");
-  for (std::string line; std::getline(status, line);) {
-    if (line.starts_with(key)) return 1024 * std::stoll(line.substr(key.size()));
-  }
-  return 0;
-}
-
-}  // namespace
 
 Json json_of(const Seconds& seconds, double total) {
   const double compute = std::max(0.0, total - seconds.start - seconds.read - seconds.combine - seconds.write);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/operations.hpp"
+#include "report/result.hpp"
 
 namespace shardrun {
 
@@ -18,7 +19,7 @@ class RankFigures {
   Attributes attributes() const;
 
  private:
-  static constexpr std::array phases{"start", "read", "compute", "combine", "write"};
+  static constexpr auto phases = report::phases;
 
   struct OfRank {
     Index bytes_read;

@@ -9,7 +9,7 @@ constexpr std::size_t most_listed = 12;
 
 std::string value_text(const Json& value) {
   if (value.is_null()) return "undefined";
-  return value.is_string() ? value.get<std::string>() : text_of(value);
+  return plain_text(value);
 }
 
 std::string line(std::string_view name, const std::string& value) { return fmt::format("{:<11}{}\n", name, value); }

@@ -137,13 +137,15 @@ void Task::verify() {
 }
 
 Json Task::finish(std::optional<double> began, Attributes attributes) {
-  attributes.insert({{"program_version", SHARDRUN_VERSION},
-                     {"command", step_.command},
-                     {"options", text_of(step_.recorded)},
-                     {"result", text_of(report_["result"])},
-                     {"operands", step_.inputs}});
-  attributes.merge(report::folder_attributes(results_.folder()));
-  operation_.amend(attributes);
+  if (machine_.world().is_root() && !step_.output.empty()) {
+    attributes.insert({{"program_version", SHARDRUN_VERSION},
+                       {"command", step_.command},
+                       {"options", text_of(step_.recorded)},
+                       {"result", text_of(report_["result"])},
+                       {"operands", step_.inputs}});
+    attributes.merge(report::folder_attributes(results_.folder()));
+    operation_.amend(attributes);
+  }
   const double since = began.value_or(made_);
   seconds_.start += made_ - since;
   const RankFigures figures(machine_.world(), seconds_, now() - since, report_["bytes_read"].get<Index>());

@@ -130,9 +130,8 @@ std::string describe(const Members& sample, Index rows, const Members& centroids
 
 }  // namespace
 
-std::string cluster_map(const Result& result, const std::vector<Index>& by_size, Cells& warnings) {
-  const Array labels = result.open("labels");
-  const Array all_centroids = result.open("centroids");
+std::string cluster_map(const Result& result, const Array& labels, const Array& all_centroids,
+                        const std::vector<Index>& by_size, Cells& warnings) {
   const Index k = all_centroids.rows();
   Members centroids = largest_centroids(result, all_centroids, by_size);
   Members sample;

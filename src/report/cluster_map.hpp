@@ -6,6 +6,7 @@
 namespace shardrun::report {
 
 // `by_size` lists the clusters from the largest. If the rows cannot be shown, the reason is added to `warnings`.
-std::string cluster_map(const Result& result, const std::vector<Index>& by_size, Cells& warnings);
+std::string cluster_map(const Result& result, const Array& labels, const Array& all_centroids,
+                        const std::vector<Index>& by_size, Cells& warnings);
 
 }  // namespace shardrun::report

@@ -80,11 +80,12 @@ Figures kmeans_figures(const Result& result) {
   std::ranges::stable_sort(by_size, std::greater(), [&](Index cluster) { return counts[cluster]; });
 
   Figures figures;
-  const Index rows = result.open("labels").size();
+  const Array labels = result.open("labels");
+  const Index rows = labels.size();
   figures.values = {{"rows", fmt::to_string(rows)}, {"columns", fmt::to_string(centroids.columns())}};
   if (const Number unlabelled = rows - std::reduce(counts.begin(), counts.end()); unlabelled > 0)
     figures.values.emplace_back("rows labelled -1", sizes.text_of(unlabelled));
-  figures.plots = cluster_map(result, by_size, figures.warnings) + sizes_figure(counts, by_size) +
+  figures.plots = cluster_map(result, labels, centroids, by_size, figures.warnings) + sizes_figure(counts, by_size) +
                   convergence_figure(result.open("moved"));
   if (result.has("sweep_k")) {
     figures.plots += sweep_figure(result, "inertia", "Inertia against k", k) +

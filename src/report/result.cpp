@@ -16,7 +16,7 @@ Facts facts_of(const Result& result, const std::string& attribute) {
   Facts facts;
   for (const auto& [name, value] : object.items()) {
     if (value.is_primitive()) {
-      facts.emplace_back(name, value.is_string() ? value.get<std::string>() : value.dump());
+      facts.emplace_back(name, plain_text(value));
     } else if (name == "shape" && std::ranges::all_of(value, &Json::is_number_integer)) {
       facts.emplace_back(name, value.empty() ? "scalar" : fmt::to_string(fmt::join(value.get<Shape>(), " × ")));
     }

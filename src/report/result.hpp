@@ -7,6 +7,9 @@
 
 namespace shardrun::report {
 
+// A result records each rank's time in these.
+inline constexpr std::array phases{"start", "read", "compute", "combine", "write"};
+
 class Result {
  public:
   // Refuses a file that is no result, or one of a later format.

@@ -21,7 +21,7 @@ Cells spread_of(const std::string& name, std::vector<Index> microseconds) {
 }  // namespace
 
 std::string time_figure(const Result& result) {
-  const Cells phases{"start", "read", "compute", "combine", "write"};
+  const Cells phases(report::phases.begin(), report::phases.end());
   std::vector<Index> totals(result.integers("rank_microseconds_start").size());
   if (totals.empty()) return figure_html("time", title, "", "This result does not record its times.");
   std::vector<std::vector<Index>> by_phase;

@@ -5,18 +5,21 @@
 
 #include <filesystem>
 #include <fstream>
+#include <optional>
 
 namespace shardrun {
 namespace {
 
-Index available_memory() {
-  std::ifstream file("/proc/meminfo");
-  Index kibibytes = 0;
-  for (std::string word; file >> word;) {
-    if (word == "MemAvailable:" && file >> kibibytes) return kibibytes * 1024;
+// From a line such as "VmHWM: 12 kB".
+std::optional<Index> bytes_in(const char* path, std::string_view key) {
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    if (line.starts_with(key)) return 1024 * std::stoll(line.substr(key.size()));
   }
-  return no_index;
+  return {};
 }
+
+Index available_memory() { return bytes_in("/proc/meminfo", "MemAvailable:").value_or(no_index); }
 
 // Slurm sets the limit on a group above the process's own, so every ancestor counts.
 Index control_group_limit() {
@@ -55,5 +58,8 @@ Index usable_cores(World& world) {
   });
   return std::max<Index>(1, CPU_COUNT(&mine) / std::max<Index>(rivals, 1));
 }
+
+// getrusage() would count the memory of the process that started this one.
+Index peak_resident_bytes() { return bytes_in("/proc/self/status", "VmHWM:").value_or(0); }
 
 }  // namespace shardrun

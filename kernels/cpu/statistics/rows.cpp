@@ -274,12 +274,9 @@ void add_span(const Span<Present>& span, Index first_step, const Summaries& line
   if (keys.least == no_index && keys.greatest == no_index) return;
   for (const int slot : {0, 1}) {
     const auto side = slot == 0 ? &ExtremeKeys::least : &ExtremeKeys::greatest;
-    if (keys.*side > line.keys[slot]) continue;
-    if (keys.*side < line.keys[slot]) line.positions[slot] = no_index;
-    line.keys[slot] = keys.*side;
-    if (!line.needs.positions || line.positions[slot] < first_step) continue;
-    line.positions[slot] = first_step + span.position(side);
-    line.located_keys[slot] = keys.*side;
+    const std::int64_t key = keys.*side;
+    const bool may_win = key < line.keys[slot] || (key == line.keys[slot] && line.positions[slot] >= first_step);
+    line.offer(slot, key, line.needs.positions && may_win ? first_step + span.position(side) : no_index);
   }
 }
 

@@ -40,10 +40,6 @@ Names all_keys() {
   return {keys.begin(), keys.end()};
 }
 
-const Command& command_named(const std::string& name) {
-  return *std::ranges::find(cli::commands(), name, &Command::name);
-}
-
 // What would be typed for the option; nothing if the value is of the wrong kind.
 std::optional<std::string> text_for(const Option& option, const Entry& entry) {
   const std::string& form = option.value_name;
@@ -188,7 +184,7 @@ JobStep read_step(const Table& table, const Table& defaults, const cli::Given& o
     return reader.finish(overrides, problems);
   };
   const std::string op = read_op(table, problems);
-  JobStep step = op.empty() ? read_unknown_step(table, problems) : read_known(command_named(op));
+  JobStep step = op.empty() ? read_unknown_step(table, problems) : read_known(cli::command_named(op));
   step.is_sound = problems.size() == earlier;
   return step;
 }
@@ -200,7 +196,7 @@ void check_defaults(const Table& defaults, std::vector<Problem>& problems) {
     if (entry.key == "op") problems.push_back({entry.line, "op cannot be a default; each step names its own"});
     const Names ops = ops_with(entry.key);
     if (ops.empty() || entry.key == "input" || std::ranges::count(problems, entry.line, &Problem::line) > 0) continue;
-    StepReader reader(command_named(ops.front()), 0);
+    StepReader reader(cli::command_named(ops.front()), 0);
     reader.take(entry);
     std::vector<Problem> found;
     reader.finish({}, found);

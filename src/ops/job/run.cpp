@@ -106,15 +106,17 @@ class Runner {
   void compute(const std::vector<Begun>& group, const Sharing& sharing) {
     Task& first = task_at(group.front());
     if (sharing.way == Sharing::Way::none) return first.compute();
-    auto team = sharing.way == Sharing::Way::resident ? first.start_cpu_team() : first.start_team();
     const Input& input = first.context().inputs()[sharing.input];
     const Range rows{0, input.rows()};
     if (sharing.way == Sharing::Way::resident) {
-      first.with(*team, [&] { machine_.resident().load(*team, input, rows); });
-      team.reset();
+      {
+        const auto readers = first.start_cpu_team();
+        first.with(*readers, [&] { machine_.resident().load(*readers, input, rows); });
+      }
       return first.compute();
     }
 
+    const auto team = first.start_team();
     const auto bytes_of = [&](Index count) {
       return static_cast<double>(count * input.columns() * size_of(input.type()));
     };

@@ -2,12 +2,12 @@
 #include <cstdlib>
 #include <thread>
 
-#include "base/text.hpp"
 #include "cli/command_line.hpp"
 #include "cli/commands.hpp"
 #include "comm/binding.hpp"
 #include "comm/launch.hpp"
 #include "comm/signals.hpp"
+#include "core/text.hpp"
 #include "ops/execute.hpp"
 
 #ifdef __SANITIZE_ADDRESS__

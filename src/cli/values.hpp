@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/region.hpp"
+#include "core/region.hpp"
 
 namespace shardrun::cli {
 

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <condition_variable>
 
-#include "base/stop.hpp"
+#include "comm/job_exit.hpp"
 #include "comm/mpi_turns.hpp"
-#include "comm/verdict.hpp"
+#include "core/stop.hpp"
 
 namespace shardrun {
 namespace {
@@ -16,10 +16,10 @@ constexpr auto tick = std::chrono::milliseconds(20);
 
 }  // namespace
 
-Heartbeat::Heartbeat(int rank, const std::vector<std::string>& hosts, Patience patience, Watchdog& watchdog)
+Heartbeat::Heartbeat(int rank, const std::vector<std::string>& hosts, Timeouts timeouts, Watchdog& watchdog)
     : rank_(rank),
       hosts_(hosts),
-      patience_(patience),
+      timeouts_(timeouts),
       watchdog_(watchdog),
       heard_at_(hosts.size()),
       lowest_claimant_(size()),
@@ -62,7 +62,7 @@ void Heartbeat::run(const std::stop_token& stop) {
 
 void Heartbeat::beat() {
   const News news{latest_failure_, stop_requested};
-  if (news == told_ && clock_.read() - told_at_ < patience_.between_beats()) return;
+  if (news == told_ && clock_.read() - told_at_ < timeouts_.between_beats()) return;
   for (int other = 0; other < size(); ++other) {
     if (is_partner(other)) send(news, other);
   }
@@ -77,9 +77,9 @@ void Heartbeat::check_partners() {
   for (int other = 0; other < size(); ++other) {
     const double silence = is_partner(other) ? time - heard_at_[other] : 0;
     longest_silence = std::max(longest_silence, silence);
-    if (silence > patience_.with_silent_rank() / 2) silent.push_back(rank_on_host(other, hosts_[other]));
+    if (silence > timeouts_.with_silent_rank() / 2) silent.push_back(rank_on_host(other, hosts_[other]));
   }
-  if (longest_silence > patience_.with_silent_rank()) end_job(stopped_responding(silent, patience_.timeout));
+  if (longest_silence > timeouts_.with_silent_rank()) end_job(stopped_responding(silent, timeouts_.timeout));
 }
 
 // The turn is never given back, so the main thread completes no further collective.

@@ -15,7 +15,7 @@ namespace shardrun {
 class Heartbeat {
  public:
   // `hosts` has each rank's, and must outlive it.
-  Heartbeat(int rank, const std::vector<std::string>& hosts, Patience patience, Watchdog& watchdog);
+  Heartbeat(int rank, const std::vector<std::string>& hosts, Timeouts timeouts, Watchdog& watchdog);
 
   // Failures are numbered from 1, so that late news of one that was dealt with is known to be stale.
   void announce_failure(int number);
@@ -54,7 +54,7 @@ class Heartbeat {
 
   int rank_;
   const std::vector<std::string>& hosts_;
-  Patience patience_;
+  Timeouts timeouts_;
   Watchdog& watchdog_;
   std::atomic<int> latest_failure_ = 0;
 

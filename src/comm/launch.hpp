@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "base/error.hpp"
+#include "core/error.hpp"
 
 namespace shardrun {
 

@@ -1,5 +1,5 @@
-#include "base/region.hpp"
 #include "comm/collectives.hpp"
+#include "core/region.hpp"
 
 namespace shardrun {
 namespace {

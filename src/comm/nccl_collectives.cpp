@@ -116,7 +116,7 @@ class NcclCollectives final : public Collectives {
 
   void await_start() {
     world_.agree();  // a rank that is still reading is no reason to give up
-    await(world_.patience().with_library(), "start", [&] {
+    await(world_.timeouts().with_library(), "start", [&] {
       world_.poll();
       return is_settled();
     });
@@ -132,7 +132,7 @@ class NcclCollectives final : public Collectives {
     world_.traffic().add(Cargo::payload, bytes);
 
     constexpr double slowest_bytes_a_second = 1e7;
-    const double seconds = world_.patience().with_library() + static_cast<double>(bytes) / slowest_bytes_a_second;
+    const double seconds = world_.timeouts().with_library() + static_cast<double>(bytes) / slowest_bytes_a_second;
     auto* const stream = static_cast<cudaStream_t>(backend.stream());
     try {
       nccl_.check(enqueue(stream));

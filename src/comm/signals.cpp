@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "base/stop.hpp"
 #include "comm/launch.hpp"
+#include "core/stop.hpp"
 
 namespace shardrun {
 namespace {

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <csignal>
 
+#include "comm/job_exit.hpp"
 #include "comm/launch.hpp"
 #include "comm/local_ranks.hpp"
-#include "comm/verdict.hpp"
 
 namespace shardrun {
 namespace {
@@ -21,8 +21,8 @@ namespace {
 
 }  // namespace
 
-Watchdog::Watchdog(Patience patience)
-    : patience_(patience), thread_([this](const std::stop_token& stop) { watch(stop); }) {}
+Watchdog::Watchdog(Timeouts timeouts)
+    : timeouts_(timeouts), thread_([this](const std::stop_token& stop) { watch(stop); }) {}
 
 void Watchdog::kill_if_stopped() {
   sigevent event{};
@@ -35,14 +35,14 @@ void Watchdog::kill_if_stopped() {
 void Watchdog::postpone_kill() const {
   if (!has_kill_timer_) return;
   // A little late, so that a rank that is still there can name this one first.
-  const itimerspec when{.it_value = {.tv_sec = static_cast<time_t>(std::min(patience_.timeout, 1e9)) + 2}};
+  const itimerspec when{.it_value = {.tv_sec = static_cast<time_t>(std::min(timeouts_.timeout, 1e9)) + 2}};
   timer_settime(kill_timer_, 0, &when, nullptr);
 }
 
 void Watchdog::watch(const std::stop_token& stop) {
   const int rank = launcher_rank().value_or(0);
   // Higher ranks wait longer, so that only one speaks.
-  const double longest_hunger = patience_.with_library() + 4 * std::log2(rank + 1);
+  const double longest_hunger = timeouts_.with_library() + 4 * std::log2(rank + 1);
   RunningClock clock;
   LocalRanks suspects;
   double fed_at = 0;
@@ -56,7 +56,7 @@ void Watchdog::watch(const std::stop_token& stop) {
       fed_at = looked_at = time;
       suspects = {};
     }
-    if (time - looked_at < patience_.between_beats()) continue;
+    if (time - looked_at < timeouts_.between_beats()) continue;
     looked_at = time;
 
     if (LocalRanks found = find_local_ranks(); found.stopped != suspects.stopped) {
@@ -64,8 +64,8 @@ void Watchdog::watch(const std::stop_token& stop) {
       suspected_at = time;
     }
     if (!suspects.stopped.empty()) {
-      if (time - suspected_at > patience_.with_silent_rank() - patience_.between_beats())
-        report(suspects, patience_.timeout);
+      if (time - suspected_at > timeouts_.with_silent_rank() - timeouts_.between_beats())
+        report(suspects, timeouts_.timeout);
     } else if (time - fed_at > longest_hunger) {
       exit_saying(fmt::format("{} has waited {:.0f} s for MPI to {}: another host is stopped or out of reach",
                               rank_on_host(rank, host_name()), time - fed_at, fed_at == 0 ? "start" : "answer"));

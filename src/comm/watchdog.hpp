@@ -4,13 +4,13 @@
 #include <atomic>
 #include <thread>
 
-#include "comm/patience.hpp"
+#include "comm/timeouts.hpp"
 
 namespace shardrun {
 
 class Watchdog {
  public:
-  explicit Watchdog(Patience patience);
+  explicit Watchdog(Timeouts timeouts);
 
   // Says that the heartbeat is at work.
   void feed() { is_fed_ = true; }
@@ -23,7 +23,7 @@ class Watchdog {
   void watch(const std::stop_token& stop);
   void postpone_kill() const;
 
-  Patience patience_;
+  Timeouts timeouts_;
   std::atomic<bool> is_fed_ = false;
   std::atomic<bool> has_kill_timer_ = false;
   timer_t kill_timer_{};

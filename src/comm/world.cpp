@@ -2,13 +2,13 @@
 
 #include <climits>
 
-#include "base/printable.hpp"
-#include "base/region.hpp"
 #include "comm/heartbeat.hpp"
+#include "comm/job_exit.hpp"
 #include "comm/launch.hpp"
 #include "comm/mpi_turns.hpp"
 #include "comm/signals.hpp"
-#include "comm/verdict.hpp"
+#include "core/printable.hpp"
+#include "core/region.hpp"
 
 namespace shardrun {
 namespace {
@@ -66,15 +66,15 @@ std::vector<int> ranks_on_this_host(int rank) {
 
 }  // namespace
 
-World::World(double timeout) : patience_{timeout}, launched_(needs_mpi()), hosts_{host_name()} {
+World::World(double timeout) : timeouts_{timeout}, launched_(needs_mpi()), hosts_{host_name()} {
   if (!launched_) return;
-  watchdog_ = std::make_unique<Watchdog>(patience_);
+  watchdog_ = std::make_unique<Watchdog>(timeouts_);
   // Not every wait in MPI's start survives a signal, so the watchdog's thread takes them.
   const StopSignalsBlocked blocked;
   int provided = 0;
   const int required = mishandles_serialized_threads(mpi_version()) ? MPI_THREAD_MULTIPLE : MPI_THREAD_SERIALIZED;
   MPI_Init_thread(nullptr, nullptr, required, &provided);
-  yield_to_verdict();
+  yield_to_job_exit();
   if (provided < required) exit_saying("this MPI library was built without support for threads");
   MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
   MPI_Comm_size(MPI_COMM_WORLD, &size_);
@@ -84,8 +84,8 @@ World::World(double timeout) : patience_{timeout}, launched_(needs_mpi()), hosts
   }
   neighbours_ = ranks_on_this_host(rank_);
   hosts_ = gather_texts(host_name());
-  yield_to_verdict();
-  heartbeat_ = std::make_unique<Heartbeat>(rank_, hosts_, patience_, *watchdog_);
+  yield_to_job_exit();
+  heartbeat_ = std::make_unique<Heartbeat>(rank_, hosts_, timeouts_, *watchdog_);
 }
 
 World::~World() = default;
@@ -100,7 +100,7 @@ void World::finish() {
     heartbeat_->finish();
   }
   MPI_Finalize();
-  yield_to_verdict();
+  yield_to_job_exit();
 }
 
 int World::local_rank() const { return static_cast<int>(std::ranges::find(neighbours_, rank_) - neighbours_.begin()); }

@@ -9,11 +9,11 @@
 #include <span>
 #include <vector>
 
-#include "base/error.hpp"
 #include "comm/merging.hpp"
 #include "comm/mpi_library.hpp"
-#include "comm/patience.hpp"
+#include "comm/timeouts.hpp"
 #include "comm/traffic.hpp"
+#include "core/error.hpp"
 
 namespace shardrun {
 
@@ -43,7 +43,7 @@ class World {
   const std::vector<int>& neighbours() const { return neighbours_; }
   int local_rank() const;
   const std::string& host(int rank) const { return hosts_[rank]; }
-  Patience patience() const { return patience_; }
+  Timeouts timeouts() const { return timeouts_; }
 
   // Prints a message once, not once a rank.
   void say(std::string_view message) const;
@@ -96,7 +96,7 @@ class World {
   void agree_while_combining(std::span<std::int64_t> words, Combine how);
   Error share_error(int failed_rank, const Error& mine);
 
-  Patience patience_;
+  Timeouts timeouts_;
   bool launched_ = false;
   bool has_agreed_error_ = false;
   int agreed_errors_ = 0;

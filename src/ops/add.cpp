@@ -19,11 +19,11 @@ Operation prepare_add(Context& context) {
       context.declare(Target::of("add", context.step.dtype.value_or(promote(left.value_type(), right.value_type())),
                                  left.shape(), may_be_missing));
 
-  return {[&left, &right, common, target](Team& team, Journal& journal) {
+  return {[&left, &right, common, target](Executor& executor, Journal& journal) {
     const Type type = kernel_type(common);
     const Index buffer_bytes =
         Worker::load_bytes(left, type) + Worker::load_bytes(right, type) + size_of(target.spec.type);
-    Pass pass(team, journal, left.shape(), Axis::all, {size_of(common), buffer_bytes});
+    Pass pass(executor, journal, left.shape(), Axis::all, {size_of(common), buffer_bytes});
     pass.for_all_tiles([&](Worker& worker, const Tile& tile, Index) {
       const View first = worker.load(left, tile.region, type, 0);
       const View second = worker.load(right, tile.region, type, 1);

@@ -41,7 +41,7 @@ Context::Context(const Step& step, Machine& machine, Results& results, std::shar
       cache_(cache ? std::move(cache)
                    : std::make_shared<ChunkCache>(chunk_cache_share(machine.memory(step.settings)), results.folder())),
       awaited_(std::move(awaited)),
-      folder_(Stamp::of(results.folder()).path) {
+      folder_(FileStatus::of(results.folder()).path) {
   results.check_inputs = [this] { require_inputs_unchanged(); };
 }
 
@@ -58,12 +58,13 @@ std::unique_ptr<Stack> Context::open_stack(const std::string& text, const char* 
   option_at_work_ = option;
   if (text.starts_with('@')) results.protect(InputText::parse(text).files.substr(1));
   // Some networks' drivers do not survive a fork.
-  const Crew crew{world.rank(), world.size(), [&](const std::string& mine) { return world.gather_texts(mine); },
-                  world.is_launched() ? 1 : threads_};
+  const OpenerPool openers{world.rank(), world.size(),
+                           [&](const std::string& mine) { return world.gather_texts(mine); },
+                           world.is_launched() ? 1 : threads_};
   ReadOptions options = options_for(option, nan);
   options.inspection.most_rows = selection.most_stored_rows();
   auto stack =
-      std::make_unique<Stack>(text, catalog(InputText::parse(text), options, crew, *cache_, awaited_), *cache_);
+      std::make_unique<Stack>(text, catalog(InputText::parse(text), options, openers, *cache_, awaited_), *cache_);
   if (!results.is_verifying() && !step.output.empty()) {
     for (const Part& part : stack->parts()) {
       part.for_each_file([&](const InputFile& file) { results.protect(file.name); });
@@ -122,7 +123,7 @@ const Input& Context::open_whole(const std::string& text, const char* option) {
 void Context::note_file(const std::string& name) {
   results.protect(name);
   const auto look = [&] {
-    if (Stamp::of(name).bytes < 0) throw bad_input("cannot open {}: {}", name, system_reason(ENOENT));
+    if (FileStatus::of(name).bytes < 0) throw bad_input("cannot open {}: {}", name, system_reason(ENOENT));
     std::error_code ignored;
     const bool is_pipe = name == "/dev/stdin" || !std::filesystem::is_regular_file(name, ignored);
     return is_pipe ? InputFile::absent(name) : InputFile::of(name);

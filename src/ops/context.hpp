@@ -3,8 +3,8 @@
 
 #include <deque>
 
-#include "io/catalog.hpp"
-#include "io/fingerprint.hpp"
+#include "array/catalog.hpp"
+#include "array/fingerprint.hpp"
 #include "ops/step.hpp"
 
 namespace shardrun {
@@ -41,7 +41,7 @@ class Context {
   // Of all that has been opened.
   const std::deque<Input>& inputs() const { return inputs_; }
   const std::string& option_of_input(std::size_t number) const { return options_.at(number); }  // its long name
-  std::set<std::string> files() const;                                                          // as Stamps name them
+  std::set<std::string> files() const;  // by their canonical paths
   // Changes when any of them does, or the texts that stand for the options and the operation's own choice.
   std::string fingerprint(const std::string& request, const std::string& choice) const;
   // The files behind the inputs that no INPUT names: link targets, virtual sources and raw storage. They are named from

@@ -5,10 +5,10 @@
 
 #include "comm/collectives.hpp"
 #include "comm/placement.hpp"
+#include "engine/host.hpp"
+#include "engine/stopwatch.hpp"
 #include "ops/doctor_text.hpp"
 #include "ops/versions.hpp"
-#include "run/host.hpp"
-#include "run/stopwatch.hpp"
 
 namespace shardrun {
 namespace {

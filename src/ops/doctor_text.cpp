@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include "base/text.hpp"
+#include "core/text.hpp"
 
 namespace shardrun {
 namespace {

@@ -1,7 +1,7 @@
 // The report of doctor, for people.
 #pragma once
 
-#include "base/json.hpp"
+#include "core/json.hpp"
 
 namespace shardrun {
 

@@ -87,8 +87,8 @@ Operation prepare_generate(Context& context) {
   const Generator generator(step, type);
   const Target target = context.declare(Target::of("data", type, step.generate.shape));
 
-  return {[generator, target, type](Team& team, Journal& journal) {
-            Pass pass(team, journal, target.spec.shape, Axis::all, {size_of(type), size_of(type)});
+  return {[generator, target, type](Executor& executor, Journal& journal) {
+            Pass pass(executor, journal, target.spec.shape, Axis::all, {size_of(type), size_of(type)});
             pass.for_all_tiles([&](Worker& worker, const Tile& tile, Index) {
               generator.fill(worker.output(target, tile.steps.size()), tile.steps);
               worker.store({&target, 1}, tile.region);

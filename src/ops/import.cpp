@@ -1,6 +1,6 @@
-#include "import/import.hpp"
+#include "formats/text/import.hpp"
 
-#include "base/stop.hpp"
+#include "core/stop.hpp"
 #include "ops/operations.hpp"
 
 namespace shardrun {
@@ -49,7 +49,7 @@ Json import_file(Context& context) {
 Operation prepare_import(Context& context) {
   const std::string& path = context.step.inputs.front();
   context.note_file(path == "-" ? "/dev/stdin" : path);
-  return {.compute = [&context](Team&, Journal&) { return import_file(context); },
+  return {.compute = [&context](Executor&, Journal&) { return import_file(context); },
           .workload = {.is_for_cpu = true},
           .is_one_pass = false};
 }

@@ -2,11 +2,11 @@
 
 #include <fmt/ranges.h>
 
-#include "base/text.hpp"
-#include "io/file_names.hpp"
-#include "io/listing.hpp"
-#include "io/plain/plain_file.hpp"
+#include "core/text.hpp"
+#include "formats/listing.hpp"
+#include "formats/plain/plain_file.hpp"
 #include "ops/operations.hpp"
+#include "storage/file_names.hpp"
 
 namespace shardrun {
 namespace {

@@ -1,6 +1,6 @@
 #include "ops/input_summary.hpp"
 
-#include "base/text.hpp"
+#include "core/text.hpp"
 
 namespace shardrun {
 namespace {

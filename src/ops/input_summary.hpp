@@ -1,7 +1,7 @@
 // Says what a step reads: the shape and type of each INPUT, what counts as missing, and what is left out.
 #pragma once
 
-#include "base/json.hpp"
+#include "core/json.hpp"
 #include "ops/context.hpp"
 
 namespace shardrun {

@@ -118,25 +118,25 @@ class Kmeans {
                        footprint.model_bytes);
   }
 
-  Json operator()(Team& team, Journal& journal) {
+  Json operator()(Executor& executor, Journal& journal) {
     method_ = continue_method(journal, method_, is_chosen_by_size());
     const bool is_lloyd = method_ == KmeansMethod::lloyd;
     const Index k = options_.ks.back();
     StoredCentroids given = start_ == nullptr ? StoredCentroids{} : read_centroids(*start_);
-    const Scaling scaling = options_.standardize ? standardize(team, input_) : Scaling{};
-    Points points(team, {.input = input_,
-                         .weights = weights_,
-                         .scaling = scaling,
-                         .is_cosine = options_.is_cosine,
-                         .given = given.sizes,
-                         .incomplete = options_.incomplete,
-                         .footprint = is_lloyd ? lloyd_footprint(team, input_, options_)
-                                               : Minibatch::footprint(team, input_, k, options_.passes),
-                         .keeps_rows_on_host = !is_lloyd || start_ == nullptr || options_.max_iterations > 5,
-                         .scratch_folder = context_.results.folder()});
+    const Scaling scaling = options_.standardize ? standardize(executor, input_) : Scaling{};
+    Points points(executor, {.input = input_,
+                             .weights = weights_,
+                             .scaling = scaling,
+                             .is_cosine = options_.is_cosine,
+                             .given = given.sizes,
+                             .incomplete = options_.incomplete,
+                             .footprint = is_lloyd ? lloyd_footprint(executor, input_, options_)
+                                                   : Minibatch::footprint(executor, input_, k, options_.passes),
+                             .keeps_rows_on_host = !is_lloyd || start_ == nullptr || options_.max_iterations > 5,
+                             .scratch_folder = context_.results.folder()});
     if (start_ != nullptr) leave_out_columns(given, points.is_left_out());
 
-    Centroids centroids(points, is_lloyd ? points.space() : sketched_space(team, points.space(), k), k);
+    Centroids centroids(points, is_lloyd ? points.space() : sketched_space(executor, points.space(), k), k);
     const auto method = is_lloyd ? make_lloyd(points, centroids, options_)
                                  : std::make_unique<Minibatch>(points, centroids, options_.passes);
     Json result;
@@ -187,11 +187,11 @@ class Kmeans {
 
   void write(Points& points, const Centroids& centroids, Method& method, Index k,
              const std::vector<SmallResult>& small) const {
-    const TimedWhole timed(points.team().seconds().write);
+    const TimedWhole timed(points.executor().seconds().write);
     Results& results = context_.results;
     const auto targets = declare(k, !points.is_left_out().empty(), small);
     results.lay_out();
-    const Progress::Stage stage(points.team().progress(), "writing");
+    const Progress::Stage stage(points.executor().progress(), "writing");
     method.read_results(options_.writes_distances, [&](Worker& worker, const Batch& batch, Range rows) {
       store_labels(worker, batch, Region::flat(rows), points.space(), targets[0],
                    options_.writes_distances ? &targets.back() : nullptr);
@@ -206,7 +206,7 @@ class Kmeans {
     const Range all{0, k * input_.columns()};
     const auto& is_left_out = points.is_left_out();
     constexpr Index step = 1 << 16;
-    points.team().for_all(all.pieces(step), [&](Worker& worker, Index number) {
+    points.executor().for_all(all.pieces(step), [&](Worker& worker, Index number) {
       const Range piece = all.piece(number, step);
       if (is_left_out.empty()) return worker.store(target, Region::flat(piece), centroids.data() + piece.begin);
       auto values = copy_to_host(worker.backend(), centroids.data() + piece.begin, piece.size());

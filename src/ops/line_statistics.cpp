@@ -1,7 +1,7 @@
 #include "ops/line_statistics.hpp"
 
-#include "run/pass.hpp"
-#include "run/summing.hpp"
+#include "engine/pass.hpp"
+#include "engine/summing.hpp"
 
 namespace shardrun {
 namespace {
@@ -11,18 +11,18 @@ constexpr Index least_column_rows = 256;
 
 class LineStatistics {
  public:
-  LineStatistics(Team& team, const Input& input, Axis axis, const std::vector<Stat>& stats,
+  LineStatistics(Executor& executor, const Input& input, Axis axis, const std::vector<Stat>& stats,
                  const std::vector<Target>& targets)
-      : team_(team),
+      : executor_(executor),
         input_(input),
         axis_(axis),
         stats_(stats),
         targets_(targets),
         length_(Plan::line_length(input.shape(), axis)),
-        short_line_(team.lead().backend().longest_whole_line(axis == Axis::down_columns)),
+        short_line_(executor.lead().backend().longest_whole_line(axis == Axis::down_columns)),
         needs_{.extremes = input.missing().declared} {
     for (const Stat stat : stats) needs_.include(stat);
-    type_ = team.lead().backend().statistics_type(input.type(), needs_, axis == Axis::down_columns);
+    type_ = executor.lead().backend().statistics_type(input.type(), needs_, axis == Axis::down_columns);
   }
 
   void run(Journal& journal) {
@@ -30,11 +30,11 @@ class LineStatistics {
     // Short columns still need state if they are few, but then it is small.
     const bool is_stateless = length_ <= short_line_ && axis_ == Axis::along_rows;
     const Index line_bytes = 16 * std::ssize(stats_) + (is_stateless ? 0 : Summaries::bytes_per_line(needs_));
-    Pass pass(team_, journal, input_.shape(), axis_,
+    Pass pass(executor_, journal, input_.shape(), axis_,
               {size_of(input_.type()), Worker::load_bytes(input_, type_), line_bytes, 1, short_line_,
                input_.rows_per_tile(), input_.rows_per_sweep_tile()},
               Carries::totals);
-    while (pass.next_leg()) {
+    while (pass.next_phase()) {
       if (!pass.plan().ranks_share_lines()) {
         take_whole_lines(pass);
       } else if (pass.plan().groups() > 1) {
@@ -56,9 +56,9 @@ class LineStatistics {
     const bool is_tall = input_.rows() >= input_.columns();
     const Range across{0, is_tall ? input_.columns() : input_.rows()};
     const Index load_bytes = Worker::load_bytes(input_, type_);
-    const Index most = team_.budget().tile_elements(size_of(input_.type()), 2 * load_bytes);
+    const Index most = executor_.budget().tile_elements(size_of(input_.type()), 2 * load_bytes);
     const Index width = std::max<Index>(across.size(), 1);
-    Pass pass(team_, journal, {is_tall ? input_.rows() : input_.columns()}, Axis::all,
+    Pass pass(executor_, journal, {is_tall ? input_.rows() : input_.columns()}, Axis::all,
               {width * size_of(input_.type()), width * load_bytes, 0, is_tall ? input_.rows_per_tile() : 1},
               Carries::totals);
     const auto add_band = [&](Worker& worker, RunningSummaries& running, const Tile& band) {
@@ -71,7 +71,7 @@ class LineStatistics {
         add(worker, running, {.region = region, .shape = {1, region.size(), 1}});
       }
     };
-    while (pass.next_leg()) share_group(pass, add_band);
+    while (pass.next_phase()) share_group(pass, add_band);
   }
 
   // Each worker takes a group from start to finish.
@@ -94,29 +94,29 @@ class LineStatistics {
   // Workers take different tiles of one group, each into a state of its own.
   void share_group(Pass& pass, const AddTile& add_tile) {
     const Range lines = pass.plan().lines();
-    SharedSummaries shared(team_, lines.size(), needs_);
-    restore_total(team_, shared.of(team_.lead()).state(), pass.state());
+    SharedSummaries shared(executor_, lines.size(), needs_);
+    restore_total(executor_, shared.of(executor_.lead()).state(), pass.state());
     pass.for_each_tile([&](Worker& worker, const Tile& tile, Index) { add_tile(worker, shared.of(worker), tile); },
-                       [&] { return save_total(team_, shared.combine()); });
+                       [&] { return save_total(executor_, shared.combine()); });
     if (!pass.ends_lines()) return;
     const Summaries total = shared.combine();
-    if (team_.world().is_root()) finish(team_.lead(), total, lines);
+    if (executor_.world().is_root()) finish(executor_.lead(), total, lines);
   }
 
   // Workers take different groups, into one state, and go down the rows together.
   void sweep(Pass& pass) {
     const Plan& plan = pass.plan();
-    Backend& lead = team_.lead().backend();
+    Backend& lead = executor_.lead().backend();
     const Range lines = plan.lines();
     const Buffer memory = lead.allocate(lines.size() * Summaries::bytes_per_line(needs_));
     const auto state = Summaries::over(memory.data(), lines.size(), needs_);
     const auto state_of = [&](Range some) { return state.slice(some.begin - lines.begin, some.size()); };
     lead.clear(state);
-    restore_total(team_, state, pass.state());
+    restore_total(executor_, state, pass.state());
 
     Index steps_since_carries = 0;
     const auto add_round = [&](Index round) {
-      team_.for_all(plan.groups(), [&](Worker& worker, Index group) {
+      executor_.for_all(plan.groups(), [&](Worker& worker, Index group) {
         const Tile tile = plan.tile(round * plan.groups() + group);
         worker.backend().accumulate(worker.load(input_, tile.region, type_), tile.shape, tile.steps.begin,
                                     state_of(tile.lines));
@@ -128,14 +128,14 @@ class LineStatistics {
     };
     const auto combined = [&] {
       lead.move_carries(state);
-      combine_ranks(team_, state);
+      combine_ranks(executor_, state);
       return state;
     };
-    pass.round_by_round(add_round, [&] { return save_total(team_, combined()); });
+    pass.round_by_round(add_round, [&] { return save_total(executor_, combined()); });
     if (!pass.ends_lines()) return;
     combined();
-    const Range mine = Range{0, plan.groups()}.share(team_.world().rank(), team_.world().size());
-    team_.for_all(mine.size(), [&](Worker& worker, Index i) {
+    const Range mine = Range{0, plan.groups()}.share(executor_.world().rank(), executor_.world().size());
+    executor_.for_all(mine.size(), [&](Worker& worker, Index i) {
       finish(worker, state_of(plan.lines_of(mine.begin + i)), plan.lines_of(mine.begin + i));
     });
   }
@@ -172,7 +172,7 @@ class LineStatistics {
     worker.store(targets_, Region::flat(lines));
   }
 
-  Team& team_;
+  Executor& executor_;
   const Input& input_;
   Axis axis_;
   const std::vector<Stat>& stats_;
@@ -185,9 +185,9 @@ class LineStatistics {
 
 }  // namespace
 
-void write_line_statistics(Team& team, Journal& journal, const Input& input, Axis axis, const std::vector<Stat>& stats,
-                           const std::vector<Target>& targets) {
-  LineStatistics(team, input, axis, stats, targets).run(journal);
+void write_line_statistics(Executor& executor, Journal& journal, const Input& input, Axis axis,
+                           const std::vector<Stat>& stats, const std::vector<Target>& targets) {
+  LineStatistics(executor, input, axis, stats, targets).run(journal);
 }
 
 }  // namespace shardrun

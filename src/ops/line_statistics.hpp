@@ -1,13 +1,13 @@
 // Exact statistics along the lines of an input: the body of reduce, and of sos for very long rows.
 #pragma once
 
-#include "run/journal.hpp"
-#include "run/team.hpp"
+#include "engine/executor.hpp"
+#include "engine/journal.hpp"
 
 namespace shardrun {
 
 // Writes stats[i] of every line to targets[i].
-void write_line_statistics(Team& team, Journal& journal, const Input& input, Axis axis, const std::vector<Stat>& stats,
-                           const std::vector<Target>& targets);
+void write_line_statistics(Executor& executor, Journal& journal, const Input& input, Axis axis,
+                           const std::vector<Stat>& stats, const std::vector<Target>& targets);
 
 }  // namespace shardrun

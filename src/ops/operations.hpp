@@ -2,9 +2,9 @@
 // collective.
 #pragma once
 
-#include "base/json.hpp"
+#include "core/json.hpp"
+#include "engine/pass.hpp"
 #include "ops/context.hpp"
-#include "run/pass.hpp"
 
 namespace shardrun {
 
@@ -14,7 +14,7 @@ inline Json stored_result(const Attributes& attributes) {
 
 struct Operation {
   // Does what the journal has left to do, and returns the `result` of the JSON report.
-  std::function<Json(Team&, Journal&)> compute;
+  std::function<Json(Executor&, Journal&)> compute;
   Workload workload;
   // It goes down the rows once and heeds the journal's horizon, so it can share a read.
   bool is_one_pass = true;

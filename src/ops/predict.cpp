@@ -1,4 +1,4 @@
-#include "io/listing.hpp"
+#include "formats/listing.hpp"
 #include "ops/kmeans/files.hpp"
 #include "ops/kmeans/labeller.hpp"
 #include "ops/operations.hpp"
@@ -39,31 +39,31 @@ class Predict {
 
   Workload workload() const { return workload_of(input_, k_, 2 * static_cast<double>(k_ + 16)); }
 
-  Json operator()(Team& team, Journal& journal) const {
-    std::optional<Timed> reading(team.seconds().read);
+  Json operator()(Executor& executor, Journal& journal) const {
+    std::optional<Timed> reading(executor.seconds().read);
     const StoredCentroids stored = read_centroids(model_);
     const Scaling scaling = read_scaling();
     reading.reset();
     // A GPU is fastest on large batches, and soon done with all the rows that it can hold.
-    const bool labels_ahead = team.on_gpu() && top_ == 1 && !journal.has_resumed();
-    Footprint footprint = Labeller::footprint(team, input_.columns(), k_, top_);
+    const bool labels_ahead = executor.on_gpu() && top_ == 1 && !journal.has_resumed();
+    Footprint footprint = Labeller::footprint(executor, input_.columns(), k_, top_);
     footprint.rows.keeps_distances = labels_ahead;
     footprint.rows.scratch_row_bytes += 20 * Index{top_};
-    Points points(team, {.input = input_,
-                         .scaling = scaling,
-                         .is_cosine = is_cosine_,
-                         .given = stored.sizes,
-                         .is_left_out = stored.is_left_out,
-                         .footprint = footprint,
-                         .keeps_rows_on_host = false,
-                         .scratch_folder = context_.results.folder()});
-    Centroids centroids(points, sketched_space(team, points.space(), k_), k_);
+    Points points(executor, {.input = input_,
+                             .scaling = scaling,
+                             .is_cosine = is_cosine_,
+                             .given = stored.sizes,
+                             .is_left_out = stored.is_left_out,
+                             .footprint = footprint,
+                             .keeps_rows_on_host = false,
+                             .scratch_folder = context_.results.folder()});
+    Centroids centroids(points, sketched_space(executor, points.space(), k_), k_);
     {
-      const Timed timed(team.seconds().read);
+      const Timed timed(executor.seconds().read);
       centroids.set(stored.values.data(), k_);
     }
-    std::optional<Timed> labelling(team.seconds().label);
-    const Labeller labeller(team, centroids, k_, top_);
+    std::optional<Timed> labelling(executor.seconds().label);
+    const Labeller labeller(executor, centroids, k_, top_);
     LabelledRows& rows = points.rows();
     const bool is_labelled = labels_ahead && rows.is_on_device(rows.source().range);
     if (is_labelled)
@@ -71,10 +71,10 @@ class Predict {
                    [&](Worker& worker, const Batch& batch, Range) { labeller.label(worker, batch); });
     labelling.reset();
     std::optional<TimedWhole> writing;
-    if (is_labelled) writing.emplace(team.seconds().write);
+    if (is_labelled) writing.emplace(executor.seconds().write);
 
-    Pass pass(team, journal, {input_.rows()}, Axis::all,
-              is_labelled && team.world().size() == 1 ? Demands{12, 24} : rows.demands());
+    Pass pass(executor, journal, {input_.rows()}, Axis::all,
+              is_labelled && executor.world().size() == 1 ? Demands{12, 24} : rows.demands());
     pass.for_all_tiles([&](Worker& worker, const Tile& tile, Index) {
       const bool is_kept = is_labelled && rows.is_on_device(tile.steps);
       Batch batch = is_kept ? rows.labels_of(worker, tile.steps) : rows.unlabelled(worker, tile.steps);

@@ -1,6 +1,6 @@
 #include "ops/rank_figures.hpp"
 
-#include "run/host.hpp"
+#include "engine/host.hpp"
 
 namespace shardrun {
 

@@ -111,8 +111,8 @@ Operation prepare_reduce(Context& context) {
   const Shape shape = targets.front().spec.shape;
   const bool is_long = count_of(shape) > most_summarized_lines;
   const auto empty_lines = std::make_shared<EmptyLines>();
-  const auto compute = [=, &step, &input](Team& team, Journal& journal) -> Json {
-    write_line_statistics(team, journal, input, step.axis, stats, targets);
+  const auto compute = [=, &step, &input](Executor& executor, Journal& journal) -> Json {
+    write_line_statistics(executor, journal, input, step.axis, stats, targets);
     if (!printed || journal.horizon().row != no_index) return {{"shape", shape}};
     Results& results = *targets.front().results;
     *empty_lines = empty_lines_of(results.collect(targets[count_at]));

@@ -1,6 +1,6 @@
 #include "ops/report.hpp"
 
-#include "base/text.hpp"
+#include "core/text.hpp"
 #include "ops/operations.hpp"
 #include "report/report.hpp"
 

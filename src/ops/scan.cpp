@@ -6,21 +6,21 @@ namespace {
 // `running` holds one carry a line, and passes from each tile to the next.
 class Scan {
  public:
-  Scan(const Step& step, const Input& input, const Target& target, Team& team, Journal& journal)
+  Scan(const Step& step, const Input& input, const Target& target, Executor& executor, Journal& journal)
       : step_(step),
         input_(input),
         target_(target),
-        team_(team),
+        executor_(executor),
         op_(step.scan_op == ScanOp::sum && is_float(input.type()) && !is_float(target.spec.type) ? ScanOp::whole_sum
                                                                                                  : step.scan_op),
         type_(op_ == ScanOp::whole_sum ? Type::f64 : kernel_type(input.type())),
         block_(block_for(input.shape(), step.axis)),
-        pass_(team, journal, input.shape(), step.axis, demands(), Carries::prefixes) {}
+        pass_(executor, journal, input.shape(), step.axis, demands(), Carries::prefixes) {}
 
   void run() {
-    while (pass_.next_leg()) {
-      start_leg();
-      if (plan().ranks_share_lines() && team_.world().size() > 1) skip_earlier_ranks();
+    while (pass_.next_phase()) {
+      start_phase();
+      if (plan().ranks_share_lines() && executor_.world().size() > 1) skip_earlier_ranks();
       pass_.for_each_tile([&](Worker& worker, const Tile& tile, Index task) { write(worker, tile, task); },
                           [&] { return save_running(); });
     }
@@ -29,13 +29,13 @@ class Scan {
  private:
   // Each rank totals its shard, learns the totals of the ranks before it, and starts from those.
   void skip_earlier_ranks() {
-    const World& world = team_.world();
-    Backend& backend = team_.lead().backend();
+    const World& world = executor_.world();
+    Backend& backend = executor_.lead().backend();
     backend.fill(running_.data(), 0, running_.bytes());
     if (world.rank() + 1 < world.size())
-      team_.for_each(plan().tiles(), [&](Worker& worker, Index task) { total(worker, plan().tile(task), task); });
-    std::byte* totals = team_.lead().scratch(1, world.size() * running_.bytes());
-    team_.gather(running_.data(), totals, running_.bytes());
+      executor_.for_each(plan().tiles(), [&](Worker& worker, Index task) { total(worker, plan().tile(task), task); });
+    std::byte* totals = executor_.lead().scratch(1, world.size() * running_.bytes());
+    executor_.gather(running_.data(), totals, running_.bytes());
     restore_running();
     backend.scan_skip(type_, op_, totals, world.rank(), plan().lines().size(), running_.data());
   }
@@ -58,7 +58,7 @@ class Scan {
   void advance(Backend& backend, const ScanTile& scan, const Tile& tile, Index task) {
     if (plan().tiles_hold_whole_lines()) return backend.scan_advance(scan, nullptr);
     backend.wait();  // before the turn, which holds up every later tile
-    team_.in_turn(task, [&] {
+    executor_.in_turn(task, [&] {
       const Index first_line = plan().ranks_share_lines() ? tile.lines.begin - plan().lines().begin : 0;
       std::byte* running = running_.data() + first_line * carry_bytes;
       if (tile.steps.begin == 0) backend.fill(running, 0, scan.lines.count() * carry_bytes);
@@ -67,22 +67,22 @@ class Scan {
     });
   }
 
-  void start_leg() {
+  void start_phase() {
     if (plan().tiles_hold_whole_lines()) return;
     const Range lines = plan().ranks_share_lines() ? plan().lines() : plan().lines_of(0);
     if (running_.bytes() != lines.size() * carry_bytes)
-      running_ = team_.lead().backend().allocate(lines.size() * carry_bytes);
+      running_ = executor_.lead().backend().allocate(lines.size() * carry_bytes);
     restore_running();
   }
 
   void restore_running() {
-    Backend& backend = team_.lead().backend();
+    Backend& backend = executor_.lead().backend();
     backend.fill(running_.data(), 0, running_.bytes());
     if (plan().ranks_share_lines()) backend.copy(running_.data(), pass_.state().data(), std::ssize(pass_.state()));
   }
 
   std::string save_running() {
-    const auto bytes = team_.lead().download(running_.data<char>(), running_.bytes());
+    const auto bytes = executor_.lead().download(running_.data<char>(), running_.bytes());
     return {bytes.begin(), bytes.end()};
   }
 
@@ -96,7 +96,7 @@ class Scan {
 
   Demands demands() const {
     const Index carries_a_line =
-        2 + (step_.axis == Axis::down_columns || input_.is_column_major() ? team_.world().size() : 0);
+        2 + (step_.axis == Axis::down_columns || input_.is_column_major() ? executor_.world().size() : 0);
     return {size_of(input_.type()),
             Worker::load_bytes(input_, type_) + size_of(target_.spec.type) + 1,
             carries_a_line * carry_bytes,
@@ -109,7 +109,7 @@ class Scan {
   const Step& step_;
   const Input& input_;
   const Target& target_;
-  Team& team_;
+  Executor& executor_;
   ScanOp op_;
   Type type_;
   Index block_;
@@ -124,8 +124,8 @@ Operation prepare_scan(Context& context) {
   const Input& input = context.open_table();
   const Type type = step.dtype.value_or(widest(input.value_type()));
   const Target target = context.declare(Target::of("scan", type, input.shape(), input.missing().declared));
-  const auto compute = [&step, &input, target](Team& team, Journal& journal) {
-    if (count_of(input.shape()) > 0) Scan(step, input, target, team, journal).run();
+  const auto compute = [&step, &input, target](Executor& executor, Journal& journal) {
+    if (count_of(input.shape()) > 0) Scan(step, input, target, executor, journal).run();
     return describe_array(target);
   };
   if (step.axis == Axis::all) context.note_row_order(input);

@@ -1,10 +1,10 @@
 // What was asked: one command with its options, already checked one by one.
 #pragma once
 
-#include "import/options.hpp"
-#include "io/selection.hpp"
+#include "array/selection.hpp"
+#include "engine/machine.hpp"
+#include "formats/text/options.hpp"
 #include "ops/kmeans/options.hpp"
-#include "run/machine.hpp"
 
 namespace shardrun {
 

@@ -1,6 +1,6 @@
 #include "ops/summary.hpp"
 
-#include "base/text.hpp"
+#include "core/text.hpp"
 #include "ops/input_summary.hpp"
 
 namespace shardrun {

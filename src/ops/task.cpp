@@ -61,52 +61,52 @@ void Task::begin(bool may_replace) {
 }
 
 // A GPU that is full or taken is no reason to give up what the CPU can finish.
-std::unique_ptr<Team> Task::start_gpu_team_if_possible() {
+std::unique_ptr<Executor> Task::start_gpu_executor_if_possible() {
   Settings on_gpu = step_.settings;
   on_gpu.device = DeviceChoice::gpu;
   try {
     return machine_.start(on_gpu, workload(), seconds_);
   } catch (const std::runtime_error& cause) {
     machine_.world().say(fmt::format("staying on the CPU: {}", cause.what()));
-    return start_cpu_team();
+    return start_cpu_executor();
   }
 }
 
 void Task::compute() {
   if (workload().is_for_cpu) {
     machine_.require_device(step_.settings);
-    return advance(*start_cpu_team());
+    return advance(*start_cpu_executor());
   }
   // Otherwise the work does not begin with the first whole rows.
   const bool starts_at_top =
       !context_.inputs().empty() && !journal_->has_resumed() && !context_.inputs().front().is_column_major();
   const Input* first = starts_at_top ? &context_.inputs().front() : nullptr;
   const bool shares = machine_.resident().bytes() > 0;
-  auto team = machine_.start(step_.settings, workload(), seconds_, first);
+  auto executor = machine_.start(step_.settings, workload(), seconds_, first);
   try {
-    advance(*team);
+    advance(*executor);
   } catch (const MoveToGpu&) {
-    with(*team, [] {});
-    team.reset();
-    advance(*start_gpu_team_if_possible());
+    with(*executor, [] {});
+    executor.reset();
+    advance(*start_gpu_executor_if_possible());
   }
   if (!shares) machine_.resident().reserve(0);
 }
 
-void Task::with(Team& team, const std::function<void()>& work) {
-  team.charge_to(seconds_);
-  team.progress().set_subject(title_of(step_));
+void Task::with(Executor& executor, const std::function<void()>& work) {
+  executor.charge_to(seconds_);
+  executor.progress().set_subject(title_of(step_));
   work();
-  report_["bytes_read"] = report_["bytes_read"].get<Index>() + team.take_bytes_read();
+  report_["bytes_read"] = report_["bytes_read"].get<Index>() + executor.take_bytes_read();
 }
 
-void Task::advance(Team& team, Horizon horizon) {
+void Task::advance(Executor& executor, Horizon horizon) {
   journal_->rewind(std::move(horizon));
-  with(team, [&] { report_["result"] = operation_.compute(team, *journal_); });
-  report_.update({{"device", team.on_gpu() ? "gpu" : "cpu"}, {"comm", team.comm_name()}});
+  with(executor, [&] { report_["result"] = operation_.compute(executor, *journal_); });
+  report_.update({{"device", executor.on_gpu() ? "gpu" : "cpu"}, {"comm", executor.comm_name()}});
 }
 
-std::unique_ptr<Team> Task::start_cpu_team() {
+std::unique_ptr<Executor> Task::start_cpu_executor() {
   Settings on_cpu = step_.settings;
   on_cpu.device = DeviceChoice::cpu;
   on_cpu.comm = CommChoice::mpi;
@@ -115,11 +115,11 @@ std::unique_ptr<Team> Task::start_cpu_team() {
 
 void Task::verify() {
   if (!step_.verify) return;
-  const auto team = start_cpu_team();
-  team->progress().set_subject("verifying " + step_.command);
+  const auto executor = start_cpu_executor();
+  executor->progress().set_subject("verifying " + step_.command);
   results_.start_verifying();
   Journal from_the_start;
-  const Json second = operation_.compute(*team, from_the_start);
+  const Json second = operation_.compute(*executor, from_the_start);
   for (const auto& [key, value] : report_["result"].items()) {
     if (text_of(value) != text_of(second.at(key))) throw failure("--verify: {} differs on the CPU", key);
   }

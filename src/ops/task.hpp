@@ -23,18 +23,18 @@ class Task {
 
   // Claims the output, and takes up a checkpoint if there is one.
   void begin(bool may_replace);
-  // Computes all that is left, with a team of its own.
+  // Computes all that is left, with an executor of its own.
   void compute();
   // The same in parts, for steps that share an input.
-  std::unique_ptr<Team> start_team() { return machine_.start(step_.settings, workload(), seconds_); }
-  std::unique_ptr<Team> start_cpu_team();
-  // Gives the team's time to this task while `work` runs.
-  void with(Team& team, const std::function<void()>& work);
+  std::unique_ptr<Executor> start_executor() { return machine_.start(step_.settings, workload(), seconds_); }
+  std::unique_ptr<Executor> start_cpu_executor();
+  // Gives the executor's time to this task while `work` runs.
+  void with(Executor& executor, const std::function<void()>& work);
   // Computes what is not done yet, as far as the horizon.
-  void advance(Team& team, Horizon horizon = {});
+  void advance(Executor& executor, Horizon horizon = {});
   // Returns the checkpoint's name.
   std::string save_to_stop() { return journal_->save_to_stop(); }
-  // Once the team is gone.
+  // Once the executor is gone.
   void verify();
   // Publishes the output, and returns the report. The time counts from `began`, by now(), or else from this task's
   // making.
@@ -42,7 +42,7 @@ class Task {
 
  private:
   Workload workload() const;
-  std::unique_ptr<Team> start_gpu_team_if_possible();
+  std::unique_ptr<Executor> start_gpu_executor_if_possible();
 
   const Step& step_;
   Machine& machine_;

@@ -1,7 +1,7 @@
 #include "ops/versions.hpp"
 
 #include "comm/collectives.hpp"
-#include "io/version.hpp"
+#include "formats/hdf5/version.hpp"
 
 namespace shardrun {
 

@@ -1,7 +1,7 @@
 // Data sets as numbers to show.
 #pragma once
 
-#include "io/input.hpp"
+#include "array/input.hpp"
 #include "report/number.hpp"
 
 namespace shardrun::report {

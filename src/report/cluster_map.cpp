@@ -1,6 +1,6 @@
 #include "report/cluster_map.hpp"
 
-#include "base/error.hpp"
+#include "core/error.hpp"
 #include "report/components.hpp"
 #include "report/origin.hpp"
 #include "report/plot.hpp"

@@ -2,9 +2,9 @@
 
 #include <boost/algorithm/string/split.hpp>
 
-#include "base/error.hpp"
-#include "io/file_names.hpp"
-#include "io/fingerprint.hpp"
+#include "array/fingerprint.hpp"
+#include "core/error.hpp"
+#include "storage/file_names.hpp"
 
 namespace shardrun::report {
 namespace {
@@ -12,7 +12,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // Free of names, so that it survives a move.
-std::string stamp_of(const Part& part) {
+std::string fingerprint_of(const Part& part) {
   Fingerprint fingerprint;
   fingerprint.add_files_of(part);
   return fingerprint.text();
@@ -46,19 +46,19 @@ ReadOptions read_options_of(const Result& result) {
 }
 
 // An input has either moved with the result, or stayed where it was.
-std::array<fs::path, 2> places_of(const Result& result, const fs::path& relative) {
-  const fs::path folder_now = fs::path(Stamp::of(result.file()).path).parent_path();
+std::array<fs::path, 2> locations_of(const Result& result, const fs::path& relative) {
+  const fs::path folder_now = fs::path(FileStatus::of(result.file()).path).parent_path();
   return {(folder_now / relative).lexically_normal(), (result.text("output_folder") / relative).lexically_normal()};
 }
 
 Part find_unchanged(const Result& result, const std::string& file, const std::string& dataset,
-                    const std::string& stamp) {
+                    const std::string& fingerprint) {
   std::string reason = "is gone";
-  for (const fs::path& place : places_of(result, file)) {
+  for (const fs::path& place : locations_of(result, file)) {
     if (std::error_code absent; !fs::is_regular_file(place, absent)) continue;
     try {
       Part part = Part::of(place, dataset, read_options_of(result), result.cache());
-      if (Fingerprint::matches(stamp, stamp_of(part))) return part;
+      if (Fingerprint::matches(fingerprint, fingerprint_of(part))) return part;
       reason = "has changed in size, modification time or content since the run";
     } catch (const Error& error) {
       reason = fmt::format("can no longer be read ({})", error.what());
@@ -76,22 +76,23 @@ Cells typed_inputs_of(const Result& result) {
 }  // namespace
 
 Attributes folder_attributes(const fs::path& folder) {
-  const std::string absolute = Stamp::of(folder).path;
-  return {{"output_folder", absolute}, {"working_folder", fs::path(Stamp::of(".").path).lexically_relative(absolute)}};
+  const std::string absolute = FileStatus::of(folder).path;
+  return {{"output_folder", absolute},
+          {"working_folder", fs::path(FileStatus::of(".").path).lexically_relative(absolute)}};
 }
 
 Attributes table_attributes(const Input& table, const Selection& selection, const fs::path& folder) {
-  const std::string absolute = Stamp::of(folder).path;
+  const std::string absolute = FileStatus::of(folder).path;
   Cells files;
   Cells datasets;
-  Cells stamps;
+  Cells fingerprints;
   std::vector<Index> operands;
   for (Index operand = 0; operand < std::ssize(table.stacks()); ++operand) {
     for (const Part& part : table.stacks()[operand]->parts()) {
       if (part.is_skipped) continue;
       files.push_back(fs::path(part.stored.files.front().path).lexically_relative(absolute));
       datasets.push_back(part.path);
-      stamps.push_back(stamp_of(part));
+      fingerprints.push_back(fingerprint_of(part));
       operands.push_back(operand);
     }
   }
@@ -102,23 +103,23 @@ Attributes table_attributes(const Input& table, const Selection& selection, cons
   // A list of initialisers would copy the names of what may be thousands of files, twice.
   attributes.emplace("table_files", std::move(files));
   attributes.emplace("table_datasets", std::move(datasets));
-  attributes.emplace("table_stamps", std::move(stamps));
+  attributes.emplace("table_stamps", std::move(fingerprints));
   return attributes;
 }
 
-std::vector<fs::path> places_of_inputs(const Result& result) {
+std::vector<fs::path> locations_of_inputs(const Result& result) {
   std::vector<fs::path> places;
   const fs::path working_folder = result.text("working_folder");
   for (const std::string& file : result.texts("input_files"))
-    std::ranges::copy(places_of(result, working_folder / file), std::back_inserter(places));
+    std::ranges::copy(locations_of(result, working_folder / file), std::back_inserter(places));
   for (const std::string& text : typed_inputs_of(result)) {
     if (text.starts_with('@'))
-      std::ranges::copy(places_of(result, working_folder / text.substr(1, text.find(":/") - 1)),
+      std::ranges::copy(locations_of(result, working_folder / text.substr(1, text.find(":/") - 1)),
                         std::back_inserter(places));
   }
   for (const char* attribute : {"table_files", "linked_files"}) {
     for (const std::string& file : result.texts(attribute))
-      std::ranges::copy(places_of(result, file), std::back_inserter(places));
+      std::ranges::copy(locations_of(result, file), std::back_inserter(places));
   }
   return places;
 }
@@ -131,7 +132,8 @@ std::vector<fs::path> files_behind_inputs(const Result& result) {
   }
   std::set<fs::path> named;
   for (const std::string& file : result.texts("input_files")) {
-    for (const fs::path& place : places_of(result, fs::path(result.text("working_folder")) / file)) named.insert(place);
+    for (const fs::path& place : locations_of(result, fs::path(result.text("working_folder")) / file))
+      named.insert(place);
   }
   std::vector<fs::path> files;
   for (const fs::path& file : named) {
@@ -150,15 +152,16 @@ std::vector<fs::path> files_behind_inputs(const Result& result) {
 Input reopen_table(const Result& result) {
   const Cells files = result.texts("table_files");
   const Cells datasets = result.texts("table_datasets");
-  const Cells stamps = result.texts("table_stamps");
+  const Cells fingerprints = result.texts("table_stamps");
   const auto operands = result.integers("table_operands");
   if (files.empty()) throw bad_input("this result does not record enough to recognise its input");
-  result.require(datasets.size() == files.size() && stamps.size() == files.size() && operands.size() == files.size(),
-                 "its table attributes differ in length");
+  result.require(
+      datasets.size() == files.size() && fingerprints.size() == files.size() && operands.size() == files.size(),
+      "its table attributes differ in length");
 
   std::map<Index, PackedList<Part>::Builder> by_operand;
   for (std::size_t i = 0; i < files.size(); ++i)
-    by_operand[operands[i]].add(find_unchanged(result, files[i], datasets[i], stamps[i]));
+    by_operand[operands[i]].add(find_unchanged(result, files[i], datasets[i], fingerprints[i]));
   std::vector<std::unique_ptr<Stack>> stacks;
   stacks.reserve(by_operand.size());
   for (auto& [operand, parts] : by_operand)

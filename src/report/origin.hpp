@@ -10,7 +10,7 @@ Attributes folder_attributes(const std::filesystem::path& folder);
 Attributes table_attributes(const Input& table, const Selection& selection, const std::filesystem::path& folder);
 
 // Wherever the result's input files may be now.
-std::vector<std::filesystem::path> places_of_inputs(const Result& result);
+std::vector<std::filesystem::path> locations_of_inputs(const Result& result);
 // The files that those lead to now. Results of earlier releases do not name them, and links may have changed since.
 std::vector<std::filesystem::path> files_behind_inputs(const Result& result);
 

@@ -2,8 +2,8 @@
 
 #include <fmt/ranges.h>
 
-#include "io/file_names.hpp"
 #include "report/style.hpp"
+#include "storage/file_names.hpp"
 
 namespace shardrun::report {
 namespace {

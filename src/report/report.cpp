@@ -2,11 +2,11 @@
 
 #include <deque>
 
-#include "base/error.hpp"
-#include "io/file_names.hpp"
-#include "io/pending_file.hpp"
+#include "core/error.hpp"
 #include "report/origin.hpp"
 #include "report/page.hpp"
+#include "storage/file_names.hpp"
+#include "storage/pending_file.hpp"
 
 namespace shardrun::report {
 namespace {
@@ -37,7 +37,8 @@ Written write_page(const std::vector<std::string>& operands, const std::string& 
   std::deque<Result> results;
   for (const std::string& file : written.results) {
     PendingFile::protect(page, file);
-    for (const fs::path& input : places_of_inputs(results.emplace_back(file, cache))) PendingFile::protect(page, input);
+    for (const fs::path& input : locations_of_inputs(results.emplace_back(file, cache)))
+      PendingFile::protect(page, input);
     if (std::error_code absent; !may_replace || !fs::exists(page, absent)) continue;
     for (const fs::path& input : files_behind_inputs(results.back())) PendingFile::protect(page, input);
   }

@@ -2,10 +2,10 @@
 
 #include <fmt/ranges.h>
 
-#include "base/error.hpp"
-#include "base/json.hpp"
-#include "io/format_version.hpp"
-#include "io/listing.hpp"
+#include "core/error.hpp"
+#include "core/json.hpp"
+#include "formats/hdf5/format_version.hpp"
+#include "formats/listing.hpp"
 
 namespace shardrun::report {
 namespace {

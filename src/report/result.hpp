@@ -1,7 +1,7 @@
 // An output file of any command, as its attributes describe it.
 #pragma once
 
-#include "io/attributes.hpp"
+#include "formats/hdf5/attributes.hpp"
 #include "report/array.hpp"
 #include "report/html.hpp"
 

@@ -1,7 +1,7 @@
 // Which parts of a long array to read.
 #pragma once
 
-#include "base/region.hpp"
+#include "core/region.hpp"
 
 namespace shardrun::report {
 

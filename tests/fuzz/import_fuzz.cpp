@@ -1,5 +1,5 @@
 // A libFuzzer target for every format of `import`. The first two bytes choose the options, and the rest is the file.
-#include "import/import.hpp"
+#include "formats/text/import.hpp"
 
 namespace shardrun::importing {
 namespace {

@@ -1,7 +1,7 @@
 // A libFuzzer target for the plain formats. The first byte chooses the file's name, and the rest is the file.
 #include <fcntl.h>
 
-#include "io/plain/formats.hpp"
+#include "formats/plain/formats.hpp"
 
 namespace shardrun {
 namespace {

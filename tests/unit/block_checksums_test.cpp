@@ -1,4 +1,4 @@
-#include "io/block_checksums.hpp"
+#include "storage/block_checksums.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "run/plan.hpp"
+#include "engine/plan.hpp"
 
 #include <gtest/gtest.h>
 
@@ -25,7 +25,7 @@ TEST(Plan, CoversEachElementOnceWithAlignedTilesThatFit) {
     const auto ranks = static_cast<int>(any_of({1, 2, 5}));
 
     std::vector<std::uint8_t> visits(count_of(shape));
-    Stretch left = Plan::whole(shape, axis);
+    WorkRange left = Plan::whole(shape, axis);
     for (int turn = 0; left.lines.size() > 0; ++turn) {
       const Plan plan(shape, axis, demands, budget, turn % ranks, ranks, left);
       if ((turn + 1) % ranks == 0) left.lines.begin = plan.lines().end;

@@ -6,8 +6,8 @@
 #include <regex>
 #include <sstream>
 
-#include "io/file_names.hpp"
 #include "script_template.hpp"
+#include "storage/file_names.hpp"
 
 namespace shardrun::job {
 namespace {
@@ -32,7 +32,7 @@ std::string directives(const SbatchOptions& options) {
   return lines.str();
 }
 
-std::string setup_lines(const Batch& batch) {
+std::string setup_lines(const SlurmRequest& batch) {
   std::vector<std::string> lines;
   lines.reserve(batch.modules.size() + batch.setup.size());
   for (const std::string& name : batch.modules) lines.push_back("module load " + shell_word(name));
@@ -46,7 +46,7 @@ constexpr const char* without_gpu_binding =
     "env -u SLURM_GPUS_PER_TASK -u SLURM_TRES_PER_TASK -u SLURM_NTASKS_PER_GPU -u SLURM_GPU_BIND -u SLURM_TRES_BIND "
     "\\\n  ";
 
-std::string launcher_words(const Batch& batch) {
+std::string launcher_words(const SlurmRequest& batch) {
   if (batch.launcher == Launcher::mpirun) {
     // Slurm signals only job steps, which the ranks on mpirun's own node are not in unless it starts a daemon there.
     // Each daemon is one task, and must see the GPUs of all its ranks.
@@ -77,7 +77,7 @@ std::string fill(const std::string& text, const std::map<std::string, std::strin
 
 }  // namespace
 
-std::string batch_script(const Batch& batch, const std::filesystem::path& program,
+std::string batch_script(const SlurmRequest& batch, const std::filesystem::path& program,
                          const std::filesystem::path& job_file) {
   std::string name = job_file.stem();
   std::ranges::replace_if(name, is_control, '_');

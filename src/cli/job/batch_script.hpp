@@ -3,12 +3,12 @@
 
 #include <filesystem>
 
-#include "cli/job/batch.hpp"
+#include "cli/job/slurm_request.hpp"
 
 namespace shardrun::job {
 
 // Both paths are absolute.
-std::string batch_script(const Batch& batch, const std::filesystem::path& program,
+std::string batch_script(const SlurmRequest& batch, const std::filesystem::path& program,
                          const std::filesystem::path& job_file);
 
 }  // namespace shardrun::job

@@ -1,7 +1,7 @@
 // A job file's tables, keys and lines, with values as text. The only user of toml++.
 #pragma once
 
-#include "ops/job.hpp"
+#include "job/job.hpp"
 
 namespace shardrun::job {
 

@@ -54,7 +54,7 @@ JobFile read_job_file(const std::string& file, const cli::Given& overrides) {
   }
   job.timeout = overrides.contains("timeout") ? std::stod(overrides.at("timeout")) : timeout.value_or(default_timeout);
 
-  Batch batch = read_batch(slurm);
+  SlurmRequest batch = read_batch(slurm);
   job.ranks = batch.layout.ranks;
   job.memory = batch.layout.memory;
   for (JobStep& each : job.steps) each.step.json = job.json;

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "cli/check_step.hpp"
-#include "cli/job/batch.hpp"
+#include "cli/job/slurm_request.hpp"
 
 namespace shardrun::job {
 
 struct JobFile {
   Job job;
-  Batch batch;
+  SlurmRequest batch;
 };
 
 // `overrides` are running options from the command line, already checked.

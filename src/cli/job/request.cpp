@@ -1,14 +1,14 @@
 #include "cli/job/request.hpp"
 
-#include "base/json.hpp"
 #include "cli/job/batch_script.hpp"
 #include "cli/job/sbatch.hpp"
+#include "core/json.hpp"
 
 namespace shardrun::job {
 
 std::string carry_out(const Request& request, World& world, double began) {
   Job job = request.file.job;
-  const Batch& batch = request.file.batch;
+  const SlurmRequest& batch = request.file.batch;
   if (request.action == Action::run) return run_job(job, world, began);
   std::ranges::copy(batch.problems, std::back_inserter(job.problems));
   if (request.action == Action::dry_run) return dry_run_job(job, world);

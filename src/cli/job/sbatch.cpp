@@ -10,8 +10,8 @@
 #include <cstring>
 #include <regex>
 
-#include "base/error.hpp"
 #include "comm/launch.hpp"
+#include "core/error.hpp"
 
 namespace shardrun::job {
 namespace {

@@ -74,9 +74,9 @@ void match(Worker& worker, const Codes& rows, const Codes& centroids, const Labe
 
 }  // namespace
 
-Cells::Cells(Team& team, Index k, Coding coding, FramedCentroids centroids, bool is_indexed)
-    : team_(team), k_(k), coding_(coding), centroids_(centroids), is_indexed_(is_indexed) {
-  Backend& backend = team.lead().backend();
+Cells::Cells(Executor& executor, Index k, Coding coding, FramedCentroids centroids, bool is_indexed)
+    : executor_(executor), k_(k), coding_(coding), centroids_(centroids), is_indexed_(is_indexed) {
+  Backend& backend = executor.lead().backend();
   const Index places = most_cells(k, is_indexed) * cell_places;
   device_members_ = backend.allocate(places * Index{sizeof(Label)});
   centroid_codes_ = backend.allocate(code_bytes(k, coding, is_indexed));
@@ -104,19 +104,19 @@ Codes Cells::centroid_codes() const {
 
 void Cells::set_members(std::vector<Label> members) {
   members_ = std::move(members);
-  copy_to_device(team_.lead().backend(), members_, device_members_.data<Label>());
+  copy_to_device(executor_.lead().backend(), members_, device_members_.data<Label>());
 }
 
 void Cells::encode() {
   const Codes codes = centroid_codes();
-  team_.for_each_share({0, codes.count}, coding_.width, [&](Worker& worker, Range places) {
+  executor_.for_each_share({0, codes.count}, coding_.width, [&](Worker& worker, Range places) {
     worker.backend().kmeans().search().encode_centroids(centroids_, device_members_.data<Label>() + places.begin,
                                                         codes.slice(places.begin, places.size()));
   });
 }
 
 void Cells::average() {
-  team_.for_each_share({0, cell_count()}, k_ / cell_count() * coding_.width, [&](Worker& worker, Range cells) {
+  executor_.for_each_share({0, cell_count()}, k_ / cell_count() * coding_.width, [&](Worker& worker, Range cells) {
     worker.backend().kmeans().search().average_cells(centroids_,
                                                      device_members_.data<Label>() + cells.begin * cell_places,
                                                      cells.size(), {means()[cells.begin], coding_.width});
@@ -127,7 +127,7 @@ void Cells::average() {
 // `cells` are the numbers of those whose means are wanted, and then no_label.
 void Cells::encode_means(const std::vector<Label>& cells) {
   mean_places_ = std::ssize(cells);
-  Backend& backend = team_.lead().backend();
+  Backend& backend = executor_.lead().backend();
   copy_to_device(backend, cells, mean_numbers_.data<Label>());
   backend.kmeans().search().encode_centroids(means(), mean_numbers_.data<Label>(), mean_codes());
 }
@@ -173,27 +173,28 @@ void Cells::assign_to_means() {
   const Codes codes = centroid_codes();
   const Codes means = mean_codes();
   const Probes all{.count = static_cast<int>(means.count / cell_places)};
-  team_.for_each_share({0, codes.count}, mean_places_ * coding_.width / 64 + 1, [&](Worker& worker, Range places) {
+  executor_.for_each_share({0, codes.count}, mean_places_ * coding_.width / 64 + 1, [&](Worker& worker, Range places) {
     auto* matches = worker.scratch<Match>(slot::matches, places.size());
     match(worker, codes.slice(places.begin, places.size()), means, mean_numbers_.data<Label>(), all, matches);
     worker.backend().kmeans().search().take_matches(
         {.rows = {.rows = places.size()}, .labels = homes_.data<Label>() + places.begin}, matches);
   });
-  set_members(cut_into_cells(members_, team_.lead().download(homes_.data<Label>(), codes.count), most_cells(k_, true)));
+  set_members(
+      cut_into_cells(members_, executor_.lead().download(homes_.data<Label>(), codes.count), most_cells(k_, true)));
   average();
   encode();
 }
 
 Cells::Layout Cells::layout() const {
   return {members_,
-          copy_to_host(team_.lead().backend(), means().values, is_indexed_ ? cell_count() * coding_.width : 0)};
+          copy_to_host(executor_.lead().backend(), means().values, is_indexed_ ? cell_count() * coding_.width : 0)};
 }
 
 void Cells::restore(Layout layout) {
   set_members(std::move(layout.members));
   encode();
   if (!is_indexed_) return;
-  copy_to_device(team_.lead().backend(), layout.means, means().values);
+  copy_to_device(executor_.lead().backend(), layout.means, means().values);
   encode_means(in_order(cell_count()));
 }
 

@@ -2,8 +2,8 @@
 // It is an inverted-file index, and every rank builds the same.
 #pragma once
 
+#include "engine/kept_rows.hpp"
 #include "kernels/kmeans/search.hpp"
-#include "run/kept_rows.hpp"
 
 namespace shardrun::kmeans {
 
@@ -21,7 +21,7 @@ class Cells {
   };
 
   // Without an index, the centroids fill the cells in order, and a row meets them all.
-  Cells(Team& team, Index k, Coding coding, FramedCentroids centroids, bool is_indexed);
+  Cells(Executor& executor, Index k, Coding coding, FramedCentroids centroids, bool is_indexed);
 
   static Index bytes(Index k, Coding coding, bool is_indexed);
 
@@ -50,7 +50,7 @@ class Cells {
   void encode_means(const std::vector<Label>& cells);
   void assign_to_means();
 
-  Team& team_;
+  Executor& executor_;
   Index k_;
   Coding coding_;
   FramedCentroids centroids_;

@@ -7,7 +7,7 @@ namespace shardrun::kmeans {
 namespace {
 
 std::optional<Binary> sum_of(Points& points, Score kind, const LabelledRows::Visit& also) {
-  ScoreSum sum(points.team());
+  ScoreSum sum(points.executor());
   points.rows().read_labels([&](Worker& worker, const Batch& batch, Range rows) {
     auto* scores = worker.scratch<double>(slot::scores, rows.size());
     worker.backend().kmeans().score(batch, rows.begin, kind, Random(0), scores);
@@ -20,33 +20,33 @@ std::optional<Binary> sum_of(Points& points, Score kind, const LabelledRows::Vis
 // Words for each cluster that start at zero. A GPU's workers share several copies, and each CPU thread has its own.
 class ClusterWords {
  public:
-  ClusterWords(Team& team, Index k, int slot)
-      : team_(team),
+  ClusterWords(Executor& executor, Index k, int slot)
+      : executor_(executor),
         k_(k),
-        copies_(team.on_gpu() ? static_cast<int>(std::bit_floor<std::uint64_t>(ceil_div(1 << 14, k))) : 1),
-        count_(k * (team.on_gpu() ? copies_ : std::ssize(team.workers()))),
-        words_(team.lead().scratch<std::int64_t>(slot, count_)) {
-    team.lead().backend().fill(words_, 0, 8 * count_);
+        copies_(executor.on_gpu() ? static_cast<int>(std::bit_floor<std::uint64_t>(ceil_div(1 << 14, k))) : 1),
+        count_(k * (executor.on_gpu() ? copies_ : std::ssize(executor.workers()))),
+        words_(executor.lead().scratch<std::int64_t>(slot, count_)) {
+    executor.lead().backend().fill(words_, 0, 8 * count_);
   }
 
   ClusterTally of(const Worker& worker) const {
-    return {words_ + (team_.on_gpu() ? 0 : k_ * static_cast<Index>(worker.number())), copies_};
+    return {words_ + (executor_.on_gpu() ? 0 : k_ * static_cast<Index>(worker.number())), copies_};
   }
 
   // Over the copies and the ranks. A collective call.
   std::vector<std::int64_t> combined(Combine how) const {
     std::vector<std::int64_t> totals(k_);
     Index at = 0;
-    for (const std::int64_t word : team_.lead().download(words_, count_)) {
+    for (const std::int64_t word : executor_.lead().download(words_, count_)) {
       std::int64_t& total = totals[at++ / copies_ % k_];
       total = how == Combine::sum ? total + word : std::min(total, word);
     }
-    team_.world().combine(totals, how, Cargo::payload);
+    executor_.world().combine(totals, how, Cargo::payload);
     return totals;
   }
 
  private:
-  Team& team_;
+  Executor& executor_;
   Index k_;
   int copies_;
   Index count_;
@@ -73,8 +73,8 @@ std::vector<Label> least_negative(const std::vector<Key>& keys, std::size_t coun
 }  // namespace
 
 Census take_census(Points& points, Index k) {
-  const ClusterWords sizes(points.team(), k, slot::sizes);
-  const ClusterWords farthest(points.team(), k, slot::farthest);
+  const ClusterWords sizes(points.executor(), k, slot::sizes);
+  const ClusterWords farthest(points.executor(), k, slot::farthest);
   const auto cost = sum_of(points, Score::cost, [&](Worker& worker, const Batch& batch, Range rows) {
     worker.backend().kmeans().rows().tally(batch, rows.begin, sizes.of(worker), farthest.of(worker));
   });
@@ -86,7 +86,7 @@ Census take_census(Points& points, Index k) {
 }
 
 Census label_and_take_census(Points& points, Centroids& centroids, Index k) {
-  const Labeller labeller(points.team(), centroids, k);
+  const Labeller labeller(points.executor(), centroids, k);
   points.rows().relabel(true, Halves::take,
                         [&](Worker& worker, const Batch& batch, Range) { labeller.label(worker, batch); });
   return take_census(points, k);
@@ -108,7 +108,7 @@ std::vector<Outliers> costliest_outliers(Points& points, const Census& census, s
   // Costs in whole units add up in any order.
   const double unit = std::max(census.totals.cost->nearest() * 0x1p-40, std::numeric_limits<double>::min());
   const double least = least_outlier_cost(census);
-  const ClusterWords units(points.team(), std::ssize(census.sizes), slot::sizes);
+  const ClusterWords units(points.executor(), std::ssize(census.sizes), slot::sizes);
   points.rows().read_labels([&](Worker& worker, const Batch& batch, Range) {
     worker.backend().kmeans().rows().tally_costs(batch, least, unit, units.of(worker));
   });

@@ -2,9 +2,9 @@
 
 namespace shardrun::kmeans {
 
-Space sketched_space(Team& team, Space space, Index k) {
-  space.sketch_row_bytes = team.lead().backend().kmeans().sketch_row_bytes(space, k);
-  if (sketch_group * space.sketch_row_bytes > team.budget().worker_bytes / 2) space.sketch_row_bytes = 0;
+Space sketched_space(Executor& executor, Space space, Index k) {
+  space.sketch_row_bytes = executor.lead().backend().kmeans().sketch_row_bytes(space, k);
+  if (sketch_group * space.sketch_row_bytes > executor.budget().worker_bytes / 2) space.sketch_row_bytes = 0;
   return space;
 }
 
@@ -16,8 +16,8 @@ Batch with_sketch(Worker& worker, Batch batch, const Space& space) {
 }
 
 Centroids::Centroids(Points& points, const Space& space, Index capacity)
-    : points_(points), team_(points.team()), capacity_(capacity), model_{space} {
-  Backend& backend = team_.lead().backend();
+    : points_(points), executor_(points.executor()), capacity_(capacity), model_{space} {
+  Backend& backend = executor_.lead().backend();
   const Index bytes = 8 * capacity * model_.space.columns;
   centroids_ = backend.allocate(bytes);
   if (!model_.space.metric.is_identity()) placed_ = backend.allocate(bytes);
@@ -27,31 +27,31 @@ Centroids::Centroids(Points& points, const Space& space, Index capacity)
   model_.filter = filter_.data();
 }
 
-Index Centroids::bytes(Team& team, const Space& space, Index capacity) {
-  return 16 * capacity * space.columns + team.lead().backend().kmeans().filter_bytes(space, capacity);
+Index Centroids::bytes(Executor& executor, const Space& space, Index capacity) {
+  return 16 * capacity * space.columns + executor.lead().backend().kmeans().filter_bytes(space, capacity);
 }
 
 void Centroids::set(const double* centroids, Index count) {
-  team_.lead().backend().copy(data(), centroids, 8 * count * model_.space.columns);
-  team_.lead().backend().wait();
+  executor_.lead().backend().copy(data(), centroids, 8 * count * model_.space.columns);
+  executor_.lead().backend().wait();
 }
 
 std::vector<double> Centroids::download(Index count) const {
-  return copy_to_host(team_.lead().backend(), data(), count * model_.space.columns);
+  return copy_to_host(executor_.lead().backend(), data(), count * model_.space.columns);
 }
 
 void Centroids::merge(Label into, Label other, double share) {
-  Backend& backend = team_.lead().backend();
+  Backend& backend = executor_.lead().backend();
   const Index columns = model_.space.columns;
   auto merged = copy_to_host(backend, data() + into * columns, columns);
   const auto theirs = copy_to_host(backend, data() + other * columns, columns);
   for (Index i = 0; i < columns; ++i) merged[i] = (1 - share) * merged[i] + share * theirs[i];
   copy_to_device(backend, merged, data() + into * columns);
-  points_.normalize(team_.lead(), data() + into * columns, 1);
+  points_.normalize(executor_.lead(), data() + into * columns, 1);
 }
 
 void Centroids::move_to_rows(const std::vector<Label>& labels, const std::vector<Index>& rows) {
-  Worker& lead = team_.lead();
+  Worker& lead = executor_.lead();
   const Index count = std::ssize(rows);
   auto* fetched = lead.scratch<double>(slot::gathered_rows, count * model_.space.columns);
   points_.fetch(rows, fetched);
@@ -63,11 +63,11 @@ void Centroids::move_to_rows(const std::vector<Label>& labels, const std::vector
 
 const Model& Centroids::seal(Index k, bool fresh) {
   model_.k = static_cast<int>(k);
-  team_.for_each_share({0, k}, model_.space.columns / 2 + 1, [&](Worker& worker, Range labels) {
+  executor_.for_each_share({0, k}, model_.space.columns / 2 + 1, [&](Worker& worker, Range labels) {
     worker.backend().kmeans().place(model_, as_labels(labels));
     worker.backend().kmeans().pack(model_, as_labels(labels));
   });
-  team_.lead().backend().kmeans().seal(model_, fresh);
+  executor_.lead().backend().kmeans().seal(model_, fresh);
   return model_;
 }
 

@@ -7,8 +7,8 @@ namespace shardrun::kmeans {
 
 inline Labels as_labels(Range range) { return {static_cast<Label>(range.begin), static_cast<Label>(range.size())}; }
 
-// The space of models of up to `k` centroids, with the sketch that suits them and the team's memory.
-Space sketched_space(Team& team, Space space, Index k);
+// The space of models of up to `k` centroids, with the sketch that suits them and the executor's memory.
+Space sketched_space(Executor& executor, Space space, Index k);
 
 // The batch with a sketch in the worker's scratch memory.
 Batch with_sketch(Worker& worker, Batch batch, const Space& space);
@@ -19,7 +19,7 @@ class Centroids {
   Centroids(Points& points, const Space& space, Index capacity);
 
   // At most. `space` comes from sketched_space().
-  static Index bytes(Team& team, const Space& space, Index capacity);
+  static Index bytes(Executor& executor, const Space& space, Index capacity);
 
   Index capacity() const { return capacity_; }
   double* data() const { return model_.centroids; }
@@ -39,7 +39,7 @@ class Centroids {
 
  private:
   Points& points_;
-  Team& team_;
+  Executor& executor_;
   Index capacity_;
   Model model_;
   Buffer centroids_;

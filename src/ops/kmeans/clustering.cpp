@@ -25,12 +25,12 @@ void keep_best(std::span<const std::byte> from, std::span<std::byte> into) {
 
 Clustering::Clustering(Points& points, Centroids& centroids)
     : points_(points),
-      team_(points.team()),
+      executor_(points.executor()),
       centroids_(centroids),
       mine_{nullptr, static_cast<int>(centroids.capacity()), points.space().columns, points.sum_format(),
             points.is_weighted()} {
-  const Index copies = team_.world().size() == 1 ? 1 : 2;
-  words_ = team_.lead().backend().allocate(8 * copies * mine_.word_count());
+  const Index copies = executor_.world().size() == 1 ? 1 : 2;
+  words_ = executor_.lead().backend().allocate(8 * copies * mine_.word_count());
   header_words_.resize(mine_.header_words());
   header_ = all_ = mine_;
   mine_.words = words_.data<std::int64_t>();
@@ -40,7 +40,7 @@ Clustering::Clustering(Points& points, Centroids& centroids)
 
 void Clustering::start(Index k, bool with_sums) {
   mine_.k = all_.k = header_.k = static_cast<int>(k);
-  if (with_sums) team_.lead().backend().fill(mine_.words, 0, 8 * mine_.word_count());
+  if (with_sums) executor_.lead().backend().fill(mine_.words, 0, 8 * mine_.word_count());
   assign(true, with_sums);
 }
 
@@ -51,8 +51,8 @@ void Clustering::assign(bool fresh, bool with_sums) {
                                      with_sums ? mine_ : ClusterSums{});
   });
   if (!with_sums) return;
-  team_.combine(mine_.words, all_.words, mine_.word_count(), Combine::sum);
-  std::ranges::copy(team_.lead().download(all_.words, all_.header_words()), header_.words);
+  executor_.combine(mine_.words, all_.words, mine_.word_count(), Combine::sum);
+  std::ranges::copy(executor_.lead().download(all_.words, all_.header_words()), header_.words);
 }
 
 std::vector<Label> Clustering::empty_clusters() const {
@@ -67,7 +67,7 @@ Index Clustering::iterate() {
   const auto empty = empty_clusters();
   if (!empty.empty()) centroids_.move_to_rows(empty, choose(std::ssize(empty), Score::farthest));
   const Index columns = points_.space().columns;
-  team_.for_each_share({0, k()}, 2 * columns, [&](Worker& worker, Range labels) {
+  executor_.for_each_share({0, k()}, 2 * columns, [&](Worker& worker, Range labels) {
     worker.backend().kmeans().update(all_, centroids_.model(), as_labels(labels));
     points_.normalize(worker, centroids_.data() + labels.begin * columns, labels.size());
   });
@@ -96,7 +96,7 @@ double* Clustering::scores(Worker& worker, const Batch& batch, Range rows, Score
 }
 
 std::optional<Binary> Clustering::total_cost() {
-  ScoreSum cost(team_);
+  ScoreSum cost(executor_);
   points_.rows().read([&](Worker& worker, const Batch& batch, Range rows) {
     cost.add(worker, scores(worker, batch, rows, Score::cost), rows);
   });
@@ -104,7 +104,7 @@ std::optional<Binary> Clustering::total_cost() {
 }
 
 std::vector<Index> Clustering::choose(Index count, Score kind, Random random) {
-  std::vector by_worker(team_.workers().size(), Shortlist(count));
+  std::vector by_worker(executor_.workers().size(), Shortlist(count));
   points_.rows().read_tiles([&](Worker& worker, const Batch& batch, Range rows) {
     Index row = rows.begin;
     Shortlist& list = by_worker[worker.number()];
@@ -116,7 +116,7 @@ std::vector<Index> Clustering::choose(Index count, Score kind, Random random) {
   for (Shortlist& part : by_worker) mine.offer_all(part.best());
   auto best = mine.best();
   best.resize(count);
-  team_.world().merge(std::as_writable_bytes(std::span(best)), keep_best);
+  executor_.world().merge(std::as_writable_bytes(std::span(best)), keep_best);
   std::vector<Index> chosen;
   for (const Candidate& candidate : best) {
     if (candidate < Candidate{}) chosen.push_back(candidate.row);

@@ -39,7 +39,7 @@ class Clustering {
   double* scores(Worker& worker, const Batch& batch, Range rows, Score kind, Random random = Random(0)) const;
 
   Points& points_;
-  Team& team_;
+  Executor& executor_;
   Centroids& centroids_;
   Buffer words_;
   ClusterSums mine_;

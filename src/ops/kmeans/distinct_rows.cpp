@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "base/stop.hpp"
+#include "core/stop.hpp"
 
 namespace shardrun::kmeans {
 namespace {
@@ -77,10 +77,10 @@ bool may_have_few_distinct_rows(const Census& census, Index columns) {
 }
 
 std::vector<double> merge_distinct_rows(Points& points, const Centroids& centroids, const Census& census) {
-  Team& team = points.team();
+  Executor& executor = points.executor();
   const Index k = std::ssize(census.sizes);
   const Index columns = points.space().columns;
-  Centroids distinct(points, sketched_space(team, points.space(), 2 * k), 2 * k);
+  Centroids distinct(points, sketched_space(executor, points.space(), 2 * k), 2 * k);
   distinct.set(centroids.data(), k);
 
   // Each centroid moves onto one of its rows. Then rows that are still off a centroid get one of their own.
@@ -104,7 +104,7 @@ std::vector<double> merge_distinct_rows(Points& points, const Centroids& centroi
     count += std::ssize(rows);
   }
 
-  auto placed = copy_to_host(team.lead().backend(), distinct.model().placed, count * columns);
+  auto placed = copy_to_host(executor.lead().backend(), distinct.model().placed, count * columns);
   std::vector<Group> groups(count);
   for (Index i = 0; i < count; ++i)
     groups[i] = {static_cast<double>(sizes[i]), std::span(placed).subspan(i * columns, columns)};

@@ -1,6 +1,6 @@
 #include "ops/kmeans/fit.hpp"
 
-#include "base/bytes.hpp"
+#include "core/bytes.hpp"
 #include "ops/kmeans/clustering.hpp"
 
 namespace shardrun::kmeans {
@@ -52,7 +52,7 @@ class Fitter {
   Fitter(Points& points, Centroids& centroids, Method& method, Journal& journal, const Step& step,
          std::span<const double> given)
       : points_(points),
-        team_(points.team()),
+        executor_(points.executor()),
         centroids_(centroids),
         method_(method),
         journal_(journal),
@@ -75,7 +75,7 @@ class Fitter {
 
   // Puts what has been reached in the journal.
   void note() {
-    if (!team_.world().is_root()) return;
+    if (!executor_.world().is_root()) return;
     method_.save(reached_.current);
     Fit& best = reached_.fits.best;
     if (best.k > 0 && best.centroids.empty()) best.centroids = centroids_.download(best.k);
@@ -102,7 +102,7 @@ class Fitter {
   }
 
   void save_if_due() {
-    if (!team_.world().is_root() || !journal_.is_due()) return;
+    if (!executor_.world().is_root() || !journal_.is_due()) return;
     note();
     journal_.save_model();
   }
@@ -128,7 +128,7 @@ class Fitter {
   }
 
   Fit fit_one_cluster() {
-    const Timed timed(team_.seconds().iterate);
+    const Timed timed(executor_.seconds().iterate);
     Centroids mean(points_, points_.space(), 1);
     seed(points_, mean, 1, {Seeding::first});
     Clustering clustering(points_, mean);
@@ -150,7 +150,7 @@ class Fitter {
   }
 
   Points& points_;
-  Team& team_;
+  Executor& executor_;
   Centroids& centroids_;
   Method& method_;
   Journal& journal_;
@@ -179,7 +179,7 @@ KmeansMethod continue_method(Journal& journal, KmeansMethod wanted, bool is_chos
 void fit_all(Points& points, Centroids& centroids, Method& method, Journal& journal, const Step& step,
              std::span<const double> given, const std::function<void(const Fits&)>& write) {
   Fitter fitter(points, centroids, method, journal, step, given);
-  World& world = points.team().world();
+  World& world = points.executor().world();
   try {
     write(fitter.run());
     world.agree();  // while there is still a model to note

@@ -1,9 +1,9 @@
 // Fits models: restarts, the sweep over k, and what a checkpoint keeps of them.
 #pragma once
 
+#include "engine/journal.hpp"
 #include "ops/kmeans/method.hpp"
 #include "ops/step.hpp"
-#include "run/journal.hpp"
 
 namespace shardrun::kmeans {
 

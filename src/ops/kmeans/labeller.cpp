@@ -9,8 +9,8 @@ constexpr Index most_for_filter = 2048;
 // What the search for a guess may take for each row of a batch.
 constexpr Index guess_row_bytes = 1024;
 
-bool uses_codes(Team& team, Index columns, Index k, int top) {
-  const bool pay = team.lead().backend().kmeans().search().has_fast_products() && k > most_for_filter &&
+bool uses_codes(Executor& executor, Index columns, Index k, int top) {
+  const bool pay = executor.lead().backend().kmeans().search().has_fast_products() && k > most_for_filter &&
                    columns > Coding::most_narrow_columns;
   return top > 1 || (pay && columns <= Coding::most_int8_columns);
 }
@@ -41,26 +41,26 @@ std::vector<Label> in_order_of_norm(std::span<const CodeScale> scales) {
 
 }  // namespace
 
-Labeller::Labeller(Team& team, Centroids& centroids, Index k, int labels_per_row)
+Labeller::Labeller(Executor& executor, Centroids& centroids, Index k, int labels_per_row)
     : model_(centroids.seal(k)), labels_per_row_(labels_per_row) {
-  if (!uses_codes(team, model_.space.columns, k, labels_per_row)) return;
-  encode_for_proof(team);
-  if (labels_per_row == 1) index(team);
-  team.lead().backend().wait();
+  if (!uses_codes(executor, model_.space.columns, k, labels_per_row)) return;
+  encode_for_proof(executor);
+  if (labels_per_row == 1) index(executor);
+  executor.lead().backend().wait();
 }
 
-void Labeller::encode_for_proof(Team& team) {
-  Backend& backend = team.lead().backend();
+void Labeller::encode_for_proof(Executor& executor) {
+  Backend& backend = executor.lead().backend();
   const Coding coding = Coding::int8(model_.space.columns);
   const Index places = round_up(model_.k, cell_places);
   code_memory_ = backend.allocate(places * coding.row_bytes());
   const Codes codes = Codes::at(code_memory_.data(), coding, places);
   // Codes in the order of the labels give the norms and steps.
-  team.for_each_share({0, model_.k}, coding.width, [&](Worker& worker, Range labels) {
+  executor.for_each_share({0, model_.k}, coding.width, [&](Worker& worker, Range labels) {
     worker.backend().kmeans().search().encode_with_errors(centroid_rows(model_, labels), model_.space,
                                                           codes.slice(labels.begin, labels.size()));
   });
-  const auto scales = team.lead().download(codes.scales, model_.k);
+  const auto scales = executor.lead().download(codes.scales, model_.k);
   const auto labels = in_order_of_norm(scales);
   std::vector halves(places / half_cell, HalfCell{least_code_step});
   for (Index place = 0; place < model_.k; ++place) {
@@ -70,31 +70,31 @@ void Labeller::encode_for_proof(Team& team) {
   labels_ = copy_to_device(backend, labels);
   halves_ = copy_to_device(backend, halves);
   proof_ = {codes, labels_.data<Label>(), halves_.data<HalfCell>()};
-  team.for_each_share({0, std::ssize(halves)}, half_cell * coding.width, [&](Worker& worker, Range some) {
+  executor.for_each_share({0, std::ssize(halves)}, half_cell * coding.width, [&](Worker& worker, Range some) {
     const Index first = some.begin * half_cell;
     worker.backend().kmeans().search().encode_for_proof(
         model_, {codes.slice(first, some.size() * half_cell), proof_.labels + first, proof_.halves + some.begin});
   });
 }
 
-void Labeller::index(Team& team) {
+void Labeller::index(Executor& executor) {
   const Coding coding = proof_.codes.coding;
-  const Buffer memory = team.lead().backend().allocate(4 * coding.width * model_.k);
+  const Buffer memory = executor.lead().backend().allocate(4 * coding.width * model_.k);
   const FramedCentroids framed{memory.data<float>(), coding.width};
-  team.for_each_share({0, model_.k}, coding.width, [&](Worker& worker, Range labels) {
+  executor.for_each_share({0, model_.k}, coding.width, [&](Worker& worker, Range labels) {
     worker.backend().kmeans().search().frame(centroid_rows(model_, labels), model_.space,
                                              {framed[labels.begin], framed.width});
   });
-  cells_.emplace(team, model_.k, coding, framed, true).build(Random(0));
-  team.lead().backend().wait();
+  cells_.emplace(executor, model_.k, coding, framed, true).build(Random(0));
+  executor.lead().backend().wait();
 }
 
-Footprint Labeller::footprint(Team& team, Index columns, Index k, int labels_per_row) {
-  const Space space = sketched_space(team, {.columns = columns}, k);
+Footprint Labeller::footprint(Executor& executor, Index columns, Index k, int labels_per_row) {
+  const Space space = sketched_space(executor, {.columns = columns}, k);
   // A GPU's filter needs float16 rows widened.
-  const Index filtering = space.sketch_row_bytes + (team.on_gpu() ? 4 * columns + assign_scratch_per_row : 0);
-  Footprint footprint{.rows = {.scratch_row_bytes = filtering}, .model_bytes = Centroids::bytes(team, space, k)};
-  if (!uses_codes(team, columns, k, labels_per_row)) return footprint;
+  const Index filtering = space.sketch_row_bytes + (executor.on_gpu() ? 4 * columns + assign_scratch_per_row : 0);
+  Footprint footprint{.rows = {.scratch_row_bytes = filtering}, .model_bytes = Centroids::bytes(executor, space, k)};
+  if (!uses_codes(executor, columns, k, labels_per_row)) return footprint;
 
   const Coding coding = Coding::int8(columns);
   const Index places = round_up(k, cell_places);

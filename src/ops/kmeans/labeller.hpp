@@ -15,17 +15,17 @@ namespace shardrun::kmeans {
 class Labeller {
  public:
   // Seals the first `k` centroids, which must then stay as they are.
-  Labeller(Team& team, Centroids& centroids, Index k, int labels_per_row = 1);
+  Labeller(Executor& executor, Centroids& centroids, Index k, int labels_per_row = 1);
 
   // Of the centroids and the labeller together.
-  static Footprint footprint(Team& team, Index columns, Index k, int labels_per_row = 1);
+  static Footprint footprint(Executor& executor, Index columns, Index k, int labels_per_row = 1);
 
   // Fills the batch's labels and distances. The rows may be float16 on a GPU. Threads may call at once.
   void label(Worker& worker, const Batch& batch) const;
 
  private:
-  void encode_for_proof(Team& team);
-  void index(Team& team);
+  void encode_for_proof(Executor& executor);
+  void index(Executor& executor);
   void filter(Worker& worker, Batch batch) const;
   void guess(Worker& worker, const Batch& batch, const Codes& rows) const;
   void search_and_prove(Worker& worker, const Batch& batch) const;

@@ -9,7 +9,7 @@ class Lloyd final : public Method {
  public:
   Lloyd(Points& points, Centroids& centroids, const KmeansOptions& options)
       : points_(points),
-        team_(points.team()),
+        executor_(points.executor()),
         options_(options),
         centroids_(centroids),
         clustering_(points, centroids_) {}
@@ -18,16 +18,17 @@ class Lloyd final : public Method {
     Fit& fit = attempt.fit;
     has_settled_ = false;
     if (fit.k == 0) {
-      const Progress::Stage stage(team_.progress(), "seeding" + observer.which);
-      const Timed timed(team_.seconds().seed);
+      const Progress::Stage stage(executor_.progress(), "seeding" + observer.which);
+      const Timed timed(executor_.seconds().seed);
       start.seeding == Seeding::trained ? seed_by_training(k, start.random) : seed(points_, centroids_, k, start);
       fit.k = k;
     } else {
       centroids_.set(fit.centroids.data(), k);
     }
-    const Timed timed(team_.seconds().iterate);
-    Progress::Stage stage(team_.progress(), "fitting" + observer.which, static_cast<double>(options_.max_iterations),
-                          static_cast<double>(fit.moved.size()), Progress::Unit::iterations);
+    const Timed timed(executor_.seconds().iterate);
+    Progress::Stage stage(executor_.progress(), "fitting" + observer.which,
+                          static_cast<double>(options_.max_iterations), static_cast<double>(fit.moved.size()),
+                          Progress::Unit::iterations);
     settle(k, observer);
     clustering_.start(k);
     require_usable_rows(points_, k, clustering_.labelled_rows());
@@ -42,7 +43,7 @@ class Lloyd final : public Method {
       settle(k, observer);
       stage.add(1);
       if (!fit.converged && fit.moved.size() >= 3 &&  // the first ones are slower than the rest
-          team_.gpu_would_win(iterations_to_come(fit, few) * (now() - began) + observer.seconds_of_later_fits()))
+          executor_.gpu_would_win(iterations_to_come(fit, few) * (now() - began) + observer.seconds_of_later_fits()))
         throw MoveToGpu();
     }
     return {clustering_.total_cost(), clustering_.total_weight()};
@@ -51,7 +52,7 @@ class Lloyd final : public Method {
   void save(Attempt& attempt) const override {
     if (!has_settled_ || attempt.fit.k == 0) return;
     attempt.fit.centroids =
-        copy_to_host(team_.lead().backend(), settled_.data<double>(), attempt.fit.k * points_.space().columns);
+        copy_to_host(executor_.lead().backend(), settled_.data<double>(), attempt.fit.k * points_.space().columns);
   }
 
   void label_by(const std::vector<double>& centroids, Index k) override {
@@ -91,7 +92,7 @@ class Lloyd final : public Method {
     if (clustering_.empty_clusters().empty()) return false;
     const auto cost = clustering_.total_cost();
     const Model& model = centroids_.model();
-    const auto placed = copy_to_host(team_.lead().backend(), model.placed, model.k * model.space.columns);
+    const auto placed = copy_to_host(executor_.lead().backend(), model.placed, model.k * model.space.columns);
     const double rounding =
         0x1p-50 * std::abs(std::ranges::max(placed, {}, [](double value) { return std::abs(value); }));
     return !cost || cost->nearest() >
@@ -108,8 +109,8 @@ class Lloyd final : public Method {
 
   // A signal can come in the middle of an iteration, when the clustering's own centroids have already moved on.
   void settle(Index k, const Observer& observer) {
-    if (!team_.world().is_root()) return;
-    Backend& backend = team_.lead().backend();
+    if (!executor_.world().is_root()) return;
+    Backend& backend = executor_.lead().backend();
     const Index centroid_bytes = 8 * points_.space().columns;
     if (settled_.bytes() == 0) settled_ = backend.allocate(centroids_.capacity() * centroid_bytes);
     backend.copy(settled_.data(), centroids_.data(), k * centroid_bytes);
@@ -118,7 +119,7 @@ class Lloyd final : public Method {
   }
 
   Points& points_;
-  Team& team_;
+  Executor& executor_;
   const KmeansOptions& options_;
   Centroids& centroids_;
   Clustering clustering_;
@@ -128,16 +129,16 @@ class Lloyd final : public Method {
 
 }  // namespace
 
-Footprint lloyd_footprint(Team& team, const Input& input, const KmeansOptions& options) {
+Footprint lloyd_footprint(Executor& executor, const Input& input, const KmeansOptions& options) {
   const Index k = options.ks.back();
-  const Space space = sketched_space(team, {.columns = input.columns(), .keeps_bounds = true}, k);
+  const Space space = sketched_space(executor, {.columns = input.columns(), .keeps_bounds = true}, k);
   Footprint footprint = seeding_named(options.init) == Seeding::trained
-                            ? Minibatch::footprint(team, input, k, seeding_passes(input.rows(), input.columns(), k))
+                            ? Minibatch::footprint(executor, input, k, seeding_passes(input.rows(), input.columns(), k))
                             : Footprint{};
   footprint.rows.sketch_row_bytes = space.sketch_row_bytes;
   footprint.rows.iterates = true;
   // With the settled centroids, and rows that empty clusters restart at.
-  footprint.model_bytes += Centroids::bytes(team, space, k) + 16 * k * input.columns();
+  footprint.model_bytes += Centroids::bytes(executor, space, k) + 16 * k * input.columns();
   footprint.bytes_per_limb = Clustering::bytes_per_limb(k, input.columns());
   return footprint;
 }

@@ -58,7 +58,7 @@ class Method {
   virtual void read_results(bool with_distances, const LabelledRows::Visit& visit) = 0;
 };
 
-Footprint lloyd_footprint(Team& team, const Input& input, const KmeansOptions& options);
+Footprint lloyd_footprint(Executor& executor, const Input& input, const KmeansOptions& options);
 // The centroids must be in the points' own space.
 std::unique_ptr<Method> make_lloyd(Points& points, Centroids& centroids, const KmeansOptions& options);
 

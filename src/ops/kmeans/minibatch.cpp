@@ -18,10 +18,10 @@ bool has_room_for_sums(Index k, Index columns) { return k * columns <= Index{1} 
 
 }  // namespace
 
-Footprint Minibatch::footprint(Team& team, const Input& input, Index k, std::optional<double> passes) {
-  Footprint footprint = Labeller::footprint(team, input.columns(), k);
+Footprint Minibatch::footprint(Executor& executor, const Input& input, Index k, std::optional<double> passes) {
+  Footprint footprint = Labeller::footprint(executor, input.columns(), k);
   footprint.rows.keeps_distances = true;
-  footprint.model_bytes += 16 * k * std::ssize(team.workers());
+  footprint.model_bytes += 16 * k * std::ssize(executor.workers());
   if (has_room_for_sums(k, input.columns())) footprint.bytes_per_limb = Clustering::bytes_per_limb(k, input.columns());
   Trainer::add_to(footprint, input, k, passes);
   return footprint;
@@ -29,11 +29,11 @@ Footprint Minibatch::footprint(Team& team, const Input& input, Index k, std::opt
 
 Totals Minibatch::run(Attempt& attempt, Index k, const Start& start, const Observer& observer) {
   {
-    const Timed timed(team_.seconds().train);
+    const Timed timed(executor_.seconds().train);
     train(attempt, k, start, observer);
   }
-  const Timed timed(team_.seconds().label);
-  const Progress::Stage stage(team_.progress(), "labelling" + observer.which);
+  const Timed timed(executor_.seconds().label);
+  const Progress::Stage stage(executor_.progress(), "labelling" + observer.which);
   return label_and_repair(k);
 }
 
@@ -42,7 +42,7 @@ void Minibatch::save(Attempt& attempt) const {
 }
 
 void Minibatch::label_by(const std::vector<double>& centroids, Index k) {
-  const Timed timed(team_.seconds().label);
+  const Timed timed(executor_.seconds().label);
   centroids_.set(centroids.data(), k);
   label_all(k);
 }
@@ -62,8 +62,9 @@ void Minibatch::train(const Attempt& attempt, Index k, const Start& start, const
     trainer.start_from(centroids_);
   }
   has_started_ = true;
-  Progress::Stage stage(team_.progress(), "training" + observer.which, static_cast<double>(trainer.schedule().steps()),
-                        static_cast<double>(trainer.steps_done()), Progress::Unit::iterations);
+  Progress::Stage stage(executor_.progress(), "training" + observer.which,
+                        static_cast<double>(trainer.schedule().steps()), static_cast<double>(trainer.steps_done()),
+                        Progress::Unit::iterations);
   while (!trainer.is_done()) {
     trainer.step();
     stage.add(1);
@@ -160,10 +161,10 @@ bool Minibatch::fill_empty_clusters(Index k) {
   centroids_.move_to_rows(empty, rows);
 
   const Index count = std::ssize(rows);
-  Centroids restarted(points_, sketched_space(team_, points_.space(), count), count);
+  Centroids restarted(points_, sketched_space(executor_, points_.space(), count), count);
   points_.fetch(rows, restarted.data());
-  const Labeller labeller(team_, restarted, count);
-  const Buffer labels = copy_to_device(team_.lead().backend(), empty);
+  const Labeller labeller(executor_, restarted, count);
+  const Buffer labels = copy_to_device(executor_.lead().backend(), empty);
   points_.rows().relabel(false, Halves::take, [&](Worker& worker, const Batch& batch, Range range) {
     const Batch challengers{.rows = batch.rows,
                             .labels = worker.scratch<Label>(slot::challenger_labels, range.size()),

@@ -9,9 +9,9 @@ namespace shardrun::kmeans {
 class Minibatch final : public Method {
  public:
   Minibatch(Points& points, Centroids& centroids, std::optional<double> passes)
-      : points_(points), team_(points.team()), centroids_(centroids), passes_(passes) {}
+      : points_(points), executor_(points.executor()), centroids_(centroids), passes_(passes) {}
 
-  static Footprint footprint(Team& team, const Input& input, Index k, std::optional<double> passes);
+  static Footprint footprint(Executor& executor, const Input& input, Index k, std::optional<double> passes);
 
   Totals run(Attempt& attempt, Index k, const Start& start, const Observer& observer) override;
   void save(Attempt& attempt) const override;
@@ -31,7 +31,7 @@ class Minibatch final : public Method {
   bool fill_empty_clusters(Index k);
 
   Points& points_;
-  Team& team_;
+  Executor& executor_;
   Centroids& centroids_;
   std::optional<double> passes_;
   std::optional<Trainer> trainer_;  // it lasts through the labelling, for which a checkpoint holds its last state

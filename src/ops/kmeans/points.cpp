@@ -37,12 +37,13 @@ BitRange at_unit_length(BitRange values, Index columns) {
 
 }  // namespace
 
-Points::Points(Team& team, const PointsRequest& request) : team_(team) {
+Points::Points(Executor& executor, const PointsRequest& request) : executor_(executor) {
   const Input& input = request.input;
-  const Budget& budget = team.budget();
+  const Budget& budget = executor.budget();
   const Footprint& footprint = request.footprint;
   const Type exact_type = promote(input.type(), Type::f32);
-  const RowSource source{input, request.weights, Range{0, input.rows()}.share(team.world().rank(), team.world().size()),
+  const RowSource source{input, request.weights,
+                         Range{0, input.rows()}.share(executor.world().rank(), executor.world().size()),
                          request.is_cosine ? Type::f64 : exact_type};
   space_ = {.columns = input.columns(),
             .sketch_row_bytes = footprint.rows.sketch_row_bytes,
@@ -51,16 +52,16 @@ Points::Points(Team& team, const PointsRequest& request) : team_(team) {
   // How wide the sums must be is known only after the first pass, so allow for the widest unless that is costly.
   const auto models = [&](int limbs) { return footprint.model_bytes + limbs * footprint.bytes_per_limb; };
   Index spare = budget.spare_bytes - std::clamp(budget.spare_bytes / 8, models(4), models(72));
-  batch_bytes_ = team.on_gpu() ? std::clamp<Index>(spare / 8, 0, most_batch_bytes) : 0;
+  batch_bytes_ = executor.on_gpu() ? std::clamp<Index>(spare / 8, 0, most_batch_bytes) : 0;
   cache_bytes_ = std::clamp<Index>(spare / (footprint.rows.iterates ? 8 : 2), 0, footprint.cache_bytes);
   spare -= batch_bytes_ + cache_bytes_;
 
   const bool counts_missing = input.missing().declared && !request.is_left_out;
-  const Survey survey(team, source, counts_missing);
-  rows_.emplace(team, source, footprint.rows,
+  const Survey survey(executor, source, counts_missing);
+  rows_.emplace(executor, source, footprint.rows,
                 Room{spare, request.keeps_rows_on_host ? budget.spare_host_bytes : 0, batch_bytes_},
                 request.scratch_folder, std::bind_front(&Survey::visit, &survey));
-  const Timed timed(team.seconds().prepare);
+  const Timed timed(executor.seconds().prepare);
   const auto [values, weights] = survey.magnitudes();
   is_left_out_ = counts_missing ? choose_left_out_columns(input, survey.missing_counts(), request.incomplete)
                                 : request.is_left_out.value_or(is_left_out_);
@@ -73,7 +74,7 @@ Points::Points(Team& team, const PointsRequest& request) : team_(team) {
   if (const Index needed = models(sum_format_.limbs);
       needed > budget.spare_bytes - rows_->device_bytes() + model_allowance) {
     throw bad_input("the model needs {} MiB beside the buffers; raise {}", ceil_div(needed, 1 << 20),
-                    team.on_gpu() ? "--gpu-memory" : "--memory");
+                    executor.on_gpu() ? "--gpu-memory" : "--memory");
   }
   conditioning_ = {.is_left_out = is_left_out_.empty() ? nullptr : keep_on_device(is_left_out_),
                    .to_unit_length = request.is_cosine,
@@ -131,7 +132,7 @@ void Points::choose_metric(const PointsRequest& request, BitRange weights) {
 
 // Training depends on the frame, so every rank chooses from the same rows.
 void Points::choose_frame(const Scaling& scaling) {
-  Worker& lead = team_.lead();
+  Worker& lead = executor_.lead();
   const Index columns = space_.columns;
   const Index count = std::min(this->count(), std::clamp<Index>((1 << 15) / columns, 7, 127));
   std::vector<Index> chosen(count);
@@ -150,7 +151,7 @@ void Points::choose_frame(const Scaling& scaling) {
   space_.frame =
       on_device(kmeans::choose_frame(placed, columns, scaled ? 1 : std::ldexp(space_.metric.scale, bits_.top - 1)));
   space_.anchors = {space_.frame};
-  if (const auto anchors = team_.on_gpu() ? choose_anchors(placed, columns) : std::nullopt)
+  if (const auto anchors = executor_.on_gpu() ? choose_anchors(placed, columns) : std::nullopt)
     space_.anchors = {on_device(*anchors), static_cast<int>(std::ssize(anchors->center) / columns),
                       anchors->separation};
 }
@@ -162,10 +163,10 @@ void Points::fetch(const std::vector<Index>& rows, double* to) {
   }
   std::ranges::sort(mine, {}, &Pick::from);
   const Index words = std::ssize(rows) * space_.columns;
-  team_.lead().backend().fill(to, 0, 8 * words);
-  rows_->gather(team_.lead(), mine, to);
+  executor_.lead().backend().fill(to, 0, 8 * words);
+  rows_->gather(executor_.lead(), mine, to);
   // One rank has each row and the others have zero bits, so adding the bits copies it.
-  team_.combine(reinterpret_cast<std::int64_t*>(to), reinterpret_cast<std::int64_t*>(to), words, Combine::sum);
+  executor_.combine(reinterpret_cast<std::int64_t*>(to), reinterpret_cast<std::int64_t*>(to), words, Combine::sum);
 }
 
 void Points::normalize(Worker& worker, double* centroids, Index count) const {

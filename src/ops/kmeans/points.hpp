@@ -1,9 +1,9 @@
 // The rows that k-means works on, spread over the ranks, and the space in which their distances are taken.
 #pragma once
 
+#include "engine/labelled_rows.hpp"
 #include "ops/kmeans/options.hpp"
 #include "ops/kmeans/scaling.hpp"
-#include "run/labelled_rows.hpp"
 
 namespace shardrun::kmeans {
 
@@ -44,9 +44,9 @@ struct PointsRequest {
 class Points {
  public:
   // A collective call.
-  Points(Team& team, const PointsRequest& request);
+  Points(Executor& executor, const PointsRequest& request);
 
-  Team& team() const { return team_; }
+  Executor& executor() const { return executor_; }
   LabelledRows& rows() { return *rows_; }
   const Input& input() const { return rows_->source().input; }
   Index count() const { return input().rows(); }
@@ -76,10 +76,10 @@ class Points {
 
   template <class T>
   const T* keep_on_device(const std::vector<T>& values) {
-    return constants_.emplace_back(copy_to_device(team_.lead().backend(), values)).template data<T>();
+    return constants_.emplace_back(copy_to_device(executor_.lead().backend(), values)).template data<T>();
   }
 
-  Team& team_;
+  Executor& executor_;
   Space space_;
   std::vector<std::uint8_t> is_left_out_;
   Conditioning conditioning_;

@@ -17,17 +17,17 @@ double rounding_spread(Type type) {
 
 }  // namespace
 
-Scaling standardize(Team& team, const Input& input) {
+Scaling standardize(Executor& executor, const Input& input) {
   std::vector<Target> targets;
   for (const char* name : {"mean", "std"}) {
     targets.push_back(Target::of(name, Type::f64, {input.columns()}, input.missing().declared));
     targets.back().printed = true;
   }
-  Results in_memory(team.world(), team.seconds(), "");
+  Results in_memory(executor.world(), executor.seconds(), "");
   targets = in_memory.declare(targets);
   Journal unsaved;
-  write_line_statistics(team, unsaved, input, Axis::down_columns, {Stat::mean, Stat::std}, targets);
-  team.release();
+  write_line_statistics(executor, unsaved, input, Axis::down_columns, {Stat::mean, Stat::std}, targets);
+  executor.release();
 
   const auto means = in_memory.collect(targets[0]);
   const auto spreads = in_memory.collect(targets[1]);

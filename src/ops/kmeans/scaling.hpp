@@ -1,7 +1,7 @@
 // How each column is standardised.
 #pragma once
 
-#include "run/team.hpp"
+#include "engine/executor.hpp"
 
 namespace shardrun::kmeans {
 
@@ -12,6 +12,6 @@ struct Scaling {
 };
 
 // Reads the input once. A collective call.
-Scaling standardize(Team& team, const Input& input);
+Scaling standardize(Executor& executor, const Input& input);
 
 }  // namespace shardrun::kmeans

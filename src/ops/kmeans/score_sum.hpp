@@ -1,14 +1,14 @@
 // The exact sum of the rows' scores, over all workers and ranks.
 #pragma once
 
-#include "run/summing.hpp"
+#include "engine/summing.hpp"
 
 namespace shardrun::kmeans {
 
-// A team can have one at a time.
+// An executor can have one at a time.
 class ScoreSum {
  public:
-  explicit ScoreSum(Team& team) : team_(team), shared_(team, 1, {.sum = true}) {}
+  explicit ScoreSum(Executor& executor) : executor_(executor), shared_(executor, 1, {.sum = true}) {}
 
   void add(Worker& worker, const double* scores, Range rows) {
     const View values{scores, Type::f64, rows.size(), 1, Missing::as(Missing::reserved_nan<double>())};
@@ -18,12 +18,12 @@ class ScoreSum {
   // None if a score overflowed. A collective call.
   std::optional<Binary> total() {
     ExactSum sum;
-    sum.add(team_.lead().download(shared_.combine().sums, 1).front());
+    sum.add(executor_.lead().download(shared_.combine().sums, 1).front());
     return sum.non_finite.any() ? std::nullopt : std::optional(sum.value());
   }
 
  private:
-  Team& team_;
+  Executor& executor_;
   SharedSummaries shared_;
 };
 

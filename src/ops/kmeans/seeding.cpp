@@ -9,7 +9,7 @@ namespace {
 
 std::vector<Index> choose_usable_rows(Points& points, Index count, Score kind, Random random) {
   Centroids origin(points, points.space(), 1);
-  points.team().lead().backend().fill(origin.data(), 0, 8 * points.space().columns);
+  points.executor().lead().backend().fill(origin.data(), 0, 8 * points.space().columns);
   Clustering clustering(points, origin);
   clustering.start(1, false);  // labels reveal the rows with missing values
   return clustering.choose(count, kind, random);
@@ -40,7 +40,7 @@ void require_usable_rows(const Points& points, Index k, Index rows) {
 void seed(Points& points, Centroids& centroids, Index k, const Start& start) {
   if (start.seeding == Seeding::given) {
     centroids.set(start.given.data(), k);
-    return points.normalize(points.team().lead(), centroids.data(), k);
+    return points.normalize(points.executor().lead(), centroids.data(), k);
   }
   const auto rows = start.seeding == Seeding::first ? first_rows(points, k) : random_rows(points, k, start.random);
   require_usable_rows(points, k, std::ssize(rows));

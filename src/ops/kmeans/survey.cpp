@@ -2,11 +2,12 @@
 
 namespace shardrun::kmeans {
 
-Survey::Survey(Team& team, const RowSource& source, bool counts_missing) : team_(team), source_(source) {
-  Backend& backend = team.lead().backend();
-  magnitudes_ = copy_to_device(backend, std::vector<Magnitudes>(2 * team.workers().size()));
+Survey::Survey(Executor& executor, const RowSource& source, bool counts_missing)
+    : executor_(executor), source_(source) {
+  Backend& backend = executor.lead().backend();
+  magnitudes_ = copy_to_device(backend, std::vector<Magnitudes>(2 * executor.workers().size()));
   if (!counts_missing) return;
-  counts_ = backend.allocate(8 * count_words() * (team.on_gpu() ? 1 : std::ssize(team.workers())));
+  counts_ = backend.allocate(8 * count_words() * (executor.on_gpu() ? 1 : std::ssize(executor.workers())));
   backend.fill(counts_.data(), 0, counts_.bytes());
 }
 
@@ -26,23 +27,23 @@ void Survey::visit(Worker& worker, const Batch& batch, Range rows) const {
   }
   survey(source_.input, batch.rows, magnitudes_.data<Magnitudes>());
   if (counts_.bytes() == 0) return;
-  auto* counts = counts_.data<std::int64_t>() + (team_.on_gpu() ? 0 : worker.number() * count_words());
+  auto* counts = counts_.data<std::int64_t>() + (executor_.on_gpu() ? 0 : worker.number() * count_words());
   kernels.rows().count_missing(batch.rows, counts, counts + source_.columns());
 }
 
 std::array<Magnitudes, 2> Survey::magnitudes() const {
   std::array<std::int64_t, 4> keys{no_index, no_index, no_index, no_index};
-  const auto words = team_.lead().download(magnitudes_.data<std::int64_t>(), magnitudes_.bytes() / 8);
+  const auto words = executor_.lead().download(magnitudes_.data<std::int64_t>(), magnitudes_.bytes() / 8);
   for (std::size_t i = 0; i < words.size(); ++i) keys.at(i % 4) = std::min(keys.at(i % 4), words[i]);
-  team_.world().combine(keys, Combine::min);
+  executor_.world().combine(keys, Combine::min);
   return {{{keys[0], keys[1]}, {keys[2], keys[3]}}};
 }
 
 MissingCounts Survey::missing_counts() const {
   std::vector<Index> counts(count_words());
-  const auto words = team_.lead().download(counts_.data<std::int64_t>(), counts_.bytes() / 8);
+  const auto words = executor_.lead().download(counts_.data<std::int64_t>(), counts_.bytes() / 8);
   for (std::size_t i = 0; i < words.size(); ++i) counts[i % counts.size()] += words[i];
-  team_.world().combine(counts, Combine::sum);
+  executor_.world().combine(counts, Combine::sum);
   const auto middle = counts.begin() + source_.columns();
   return {{counts.begin(), middle}, {middle, counts.end()}};
 }

@@ -1,7 +1,7 @@
 // What the first read finds out about the rows. It refuses values that k-means cannot use.
 #pragma once
 
-#include "run/kept_rows.hpp"
+#include "engine/kept_rows.hpp"
 
 namespace shardrun::kmeans {
 
@@ -12,7 +12,7 @@ struct MissingCounts {
 
 class Survey {
  public:
-  Survey(Team& team, const RowSource& source, bool counts_missing);
+  Survey(Executor& executor, const RowSource& source, bool counts_missing);
 
   void visit(Worker& worker, const Batch& batch, Range rows) const;
 
@@ -23,7 +23,7 @@ class Survey {
  private:
   Index count_words() const { return 2 * source_.columns() + 1; }
 
-  Team& team_;
+  Executor& executor_;
   RowSource source_;
   Buffer magnitudes_;  // two for each worker
   Buffer counts_;      // a set for each worker on the CPU

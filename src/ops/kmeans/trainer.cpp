@@ -1,7 +1,7 @@
 #include "ops/kmeans/trainer.hpp"
 
-#include "base/bytes.hpp"
-#include "base/stop.hpp"
+#include "core/bytes.hpp"
+#include "core/stop.hpp"
 #include "ops/kmeans/relocation.hpp"
 
 namespace shardrun {
@@ -42,11 +42,11 @@ Index sorted_batch_bytes(Index slots, Index k) {
 
 Trainer::Trainer(Points& points, Index k, std::optional<double> passes, Random random)
     : points_(points),
-      team_(points.team()),
+      executor_(points.executor()),
       random_(random),
       schedule_(points.count(), points.space().columns, k, passes, random.stream(0)),
       coding_(Coding::usual(points.space().columns)) {
-  Backend& backend = team_.lead().backend();
+  Backend& backend = executor_.lead().backend();
   model_memory_ = backend.allocate(learner_bytes(k, coding_));
   batch_memory_ = backend.allocate(sorted_batch_bytes(schedule_.batching().slots(), k));
   reviewed_moments_ = backend.allocate_staging(k * Index{sizeof(ClusterMoments)});
@@ -74,12 +74,12 @@ void Trainer::add_to(Footprint& footprint, const Input& input, Index k, std::opt
 void Trainer::use(Coding coding) {
   coding_ = coding;
   batches_.emplace(points_, schedule_, coding);
-  cells_.emplace(team_, learner_.k, coding, learner_.centroids, schedule_.probes() > 0);
+  cells_.emplace(executor_, learner_.k, coding, learner_.centroids, schedule_.probes() > 0);
 }
 
 // Takes one random row from each of k even shares of the first batch. Later batches make up for rows of no weight.
 void Trainer::start_from_rows() {
-  Worker& lead = team_.lead();
+  Worker& lead = executor_.lead();
   const Random random = random_.stream(1);
   Index taken = 0;
   for (Index batch = 0; taken < learner_.k && batch < schedule_.batching().per_pass; ++batch) {
@@ -104,12 +104,12 @@ void Trainer::start_from_rows() {
 
 void Trainer::start_from(const Centroids& centroids) {
   const View values{centroids.data(), Type::f64, learner_.k, coding_.columns};
-  team_.lead().backend().kmeans().search().frame(values, points_.space(), learner_.centroids);
+  executor_.lead().backend().kmeans().search().frame(values, points_.space(), learner_.centroids);
   cells_->build(random_.stream(2));
 }
 
 std::string Trainer::state() const {
-  Backend& backend = team_.lead().backend();
+  Backend& backend = executor_.lead().backend();
   return to_bytes(SavedTraining{.step = step_,
                                 .is_precise = coding_.is_precise,
                                 .centroids = copy_to_host(backend, learner_.centroids.values, coordinates()),
@@ -120,7 +120,7 @@ std::string Trainer::state() const {
 
 void Trainer::restore(const std::string& state) {
   auto saved = from_bytes<SavedTraining>(state);
-  Backend& backend = team_.lead().backend();
+  Backend& backend = executor_.lead().backend();
   step_ = saved.step;
   if (saved.is_precise != coding_.is_precise) use(Coding::precise(coding_.columns));
   copy_to_device(backend, saved.centroids, learner_.centroids.values);
@@ -137,39 +137,39 @@ SortedBatch Trainer::sorted(const Codes& rows) const {
 }
 
 void Trainer::search(const Codes& rows) {
-  const World& world = team_.world();
+  const World& world = executor_.world();
   auto* matches = batch_memory_.data<Match>();
   const Index words = rows.count * Index{sizeof(Match)} / 8;
-  if (world.size() > 1) team_.lead().backend().fill(matches, 0, 8 * words);
-  const Index room = std::max(points_.batch_bytes(), team_.budget().worker_bytes / 2);
+  if (world.size() > 1) executor_.lead().backend().fill(matches, 0, 8 * words);
+  const Index room = std::max(points_.batch_bytes(), executor_.budget().worker_bytes / 2);
   const Range mine = Range{0, rows.count}.share(world.rank(), world.size());
   // Whole tiles of rows keep the CPU's vectors full.
   constexpr Index tile = 64;
   const Index work = tile * std::min<Index>(learner_.k + 32, 2048) * (coding_.width + 32) / 32;
-  team_.for_each_share({0, mine.pieces(tile)}, work, [&](Worker& worker, Range tiles) {
+  executor_.for_each_share({0, mine.pieces(tile)}, work, [&](Worker& worker, Range tiles) {
     const Range slots = mine.overlap(Range{tiles.begin * tile, tiles.end * tile}.shifted(mine.begin));
     cells_->search(worker, rows.slice(slots.begin, slots.size()), schedule_.probes(), room, matches + slots.begin);
   });
-  team_.combine(batch_memory_.data<std::int64_t>(), batch_memory_.data<std::int64_t>(), words, Combine::sum);
+  executor_.combine(batch_memory_.data<std::int64_t>(), batch_memory_.data<std::int64_t>(), words, Combine::sum);
 }
 
 void Trainer::step() {
   throw_if_stop_requested();
-  team_.progress().show();
+  executor_.progress().show();
   const SortedBatch batch = sorted(batches_->batch(step_ + 1));
   // A review goes by the moments before this step, so that the host can plan while a GPU computes.
   if (schedule_.reviews(step_)) {
-    team_.lead().backend().copy(reviewed_moments_.data(), learner_.moments, reviewed_moments_.bytes());
-    team_.lead().backend().wait();
+    executor_.lead().backend().copy(reviewed_moments_.data(), learner_.moments, reviewed_moments_.bytes());
+    executor_.lead().backend().wait();
   }
   search(batch.rows);
 
-  team_.lead().backend().kmeans().training().sort(batch, learner_.k);
-  team_.for_each_share({0, batch.rows.count}, coding_.width + 16, [&](Worker& worker, Range places) {
+  executor_.lead().backend().kmeans().training().sort(batch, learner_.k);
+  executor_.for_each_share({0, batch.rows.count}, coding_.width + 16, [&](Worker& worker, Range places) {
     worker.backend().kmeans().training().find_members(batch, places.begin, places.size(), learner_);
   });
   const Index work = (batch.rows.count / learner_.k + 2) * (coding_.width + 16);
-  team_.for_each_share({0, learner_.k}, work, [&](Worker& worker, Range labels) {
+  executor_.for_each_share({0, learner_.k}, work, [&](Worker& worker, Range labels) {
     worker.backend().kmeans().training().learn(batch, as_labels(labels), schedule_.memory(step_), learner_);
   });
   project_on_sphere();
@@ -180,13 +180,13 @@ void Trainer::step() {
 
 void Trainer::project_on_sphere() {
   if (!points_.is_cosine()) return;
-  team_.for_each_share({0, learner_.k}, 4 * coding_.width, [&](Worker& worker, Range labels) {
+  executor_.for_each_share({0, learner_.k}, 4 * coding_.width, [&](Worker& worker, Range labels) {
     worker.backend().kmeans().training().project_on_sphere(learner_, as_labels(labels), points_.space());
   });
 }
 
 void Trainer::review(std::span<const ClusterMoments> moments) {
-  Worker& lead = team_.lead();
+  Worker& lead = executor_.lead();
   if (!coding_.is_precise && is_rounding_coarse(moments)) {
     // The moments tell of the rounding more than of the data, so they start again.
     use(Coding::precise(coding_.columns));
@@ -203,16 +203,16 @@ void Trainer::review(std::span<const ClusterMoments> moments) {
 }
 
 void Trainer::finish(Centroids& centroids) {
-  team_.for_each_share({0, learner_.k}, 4 * coding_.width, [&](Worker& worker, Range labels) {
+  executor_.for_each_share({0, learner_.k}, 4 * coding_.width, [&](Worker& worker, Range labels) {
     worker.backend().kmeans().training().unframe(learner_, as_labels(labels), points_.space(), centroids.data());
     points_.normalize(worker, centroids.data() + labels.begin * coding_.columns, labels.size());
   });
-  team_.lead().backend().wait();
+  executor_.lead().backend().wait();
   batches_.reset();
 }
 
 std::vector<Removal> Trainer::cheapest_removals(std::size_t count, double weight) const {
-  const auto moments = copy_to_host(team_.lead().backend(), learner_.moments, learner_.k);
+  const auto moments = copy_to_host(executor_.lead().backend(), learner_.moments, learner_.k);
   const double frame_scale = points_.space().frame.scale;
   const double factor = weight / total_of(moments, &ClusterMoments::mass) / frame_scale / frame_scale;
   std::vector<Removal> removals;

@@ -50,7 +50,7 @@ class Trainer {
   void review(std::span<const ClusterMoments> moments);
 
   Points& points_;
-  Team& team_;
+  Executor& executor_;
   Random random_;
   Schedule schedule_;
   Index step_ = 0;

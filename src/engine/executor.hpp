@@ -1,0 +1,89 @@
+// A rank's workers on one device, and the one loop that hands them tiles.
+//
+// Each worker reads, uploads, computes and writes a tile of its own, so those stages overlap across workers.
+#pragma once
+
+#include <functional>
+
+#include "comm/collectives.hpp"
+#include "engine/plan.hpp"
+#include "engine/progress.hpp"
+#include "engine/thread_pool.hpp"
+#include "engine/worker.hpp"
+
+namespace shardrun {
+
+// What outlasts an executor.
+struct Surroundings {
+  World& world;
+  Collectives& collectives;
+  Progress& progress;
+  const Resident& resident;
+  // Whether work that has this many seconds left on the CPU should move to a GPU.
+  std::function<bool(double)> gpu_would_win = [](double) { return false; };
+};
+
+// Thrown by work that has noted its progress in the journal, and wants to go on with an executor on the GPU.
+struct MoveToGpu {};
+
+class Executor {
+ public:
+  using Task = std::function<void(Worker&, Index)>;
+
+  // `gpu` is negative for the CPU.
+  Executor(Surroundings around, Seconds& seconds, const Budget& budget, int gpu);
+
+  World& world() const { return around_.world; }
+  Progress& progress() const { return around_.progress; }
+  bool on_gpu() const { return workers_.front().backend().is_gpu(); }
+  std::string_view comm_name() const { return around_.collectives.name(); }
+  bool gpu_would_win(double cpu_seconds) const { return around_.gpu_would_win(cpu_seconds); }
+  const Budget& budget() const { return budget_; }
+
+  // Steps that share a read take turns with one executor.
+  void charge_to(Seconds& seconds) { seconds_ = &seconds; }
+  Seconds& seconds() const { return *seconds_; }
+  // Of input, since the last call.
+  Index take_bytes_read();
+  // Frees the workers' buffers, before a phase that needs others.
+  void release();
+
+  std::span<Worker> workers() { return workers_; }
+  // The calling thread's worker.
+  Worker& lead() { return workers_.front(); }
+
+  // Runs tasks 0 to count - 1, started in that order, and waits for the device. The lead takes task 0.
+  // If tasks throw, the earliest one's exception is thrown here. So is a request to stop.
+  void for_each(Index count, const Task& task);
+  // The same for a short loop, which neither a request to stop nor another rank interrupts.
+  void for_all(Index count, const Task& task);
+  // The same, but once `pauses` is true no more tasks start, and a request to stop is left to the caller.
+  // Returns the first task that has not run, which is after the first unless there are none.
+  Index for_each_until(Range tasks, const Task& task, const std::function<bool()>& pauses);
+
+  // Shares out items that cost about `work_per_item` multiplications each, if that pays. No request to stop interrupts
+  // it. A GPU's lead takes them all, and is not waited for.
+  void for_each_share(Range items, Index work_per_item, const std::function<void(Worker&, Range)>& task);
+
+  // Runs `step` once every earlier task has run its own. Either all the tasks of a loop call this, or none.
+  void in_turn(Index task, const std::function<void()>& step);
+
+  // Collectives, on the lead's queue.
+  void combine(const std::int64_t* from, std::int64_t* to, Index count, Combine how);
+  void gather(const void* mine, void* all, Index bytes);
+
+ private:
+  struct Loop;
+  Index run(Range tasks, const Task& task, const std::function<bool()>& pauses, bool polls);
+  void work(Worker& worker, Loop& loop);
+
+  Surroundings around_;
+  Seconds* seconds_;
+  Budget budget_;
+  Buffer pinned_;  // one block for all, since each call that pins memory takes a millisecond or two
+  std::vector<Worker> workers_;
+  ThreadPool threads_;
+  Loop* loop_ = nullptr;
+};
+
+}  // namespace shardrun

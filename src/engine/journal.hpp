@@ -1,0 +1,74 @@
+// How far a step has come, in terms that hold on any ranks and either device; and the checkpoints that keep it.
+#pragma once
+
+#include <deque>
+
+#include "engine/plan.hpp"
+#include "engine/results.hpp"
+#include "storage/checkpoint_file.hpp"
+
+namespace shardrun {
+
+// What a pass has yet to do. Every rank has the same.
+using Backlog = std::deque<WorkRange>;
+
+// How far passes go for now, while steps share a read.
+struct Horizon {
+  Index row = no_index;
+  std::function<void()> before_work = [] {};  // called whenever a pass finds some below the row
+};
+
+class Journal {
+ public:
+  // Keeps nothing, for work that is simply done again.
+  Journal() = default;
+  // `recipe` stands for the inputs and for the options that shape the result.
+  Journal(World& world, Results& results, const std::filesystem::path& path, std::string recipe, double interval);
+
+  // Takes up the checkpoint, or sets it aside and says why. A collective call, once the output is claimed.
+  // True if the output, too, continues; otherwise it has yet to be laid out.
+  bool resume();
+  bool has_resumed() const { return has_resumed_; }
+
+  // The operation is about to run again from its first pass.
+  void rewind(Horizon horizon);
+  const Horizon& horizon() const { return horizon_; }
+  // The backlog of the operation's next pass, which is `whole` unless it has begun before.
+  Backlog& next_pass(WorkRange whole);
+
+  // What work that is no pass has reached. Only the root's counts.
+  std::string model;
+
+  // Whether it is time for a periodic checkpoint.
+  bool is_due() const { return file_ && now() >= due_; }
+  // A collective call. If the checkpoint cannot be written, the work goes on.
+  void save();
+  // The same by the root alone, where there is only a model.
+  void save_model();
+  // A collective call. Returns the checkpoint's name.
+  std::string save_to_stop();
+  void discard() const;
+
+ private:
+  struct Saved;
+
+  std::string load() const;
+  bool continue_results(SavedResults saved);
+  void set_aside(const std::string& why) const;
+  void write(const SavedResults& results);
+  void try_to_write(const SavedResults& results);
+
+  World* world_ = nullptr;
+  Results* results_ = nullptr;
+  std::optional<CheckpointFile> file_;
+  std::string recipe_;
+  double interval_ = 0;
+  double due_ = 0;
+  bool has_resumed_ = false;
+  bool has_warned_ = false;
+  Horizon horizon_;
+  std::deque<Backlog> passes_;
+  std::size_t next_pass_ = 0;
+};
+
+}  // namespace shardrun

@@ -1,0 +1,132 @@
+#include "engine/machine.hpp"
+
+#include "engine/host.hpp"
+
+namespace shardrun {
+namespace {
+
+// About what it takes to start CUDA and fill the first buffers.
+constexpr double gpu_start_seconds = 0.25;
+// More than a disk delivers, or a host inflates, in that time.
+constexpr Index most_read_ahead = Index{2} << 30;
+
+bool requires_gpu(const Settings& settings) {
+  return settings.device == DeviceChoice::gpu || settings.comm == CommChoice::nccl;
+}
+
+}  // namespace
+
+Machine::Machine(World& world)
+    : world_(world),
+      memory_(world.combined(default_limit(usable_memory(static_cast<int>(world.neighbours().size()))), Combine::min)),
+      threads_(world.combined(usable_cores(world), Combine::min)),
+      progress_(world.is_root()),
+      mpi_(make_mpi_collectives(world)) {}
+
+const Placement& Machine::placement() { return placement_ ? *placement_ : placement_.emplace(place_on_gpus(world_)); }
+
+void Machine::require_device(const Settings& settings) {
+  if (requires_gpu(settings) && !placement().has_gpu()) {
+    throw bad_input("{} needs a GPU, but {}", settings.device == DeviceChoice::gpu ? "--device gpu" : "--comm nccl",
+                    placement().why_none);
+  }
+}
+
+bool Machine::gpu_may_pay(const Settings& settings, double cpu_seconds) const {
+  return settings.device != DeviceChoice::cpu &&
+         cpu_seconds > (has_started_gpu_ ? gpu_start_seconds / 5 : gpu_start_seconds);
+}
+
+bool Machine::may_choose_gpu(const Settings& settings, double core_seconds) const {
+  return requires_gpu(settings) ||
+         gpu_may_pay(settings, core_seconds / static_cast<double>(threads(settings) * world_.size()));
+}
+
+bool Machine::chooses_gpu(const Settings& settings, double core_seconds) {
+  require_device(settings);
+  const bool wants_gpu = may_choose_gpu(settings, core_seconds) ||
+                         (settings.device != DeviceChoice::cpu && world_.size() > 1 && has_a_gpu_a_rank());
+  if (wants_gpu && placement().lacks_working_gpu && !std::exchange(has_told_of_failed_gpu_, true))
+    world_.say(fmt::format("staying on the CPU: {}", placement().why_none));
+  return wants_gpu && placement().has_gpu();
+}
+
+bool Machine::has_a_gpu_a_rank() {
+  if (!lists_a_gpu_a_rank_) lists_a_gpu_a_rank_ = lists_a_gpu_a_rank(world_);
+  return *lists_a_gpu_a_rank_;
+}
+
+// The same on every rank, and empty if there is none.
+std::string Machine::obstacle_to_nccl() {
+  if (!placement().all_distinct) return "ranks share a GPU";
+  if (!placement().peers_are_visible) return "ranks cannot see each other's GPUs";
+  for (const std::string& cause : world_.gather_texts(why_no_nccl())) {
+    if (!cause.empty()) return cause;
+  }
+  return "";
+}
+
+std::jthread Machine::read_ahead(const Settings& settings, const Workload& workload, const Input& input,
+                                 Index& bytes_read) {
+  const Index shard_bytes = ceil_div(input.rows(), world_.size()) * input.columns() * size_of(input.type());
+  resident_.reserve(std::min({shard_bytes, memory(settings) / 16, most_read_ahead}));
+  // One thread keeps a disk busy, and more would only slow CUDA down.
+  const Budget budget = Budget::of(input.is_chunked() ? threads(settings) : 1, memory(settings), 0, workload);
+  return std::jthread([this, budget, &input, &bytes_read](const std::stop_token& stop) {
+    Seconds hidden;
+    Progress silent(false);
+    Executor executor({world_, *mpi_, silent, resident_}, hidden, budget, -1);
+    resident_.load_ahead(executor, input, [&] { return stop.stop_requested(); });
+    bytes_read = executor.take_bytes_read();
+  });
+}
+
+Collectives& Machine::collectives(const Settings& settings, bool on_gpu) {
+  const bool may_choose = on_gpu && world_.size() > 1 && settings.comm == CommChoice::automatic;
+  if (may_choose && !chooses_nccl_) {
+    const std::string obstacle = obstacle_to_nccl();
+    chooses_nccl_ = obstacle.empty();
+    if (!obstacle.empty())
+      world_.say(
+          fmt::format("{}, so {} combine through MPI", obstacle, obstacle.starts_with("ranks") ? "they" : "ranks"));
+  }
+  if (settings.comm != CommChoice::nccl && !(may_choose && *chooses_nccl_)) return *mpi_;
+  if (!nccl_) nccl_ = make_nccl_collectives(world_, placement().gpu);
+  return *nccl_;
+}
+
+std::unique_ptr<Executor> Machine::start(const Settings& settings, const Workload& workload, Seconds& seconds,
+                                         const Input* input) {
+  const Timed timed(seconds.start);
+  Index bytes_read = 0;
+  std::jthread reader;
+  const bool starts_cuda =
+      !has_started_gpu_ &&
+      (may_choose_gpu(settings, workload.core_seconds) ||
+       (settings.device != DeviceChoice::cpu && world_.size() > 1 && !placement_ && !lists_a_gpu_a_rank_));
+  if (starts_cuda && input != nullptr && resident_.bytes() == 0)
+    reader = read_ahead(settings, workload, *input, bytes_read);
+
+  const bool on_gpu = chooses_gpu(settings, workload.core_seconds);
+  Collectives& combining = collectives(settings, on_gpu);
+  Index gpu_bytes = 0;
+  if (on_gpu) {
+    const Index share = default_limit(free_gpu_bytes(placement().gpu) / placement().sharers);
+    gpu_bytes =
+        world_.combined(settings.gpu_memory > 0 ? std::min(settings.gpu_memory, share / 4 * 5) : share, Combine::min);
+    has_started_gpu_ = true;
+  }
+  // Ranks must have the same budget, so each counts the room that it reserved, however much it has read.
+  const Budget budget = Budget::of(threads(settings), memory(settings), gpu_bytes, workload, resident_.bytes());
+  Surroundings around{world_, combining, progress_, resident_};
+  if (!on_gpu && world_.size() == 1)
+    around.gpu_would_win = [this, settings](double cpu_seconds) {
+      return gpu_may_pay(settings, cpu_seconds) && placement().has_gpu();
+    };
+  auto executor = std::make_unique<Executor>(around, seconds, budget, on_gpu ? placement().gpu : -1);
+  reader = {};
+  executor->lead().bytes_read = bytes_read;
+  return executor;
+}
+
+}  // namespace shardrun

@@ -1,0 +1,195 @@
+#include "engine/pass.hpp"
+
+#include "core/bytes.hpp"
+#include "core/stop.hpp"
+
+namespace shardrun {
+namespace {
+
+// Ranks that carry prefixes first total a phase, and cannot save that. So such a phase is bounded, for each rank by
+// this or by half of its memory. Its second read then often finds the page cache.
+constexpr Index least_prefix_phase_bytes = Index{1} << 30;
+
+// Keeps the steps below `limit`, and returns the others.
+std::vector<Range> cut_steps(std::vector<Range>& steps, Index limit) {
+  std::vector<Range> below;
+  std::vector<Range> beyond;
+  for (const Range range : steps) {
+    append_range(below, range.overlap({0, limit}));
+    append_range(beyond, range.overlap({limit, no_index}));
+  }
+  steps = std::move(below);
+  return beyond;
+}
+
+// Leaves the lines below `line` in the front work range, and puts the others behind it.
+void cut_lines(Backlog& backlog, Index line) {
+  WorkRange& first = backlog.front();
+  if (line >= first.lines.end) return;
+  const std::size_t kept_bytes = first.state.size() / first.lines.size() * (line - first.lines.begin);
+  WorkRange second{{line, first.lines.end}, first.steps, first.state.substr(kept_bytes)};
+  first.lines.end = line;
+  first.state.resize(kept_bytes);
+  backlog.insert(backlog.begin() + 1, std::move(second));
+}
+
+}  // namespace
+
+Pass::Pass(Executor& executor, Journal& journal, Shape shape, Axis axis, const Demands& demands, Carries carries)
+    : executor_(executor),
+      journal_(journal),
+      shape_(std::move(shape)),
+      axis_(axis),
+      demands_(demands),
+      carries_(carries),
+      backlog_(journal.next_pass(Plan::whole(shape_, axis))),
+      stage_(executor.progress(), "", bytes_of(Plan::whole(shape_, axis)),
+             bytes_of(Plan::whole(shape_, axis)) - bytes_left()) {}
+
+double Pass::bytes_of(const WorkRange& work) const {
+  return static_cast<double>(work.lines.size() * size_of(work.steps)) * static_cast<double>(demands_.input_bytes);
+}
+
+double Pass::bytes_left() const {
+  double bytes = 0;
+  for (const WorkRange& work : backlog_) bytes += bytes_of(work);
+  return bytes;
+}
+
+bool Pass::wants_pause() const { return stop_requested || journal_.is_due(); }
+
+Pass::Vote Pass::vote(bool is_finished) const {
+  const Timed timed(executor_.seconds().combine);
+  std::array<std::int64_t, 3> ayes{is_finished ? 0 : 1, stop_requested ? 1 : 0, journal_.is_due() ? 1 : 0};
+  executor_.world().combine(ayes, Combine::sum);
+  return {ayes[0] == 0, ayes[1] > 0, ayes[2] > 0};
+}
+
+void Pass::act_on(Vote vote) {
+  if (vote.stops) throw stopped();
+  if (vote.saves) journal_.save();
+}
+
+// Brings the first work range that starts before the horizon to the front, and sets the steps that must wait.
+bool Pass::take_work_range() {
+  const Index rows = journal_.horizon().row;
+  const bool limits_lines = axis_ == Axis::along_rows;
+  Index step_limit = no_index;
+  if (rows < rows_of(shape_) && !limits_lines)
+    step_limit = rows * (axis_ == Axis::all ? columns_of(shape_) : 1) / demands_.alignment * demands_.alignment;
+
+  const auto found = std::ranges::find_if(backlog_, [&](const WorkRange& work) {
+    return limits_lines ? work.lines.begin < rows : work.steps.front().begin < step_limit;
+  });
+  if (found == backlog_.end()) return false;
+  std::rotate(backlog_.begin(), found, found + 1);
+  if (limits_lines) cut_lines(backlog_, rows);
+
+  const World& world = executor_.world();
+  const auto plan = [&](const WorkRange& work) {
+    return Plan(shape_, axis_, demands_, executor_.budget(), world.rank(), world.size(), work);
+  };
+  WorkRange phase{backlog_.front().lines, backlog_.front().steps};
+  if (carries_ == Carries::prefixes && world.size() > 1 && plan(phase).ranks_share_lines()) {
+    const Index rank_bytes = std::max(least_prefix_phase_bytes, executor_.budget().host_bytes / 2);
+    const Index steps =
+        std::min(rank_bytes / demands_.input_bytes / plan(phase).lines().size(), max_elements / world.size());
+    step_limit =
+        std::min(step_limit, phase.steps.front().begin + round_up(steps * world.size() + 1, demands_.alignment));
+  }
+  later_ = step_limit < phase.steps.back().end ? cut_steps(phase.steps, step_limit) : std::vector<Range>{};
+  phase.lines = plan_.emplace(plan(phase)).lines();
+  cut_lines(backlog_, phase.lines.end);
+  round_bytes_ = bytes_of(phase) / static_cast<double>(std::max<Index>(plan_->rounds(), 1));
+  return true;
+}
+
+bool Pass::next_phase() {
+  const Vote between = vote(true);
+  backlog_.erase(backlog_.begin(), backlog_.begin() + std::exchange(owned_, 0));
+  if (backlog_.empty()) return false;
+  act_on(between);
+  if (!take_work_range()) return false;
+  journal_.horizon().before_work();
+  owned_ = 1;
+  return true;
+}
+
+// Replaces the phase's work ranges by what the ranks have left of it.
+void Pass::note_rest(Index done, const Snapshot& snapshot) {
+  World& world = executor_.world();
+  WorkRange mine = plan_->rest(done);
+  if (snapshot && plan_->ranks_share_lines()) mine.state = snapshot();
+  if (world.rank() + 1 == world.size()) {
+    for (const Range range : later_) append_range(mine.steps, range);
+  }
+
+  const bool are_one = plan_->ranks_share_lines() && carries_ != Carries::prefixes;
+  Backlog rest;
+  for (std::string& bytes : world.gather_texts(to_bytes(mine))) {
+    auto theirs = from_bytes<WorkRange>(std::move(bytes));
+    if (rest.empty() || !are_one) {
+      rest.push_back(std::move(theirs));
+    } else {
+      for (const Range range : theirs.steps) append_range(rest.front().steps, range);
+    }
+  }
+  std::erase_if(rest, [](const WorkRange& work) { return work.lines.size() == 0 || work.steps.empty(); });
+  backlog_.erase(backlog_.begin(), backlog_.begin() + std::exchange(owned_, std::ssize(rest)));
+  backlog_.insert(backlog_.begin(), rest.begin(), rest.end());
+}
+
+void Pass::run(const std::function<Index(Index)>& advance, const Snapshot& snapshot) {
+  const Index rounds = plan_->rounds();
+  for (Index done = 0;;) {
+    // At least one advance comes between checkpoints, however often they are due.
+    while (done < rounds) {
+      done = advance(done);
+      if (wants_pause()) break;
+    }
+    const Vote result = vote(done == rounds);
+    if (result.is_finished) break;
+    note_rest(done, snapshot);
+    act_on(result);
+  }
+  if (ends_lines()) return;
+  note_rest(rounds, snapshot);
+  owned_ = 0;
+}
+
+void Pass::for_each(Index tasks_a_round, const Executor::Task& task, const Snapshot& snapshot) {
+  const Executor::Task counted = [&](Worker& worker, Index number) {
+    task(worker, number);
+    stage_.add(round_bytes_ / static_cast<double>(tasks_a_round));
+  };
+  const auto advance = [&](Index done) {
+    const Range tasks{done * tasks_a_round, plan_->rounds() * tasks_a_round};
+    const Index reached = executor_.for_each_until(tasks, counted, [&] { return wants_pause(); });
+    executor_.for_each_until({reached, round_up(reached, tasks_a_round)}, counted, [] { return false; });
+    return ceil_div(reached, tasks_a_round);
+  };
+  run(advance, snapshot);
+}
+
+void Pass::for_each_tile(const TileTask& task, const Snapshot& snapshot) {
+  for_each(
+      plan_->tiles_a_round(), [&](Worker& worker, Index number) { task(worker, plan_->tile(number), number); },
+      snapshot);
+}
+
+void Pass::for_each_round(const Executor::Task& task) { for_each(1, task, {}); }
+
+void Pass::round_by_round(const std::function<void(Index)>& task, const Snapshot& snapshot) {
+  const auto advance = [&](Index round) {
+    task(round);
+    stage_.add(round_bytes_);
+    return round + 1;
+  };
+  run(advance, snapshot);
+}
+
+void Pass::for_all_tiles(const TileTask& task) {
+  while (next_phase()) for_each_tile(task);
+}
+
+}  // namespace shardrun

@@ -1,0 +1,159 @@
+#include "engine/plan.hpp"
+
+namespace shardrun {
+namespace {
+
+constexpr Index mebibyte = 1 << 20;
+
+// Enough for the least tile of any operation.
+constexpr Index least_worker_bytes = 2 * mebibyte;
+constexpr Index usual_worker_bytes = 48 * mebibyte;
+
+// A GPU tile should hide its launches.
+constexpr Index gpu_tile_bytes = 4 * mebibyte;
+// Smaller pieces are bound by the calls that copy them, and larger ones take long to pin.
+constexpr Index gpu_staging_bytes = 2 * mebibyte;
+
+// Fewer rows a tile would not pay for touching each column's state.
+constexpr Index least_tile_rows = 64;
+
+// Shorter reads are bound by their calls.
+constexpr Index least_run_bytes = 4096;
+
+// A worker that takes whole lines cannot pause within them.
+constexpr Index most_tiles_without_pause = 256;
+
+}  // namespace
+
+Budget Budget::of(Index threads, Index host_bytes, Index gpu_bytes, const Workload& workload, Index resident_bytes) {
+  const bool on_gpu = gpu_bytes > 0;
+  const Index free_host_bytes = host_bytes - resident_bytes - chunk_cache_share(host_bytes);
+  const Index device_bytes = on_gpu ? gpu_bytes : free_host_bytes;
+  const Index most_for_workers = std::min(host_bytes - resident_bytes, on_gpu ? gpu_bytes : host_bytes) / 2;
+  const Index for_workers = std::clamp(device_bytes - workload.model_bytes, 2 * least_worker_bytes, most_for_workers);
+  Budget budget{host_bytes};
+  // A GPU needs a second worker to read while it computes.
+  budget.workers = std::clamp<Index>(for_workers / least_worker_bytes, 1, std::max<Index>(threads, on_gpu ? 2 : 1));
+  budget.tile_bytes = std::max(on_gpu ? gpu_tile_bytes : cpu_tile_bytes, workload.least_tile_bytes);
+  const Index wanted = std::max(on_gpu ? usual_worker_bytes : usual_worker_bytes / 4, 8 * budget.tile_bytes);
+  budget.worker_bytes = std::min(for_workers / budget.workers, wanted);
+  budget.spare_bytes = device_bytes - budget.workers * budget.worker_bytes;
+  if (!on_gpu) return budget;
+  budget.staging_bytes = std::min(gpu_staging_bytes, budget.worker_bytes / 4 / 256 * 256);
+  budget.spare_host_bytes = free_host_bytes - budget.workers * budget.worker_bytes;
+  return budget;
+}
+
+Index Budget::tile_elements(Index input_bytes, Index buffer_bytes) const {
+  return std::max<Index>(1, std::min(tile_bytes / input_bytes, worker_bytes / buffer_bytes));
+}
+
+Index Plan::line_count(const Shape& shape, Axis axis) {
+  if (axis == Axis::all) return 1;
+  return axis == Axis::along_rows ? rows_of(shape) : columns_of(shape);
+}
+
+Index Plan::line_length(const Shape& shape, Axis axis) {
+  if (axis == Axis::all) return count_of(shape);
+  return axis == Axis::along_rows ? columns_of(shape) : rows_of(shape);
+}
+
+Plan::Plan(const Shape& shape, Axis axis, const Demands& demands, const Budget& budget, int rank, int ranks,
+           const WorkRange& work)
+    : down_(axis == Axis::down_columns),
+      all_lines_(line_count(shape, axis)),
+      length_(line_length(shape, axis)),
+      lines_(work.lines) {
+  const Index sweep_groups = size_tiles(lines_.size(), demands, budget, budget.workers * ranks);
+  const Index groups = lines_.pieces(group_lines_);
+  const Range steps{0, size_of(work.steps)};
+  const bool has_groups_for_all =
+      groups >= budget.workers * ranks && steps.pieces(tile_steps_) <= most_tiles_without_pause;
+  shared_ = groups > 0 &&
+            (sweep_groups > 1 || steps.size() < length_ ||
+             (steps.pieces(tile_steps_) > groups && !has_groups_for_all) || (groups == 1 && axis != Axis::along_rows));
+  if (shared_) lines_ = lines_.piece(0, std::min(sweep_groups, groups) * group_lines_);
+  my_lines_ = shared_ ? lines_ : lines_.share(rank, ranks);
+  take_steps(work.steps, shared_ ? steps.share(rank, ranks, demands.alignment) : steps);
+}
+
+// Returns how many groups go down the rows together.
+Index Plan::size_tiles(Index lines, const Demands& demands, const Budget& budget, Index all_workers) {
+  // Half of a worker's memory is for elements, and half for what each line needs.
+  const Index wanted = budget.tile_elements(demands.input_bytes, 2 * demands.buffer_bytes);
+  const Index most_lines = budget.worker_bytes / 2 / std::max<Index>(demands.line_bytes, 1);
+  const Index length = std::max<Index>(length_, 1);
+  const bool keep_whole = length <= demands.whole_length;
+  const auto aligned = [&](Index steps) {
+    return std::max(demands.alignment, steps / demands.alignment * demands.alignment);
+  };
+
+  if (down_) {
+    // A wider tile than usual keeps the reads of its rows long.
+    const Index allowed = std::min(4 * wanted, budget.worker_bytes / 2 / demands.buffer_bytes);
+    const Index least_rows = std::max(least_tile_rows, std::min({demands.least_rows, length, allowed}));
+    const Index least_steps = keep_whole ? length : aligned(least_rows);
+    const Index most = std::max<Index>(1, std::min(allowed / least_steps, most_lines));
+    Index groups = std::max<Index>(1, ceil_div(lines, most));
+    // Workers that have as many short groups each need share no state.
+    const Index even = round_up(groups, all_workers);
+    if (length <= most_tiles_without_pause * least_steps && lines / even * demands.input_bytes >= least_run_bytes)
+      groups = even;
+    group_lines_ = std::max<Index>(1, ceil_div(lines, groups));
+    tile_steps_ = std::max(least_steps, aligned(wanted / group_lines_));
+    if (demands.sweep_rows > 0 && demands.sweep_rows < length && lines > group_lines_) {
+      tile_steps_ = aligned(std::min(tile_steps_, demands.sweep_rows));
+      return std::max<Index>(2, budget.spare_bytes / 2 / (group_lines_ * std::max<Index>(demands.line_bytes, 1)));
+    }
+  } else {
+    const Index least_lines =
+        std::max<Index>(1, std::min({demands.least_rows, lines, most_lines, wanted / demands.alignment}));
+    const bool fits = keep_whole || length <= wanted / least_lines;
+    group_lines_ = fits ? std::max<Index>(1, std::min(wanted / length, most_lines)) : least_lines;
+    tile_steps_ = fits ? length : aligned(wanted / least_lines);
+  }
+  return 1;
+}
+
+// `share` counts through the ranges as if they lay end to end.
+void Plan::take_steps(const std::vector<Range>& steps, Range share) {
+  for (const Range range : steps) {
+    if (const Range mine = share.shifted(range.begin).overlap(range); mine.size() > 0) {
+      my_steps_.push_back(mine);
+      first_tiles_.push_back(first_tiles_.back() + mine.pieces(tile_steps_));
+    }
+    share = share.shifted(-range.size());
+  }
+}
+
+Range Plan::steps_of(Index number) const {
+  if (my_steps_.empty()) return {};
+  const auto range = std::ranges::upper_bound(first_tiles_, number) - first_tiles_.begin() - 1;
+  return my_steps_[range].piece(number - first_tiles_[range], tile_steps_);
+}
+
+WorkRange Plan::rest(Index rounds_done) const {
+  if (!shared_) return {my_lines_.overlap(my_lines_.shifted(rounds_done * group_lines_)), {{0, length_}}};
+  WorkRange rest{my_lines_};
+  const Index reached = rounds_done < rounds() ? steps_of(rounds_done).begin : length_;
+  for (const Range range : my_steps_) append_range(rest.steps, range.overlap({reached, length_}));
+  return rest;
+}
+
+Tile Plan::tile(Index number) const {
+  const Index round = number / tiles_a_round();
+  const Index within = number % tiles_a_round();
+  const Range lines = lines_of(shared_ ? within : round);
+  const Range steps = steps_of(shared_ ? round : within);
+  if (down_)
+    return {lines,
+            steps,
+            {steps.begin * all_lines_ + lines.begin, steps.size(), lines.size(), all_lines_},
+            {1, steps.size(), lines.size()}};
+  return {lines,
+          steps,
+          {lines.begin * length_ + steps.begin, lines.size(), steps.size(), length_},
+          {lines.size(), steps.size(), 1}};
+}
+
+}  // namespace shardrun

@@ -1,0 +1,145 @@
+#include "engine/worker.hpp"
+
+namespace shardrun {
+
+Worker::Worker(std::unique_ptr<Backend> backend, const Resident& resident, std::size_t number,
+               std::span<std::byte> pinned)
+    : backend_(std::move(backend)), resident_(resident), number_(number), pinned_(pinned) {}
+
+void Worker::release() {
+  backend_->wait();
+  buffers_.clear();
+}
+
+std::byte* Worker::buffer(Use use, int slot, Index bytes) {
+  Buffer& held = buffers_[{use, slot}];
+  if (held.data() == nullptr || held.bytes() < bytes) {
+    backend_->wait();
+    held = {};
+    held = use == Use::downloaded ? backend_->allocate_staging(bytes) : backend_->allocate(bytes);
+  }
+  return held.data();
+}
+
+void Worker::read(const Input& input, std::span<const Region> regions, std::byte* to) {
+  const Index value_bytes = size_of(input.type());
+  const auto read_to = [&](const Region& piece, std::byte* on_host) {
+    const Timed timed(seconds_reading);
+    bytes_read += resident_.read(input, piece, on_host);
+    return piece.size() * value_bytes;
+  };
+  if (!backend_->is_gpu()) {
+    for (const Region& region : regions) to += read_to(region, to);
+    return;
+  }
+  Index staged = 0;
+  const auto upload = [&] {
+    backend_->wait();  // for the other buffer's upload, so that the next read can use it
+    uploading_ = 1 - uploading_;
+    backend_->copy(to, staging(uploading_), staged);
+    to += std::exchange(staged, 0);
+  };
+  for (const Region& region : regions) {
+    region.for_each_piece(staging_bytes() / value_bytes, [&](const Region& piece, Index) {
+      if (staged + piece.size() * value_bytes > staging_bytes()) upload();
+      staged += read_to(piece, staging(1 - uploading_) + staged);
+    });
+  }
+  if (staged > 0) upload();
+}
+
+View Worker::widen(const View& tile, Type type, int operand, void* home) {
+  if (tile.type == type) return tile;
+  if (home == nullptr) home = buffer(Use::widened, operand, tile.size() * size_of(type));
+  return backend_->convert(tile, {home, fault_word(), type});
+}
+
+View Worker::load(const Input& input, const Region& region, Type type, int operand, void* home) {
+  const bool widens = input.type() != type;
+  auto* place = static_cast<std::byte*>(widens ? nullptr : home);
+  if (place == nullptr) place = buffer(Use::loaded, operand, region.size() * size_of(input.type()));
+  read(input, {&region, 1}, place);
+  const View tile = widen({place, input.type(), region.rows, region.columns, input.missing()}, type, operand, home);
+  if (const auto found = widens && size_of(input.type()) == 8 ? fault() : std::nullopt) {
+    throw bad_input("{} cannot hold the value of {} exactly", name_of(type),
+                    input.describe(region.element(found->index)));
+  }
+  return tile;
+}
+
+View Worker::load_rows(const Input& input, std::span<const Range> runs, Type type, int operand) {
+  View tile{nullptr, input.type(), 0, input.columns(), input.missing()};
+  std::vector<Region> regions;
+  for (const Range rows : runs) {
+    regions.push_back(Region::of_rows(rows, input.columns()));
+    tile.rows += rows.size();
+  }
+  std::byte* place = buffer(Use::loaded, operand, tile.bytes());
+  read(input, regions, place);
+  tile.data = place;
+  return widen(tile, type, operand, nullptr);
+}
+
+View Worker::load_transposed(const Input& input, const Region& region, Type type) {
+  View tile;
+  {
+    const Timed timed(seconds_reading);
+    tile = input.read_transposed(region, buffer(Use::loaded, 0, region.size() * size_of(input.type())));
+    bytes_read += tile.bytes();
+  }
+  return widen(tile, type, 0, nullptr);
+}
+
+Output Worker::output(const Target& target, Index count) {
+  const auto tag = static_cast<std::uint8_t>(target.number);
+  return {buffer(Use::output, tag, count * size_of(target.spec.type)), fault_word(), target.spec.type,
+          target.spec.fill_bits.has_value(), tag};
+}
+
+void Worker::store(std::span<const Target> targets, const Region& region) {
+  if (const auto found = fault()) {
+    const Target& target = *std::ranges::find(targets, static_cast<std::size_t>(found->tag), &Target::number);
+    const std::string place = fmt::format("/{}{}", target.spec.name, target.describe(region.element(found->index)));
+    const auto type = name_of(target.spec.type);
+    if (found->kind == Fault::fraction) throw bad_input("{} is not a whole number, so {} cannot hold it", place, type);
+    const bool reserves = target.spec.fill_bits && !is_float(target.spec.type);
+    throw bad_input("overflow: {} does not fit {}{}", place, type, reserves ? " beside its _FillValue" : "");
+  }
+  for (const Target& target : targets) store(target, region, output(target, region.size()).data);
+}
+
+void Worker::store(const Target& target, const Region& region, const void* values) {
+  const Index value_bytes = size_of(target.spec.type);
+  region.for_each_piece(
+      backend_->is_gpu() ? staging_bytes() / value_bytes : max_elements, [&](const Region& piece, Index offset) {
+        const std::byte* on_host =
+            download_bytes(static_cast<const std::byte*>(values) + offset * value_bytes, piece.size() * value_bytes);
+        const Timed timed(seconds_writing);
+        target.results->write(target, piece, on_host);
+      });
+}
+
+const std::byte* Worker::download_bytes(const void* values, Index bytes) {
+  if (!backend_->is_gpu()) return static_cast<const std::byte*>(values);
+  std::byte* on_host = bytes <= staging_bytes() ? staging(1 - uploading_) : buffer(Use::downloaded, 0, bytes);
+  backend_->copy(on_host, values, bytes);
+  backend_->wait();
+  return on_host;
+}
+
+std::int64_t* Worker::fault_word() {
+  if (fault_.data() == nullptr) {
+    fault_ = backend_->allocate(sizeof(no_index));
+    backend_->copy(fault_.data(), &no_index, sizeof(no_index));
+  }
+  return fault_.data<std::int64_t>();
+}
+
+std::optional<Fault> Worker::fault() {
+  std::int64_t word = 0;
+  backend_->copy(&word, fault_word(), sizeof(word));
+  backend_->wait();
+  return Fault::unpack(word);
+}
+
+}  // namespace shardrun

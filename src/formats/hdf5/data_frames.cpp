@@ -1,0 +1,97 @@
+#include "formats/hdf5/data_frames.hpp"
+
+namespace shardrun::h5 {
+namespace {
+
+bool has_link(hid_t group, const char* name) { return check(H5Lexists(group, name, H5P_DEFAULT)) > 0; }
+
+// AnnData says what each group stands for.
+std::string encoding_of(const AttributeSet& group) { return group.text("encoding-type"); }
+
+bool is_nullable(const AttributeSet& group) { return encoding_of(group).starts_with("nullable-"); }
+
+std::string categorical_refusal(const std::string& name, std::string_view codes) {
+  return fmt::format(
+      "{} is categorical: it holds the codes of its categories, not their values; store the column as "
+      "numbers, or read {} with --raw",
+      name, codes);
+}
+
+bool holds_codes(const Located& located, const AttributeSet& group) {
+  if (!located.member.empty()) return located.attributes.text(located.member + "_meta") == "category";
+  if (located.place.name == "codes" && encoding_of(group) == "categorical") return true;
+  // The levels of a pandas MultiIndex are stored as categories are.
+  if (const auto mark = located.place.name.rfind("_label"); mark != std::string::npos) {
+    if (group.text(located.place.name.substr(0, mark) + "_variety") == "multi") return true;
+  }
+  // Before version 0.8, AnnData referred to the categories from the codes.
+  return located.attributes.has("categories") &&
+         H5Tget_class(Handle(H5Aget_type(located.attributes.open("categories")))) == H5T_REFERENCE;
+}
+
+bool holds_times(const Located& located) {
+  const std::string& member = located.member;
+  const auto names_time = [&](const std::string& attribute) {
+    const std::string type = located.attributes.text(attribute);
+    return type.starts_with("datetime64") || type.starts_with("timedelta64");
+  };
+  if (!member.empty()) return names_time(member + "_dtype") || names_time(member + "_kind");
+  if (names_time("value_type") || names_time("kind") || names_time("dtype")) return true;
+  if (located.attributes.text("index_class") == "period") return true;
+  // xarray writes NaT as pandas does, under CF's units of time, and spells those of a duration in full.
+  constexpr std::array durations{"days", "hours", "minutes", "seconds", "milliseconds", "microseconds", "nanoseconds"};
+  const std::string units = located.attributes.text("units");
+  return units.find(" since ") != std::string::npos || std::ranges::count(durations, units) > 0;
+}
+
+}  // namespace
+
+// The names are those of SciPy's compressed formats, which AnnData, 10x and h5sparse keep, and of MATLAB's.
+bool is_sparse_matrix(hid_t group) {
+  if (has_link(group, "indptr")) return has_link(group, "indices") && has_link(group, "data");
+  return has_link(group, "jc") && check(H5Aexists(group, "MATLAB_sparse")) > 0;
+}
+
+std::optional<std::string> values_of_group(hid_t group, const std::string& name) {
+  const AttributeSet attributes(group);
+  const std::string encoding = encoding_of(attributes);
+  if (is_sparse_matrix(group) || encoding == "csr_matrix" || encoding == "csc_matrix") {
+    throw bad_input("{} is a sparse matrix, and only dense arrays can be read; store it dense, as toarray() gives it",
+                    name);
+  }
+  if (encoding == "categorical") throw bad_input("{}", categorical_refusal(name, name + "/codes"));
+  if (is_nullable(attributes) && has_link(group, "values")) return "values";
+  return {};
+}
+
+void add_frame_conventions(const Located& located, const AttributeSet& group, Conventions& conventions) {
+  if (holds_codes(located, group)) conventions.refusal = categorical_refusal(located.name(), "the codes");
+  if (located.element.type == Type::i64 && holds_times(located)) {
+    conventions.absent.push_back(std::numeric_limits<std::int64_t>::min());
+    conventions.missing_rules.emplace_back("NaT");
+    conventions.extends_version_1 = true;
+  }
+  if (located.place.name == "data" && is_sparse_matrix(located.place.group()))
+    conventions.not_applied.emplace_back("the indices of its sparse matrix (its zeros are left out)");
+}
+
+std::string mask_path_of(const Located& located, const AttributeSet& group) {
+  const Place& place = located.place;
+  if (!located.member.empty()) {
+    // Astropy's masked columns
+    const std::string mask = located.member + ".mask";
+    if (std::ranges::count(members_of(located.type), mask) == 0) return "";
+    return fmt::format("{}/{}#{}", place.group_path, place.name, mask);
+  }
+  const bool is_anndata = place.name == "values" && is_nullable(group);
+  const bool is_vaex =
+      place.name == "data" && place.group_path.starts_with("/table/columns/") && has_link(place.group(), "mask");
+  return is_anndata || is_vaex ? place.group_path + "/mask" : "";
+}
+
+bool is_empty_placeholder(const Located& located) {
+  return !located.extent.empty() && count_of(located.extent) == 1 && !located.attributes.text("value_type").empty() &&
+         !located.attributes.text("shape").empty();
+}
+
+}  // namespace shardrun::h5

@@ -1,0 +1,103 @@
+#include "formats/hdf5/data_object.hpp"
+
+#include "formats/hdf5/element.hpp"
+
+namespace shardrun::h5 {
+namespace {
+
+// Decoded chunks are kept by ChunkCache, so the library's own cache is turned off.
+Handle open_dataset(const Place& place, bool may_have_chunks) {
+  static const hid_t access = [] {
+    const hid_t list = check(H5Pcreate(H5P_DATASET_ACCESS));
+    check(H5Pset_chunk_cache(list, 0, 0, 0));
+    return list;
+  }();
+  return Handle(H5Dopen2(place.group(), place.name.c_str(), may_have_chunks ? access : H5P_DEFAULT));
+}
+
+// False for the two oldest versions of the message too, which the library is left to read.
+bool is_contiguous(const Message& layout) {
+  Fields fields(layout.bytes);
+  return fields.number(1) >= 3 && fields.number(1) == H5D_CONTIGUOUS;
+}
+
+std::optional<VirtualHeader> virtual_header_in(const Message& layout, const Superblock& superblock) {
+  Fields fields(layout.bytes);
+  const Index version = fields.number(1);
+  if (version < 4 || version > 5 || fields.number(1) != H5D_VIRTUAL) return {};
+  return VirtualHeader{fields.number_or_unlimited(superblock.address_bytes), fields.number(4)};
+}
+
+// The library's portable form of a type is its message behind two bytes: the kind of message, and a version.
+Handle decode_type(const Message& datatype) {
+  const std::string encoded = std::string{static_cast<char>(MessageKind::datatype), 0} + datatype.bytes;
+#if H5_VERSION_GE(2, 0, 0)
+  return Handle(H5Tdecode2(encoded.data(), encoded.size()));
+#else
+  return Handle(H5Tdecode(encoded.data()));
+#endif
+}
+
+std::string fill_value_in(const Message& message) {
+  Fields fields(message.bytes);
+  const bool has_flags = fields.number(1) >= 3;
+  if (!has_flags) fields.bytes(2);
+  const bool is_given = (fields.number(1) & (has_flags ? 0x20 : 1)) != 0;
+  const Index bytes = is_given ? fields.number_or_unlimited(4) : 0;
+  return bytes == no_index ? "" : std::string(fields.bytes(bytes));
+}
+
+// False for what only the library can read: messages that several objects share, and types with parts in a heap.
+bool read_virtual_messages(DataObject& object) {
+  const auto find = [&](MessageKind kind) {
+    return object.holder().format().find_message(object.place.address, {kind});
+  };
+  const auto dataspace = find(MessageKind::dataspace);
+  const auto datatype = find(MessageKind::datatype);
+  const auto fill = find(MessageKind::fill_value);
+  if (!dataspace || !datatype || !fill || dataspace->is_shared || datatype->is_shared || fill->is_shared) return false;
+  object.type = decode_type(*datatype);
+  object.extent = object.holder().format().extent_in(*dataspace);
+  object.virtual_header->fill = fill_value_in(*fill);
+  return has_fixed_size(object.type);
+}
+
+}  // namespace
+
+std::optional<DataObject> DataObject::at(const Place& place) {
+  if (place.name.empty()) return {};
+  const FormatReader& format = place.file->format();
+  const auto layout = format.find_message(place.address, {MessageKind::layout});
+  if (!layout) return {};
+  DataObject object{.place = place, .virtual_header = virtual_header_in(*layout, format.superblock())};
+  if (object.virtual_header) {
+    // This also has the library verify the header's checksum.
+    object.attributes = AttributeSet(place.group(), place.name);
+    if (read_virtual_messages(object)) return object;
+  }
+  Handle dataset = open_dataset(place, !is_contiguous(*layout));
+  object.type = Handle(H5Dget_type(dataset));
+  object.extent = shape_of(Handle(H5Dget_space(dataset)));
+  if (object.virtual_header) {
+    const Handle creation(H5Dget_create_plist(dataset));
+    std::string& fill = object.virtual_header->fill.assign(H5Tget_size(object.type), '\0');
+    if (has_fill_value(creation)) check(H5Pget_fill_value(creation, object.type, fill.data()));
+    return object;
+  }
+  object.attributes = AttributeSet(dataset);
+  object.dataset = std::move(dataset);
+  return object;
+}
+
+bool DataObject::is_one_array_in_its_file() const {
+  const FormatReader& format = holder().format();
+  return is_contiguous(*format.find_message(place.address, {MessageKind::layout})) &&
+         !format.find_message(place.address, {MessageKind::external_files});
+}
+
+bool DataObject::may_have_own_fill_value() const {
+  const auto fill = holder().format().find_message(place.address, {MessageKind::fill_value});
+  return !fill || fill->is_shared || !fill_value_in(*fill).empty();
+}
+
+}  // namespace shardrun::h5

@@ -1,0 +1,77 @@
+// A thin layer over the HDF5 library. Only io/ includes this.
+#pragma once
+
+#include <hdf5.h>
+
+#include <mutex>
+#include <string>
+#include <utility>
+
+#include "core/error.hpp"
+#include "core/region.hpp"
+#include "kernels/types.hpp"
+
+namespace shardrun::h5 {
+
+// What the library said about a call that failed. Callers add the file's name.
+struct Failure : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Held around every use of the library, which may not be built for threads.
+std::unique_lock<std::recursive_mutex> lock();
+
+[[noreturn]] void throw_failure();
+
+template <class Result>
+Result check(Result result) {
+  if (static_cast<std::int64_t>(result) < 0) throw_failure();
+  return result;
+}
+
+// Turns a Failure into an Error that names the data set.
+template <class Action>
+auto naming_failures(const std::string& name, Action action) {
+  try {
+    return action();
+  } catch (const Failure& cause) {
+    throw bad_input("cannot read {}: {}", name, cause.what());
+  } catch (const std::bad_alloc&) {
+    throw bad_input("cannot read {}: its chunks or elements are too large for the memory at hand", name);
+  }
+}
+
+// Owns an identifier of any kind.
+class Handle {
+ public:
+  Handle() = default;
+  explicit Handle(hid_t id) : id_(check(id)) {}
+  Handle(Handle&& other) noexcept : id_(std::exchange(other.id_, H5I_INVALID_HID)) {}
+  Handle& operator=(Handle&& other) noexcept {
+    std::swap(id_, other.id_);
+    return *this;
+  }
+  ~Handle() {
+    if (id_ >= 0) H5Idec_ref(id_);
+  }
+
+  operator hid_t() const { return id_; }
+
+ private:
+  hid_t id_ = H5I_INVALID_HID;
+};
+
+Handle native_type(Type type);
+Handle make_space(const Shape& shape);
+
+// Of an attribute whose strings have variable length.
+std::vector<std::string> read_texts(hid_t attribute, hid_t type, Index count);
+
+// A data space with no extent at all counts as zero rows.
+Shape shape_of(hid_t space);
+// An axis without a limit gives no_index.
+Shape largest_shape_of(hid_t space);
+
+inline std::vector<hsize_t> to_sizes(const Shape& shape) { return {shape.begin(), shape.end()}; }
+
+}  // namespace shardrun::h5

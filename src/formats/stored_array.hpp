@@ -1,0 +1,95 @@
+// Where the stored numbers of one data set lie, and how to read them. It is plain data, so whoever opened the file can
+// share it.
+#pragma once
+
+#include "formats/chunked_array.hpp"
+#include "formats/conventions.hpp"
+#include "formats/hdf5/virtual/virtual_layout.hpp"
+#include "storage/input_file.hpp"
+#include "storage/plain_array.hpp"
+
+namespace shardrun {
+
+// What a reader should know of the pieces in which a data set is stored. All zero for one contiguous array.
+struct ChunkFacts {
+  Index rows = 0;             // the most that one chunk holds
+  Index span = 0;             // the most columns from a chunk's first to its last
+  Index unwritten = 0;        // how many read as the fill value
+  bool is_uncounted = false;  // the index of chunks was not walked, so `unwritten` says nothing
+  Index interleaved = 0;      // the most virtual sources that take turns within a stretch of the values
+  bool has_gaps = false;      // between virtual sources, which read as the fill value too
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(rows, span, unwritten, is_uncounted, interleaved, has_gaps);
+  }
+};
+
+// A mapping whose selections have been checked against its source.
+struct Mapping {
+  Index source = 0;       // among the sources of the outermost virtual data set
+  Index view = no_index;  // if that source is virtual too
+  Shape source_shape;
+  Type source_type = Type::f64;
+  Spans from;
+  Spans to;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(source, view, source_shape, source_type, from, to);
+  }
+};
+
+// One virtual data set, resolved.
+struct VirtualView {
+  std::string name;
+  Shape shape;
+  Type type = Type::f64;
+  std::vector<std::byte> fill;  // one element, or nothing if the mappings are known to cover all
+  PackedList<Mapping> mappings;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(name, shape, type, fill, mappings);
+  }
+};
+
+struct StoredArray {
+  std::string file;  // as it was named
+  std::string path;  // with any #member
+  // The named file, those that its links lead through, the one that holds the data set, and then its raw storage.
+  std::vector<InputFile> files;
+  Index holder = 0;
+  Shape shape;
+  Index element_axes = 0;  // the last axes of the shape, which an array type adds
+  Type type = Type::f64;
+  Conventions conventions;
+  ChunkFacts chunks;
+  bool is_hdf5 = true;
+  std::vector<std::string> dimension_names;  // in a file that is not HDF5
+
+  // With either of these, the values are read without HDF5.
+  std::optional<PlainArray> plain;
+  std::optional<ChunkedArray> chunked;
+
+  // A virtual data set has its layout until it is resolved. Then it has views, of which its own is the first.
+  std::optional<VirtualLayout> layout;
+  std::vector<VirtualView> views;
+  PackedList<StoredArray> sources;  // at any depth, each once
+
+  std::string name() const { return file + ":" + path; }
+
+  // Every file behind the values. One may come more than once.
+  void for_each_file(const FileVisitor& visit) const {
+    std::ranges::for_each(files, visit);
+    for (const StoredArray& source : sources) std::ranges::for_each(source.files, visit);
+  }
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(file, path, files, holder, shape, element_axes, type, conventions, chunks, is_hdf5, dimension_names, plain,
+            chunked, layout, views, sources);
+  }
+};
+
+}  // namespace shardrun

@@ -1,0 +1,91 @@
+// Prepares every step of a job without running it, with stand-ins for the outputs that are yet to be written.
+#pragma once
+
+#include "job/ownership.hpp"
+#include "ops/task.hpp"
+
+namespace shardrun::job {
+
+struct CheckedInput {
+  std::string name;
+  std::string key;
+  Shape shape;
+  Type type;
+};
+
+struct Checked {
+  // Not if that takes a shape which only an import or a k-means fit will find.
+  bool is_known = false;
+  Found found = Found::nothing;
+  std::vector<CheckedInput> inputs;
+  std::set<std::string> reads;  // those files that are outputs of the job, by their canonical paths
+  std::string writes;
+  std::vector<DatasetSpec> datasets;
+  Workload workload;
+  bool can_share_a_read = false;
+  bool has_checkpoint = false;
+
+  bool will_read(const std::string& key) const {
+    return found != Found::up_to_date && std::ranges::count(inputs, key, &CheckedInput::key) > 0;
+  }
+  double output_bytes() const;
+};
+
+// Paths are relative to the job file.
+void enter_folder(const Job& job);
+
+// "FILE:LINE: message"
+std::string locate(const Job& job, const Problem& problem);
+
+class Checker {
+ public:
+  // Checks every step. Throws one error that lists every problem. A collective call.
+  Checker(const Job& job, Machine& machine);
+  ~Checker();
+
+  // One entry a step.
+  std::vector<Checked>& checked() { return checked_; }
+
+  // From now on the step's output is read itself, and not its stand-in.
+  void note_done(std::size_t number);
+  // The same as the constructor, for the step whose turn has come and for the later ones that waited for a shape which
+  // is known by now.
+  void check_again(std::size_t number);
+
+ private:
+  class TemporaryFolder;
+
+  // Why a step could not be checked yet.
+  struct Wait {
+    std::size_t for_step = 0;
+    std::size_t tries = 0;
+  };
+
+  void note_output(std::size_t number);
+  void check_step(std::size_t number);
+  void check_each_input(const JobStep& entry);
+  void check_output(const Step& step, const Checked& checked) const;
+  void prepare(Task& task, Checked& checked) const;
+  bool suits_windows(const Step& step, const Input& input) const;
+  void require_earlier(std::size_t writer) const;
+  std::optional<std::string> error_of(const std::function<void()>& part);
+  Awaited awaited();
+  std::string stand_in(const std::string& file, const std::string& dataset);
+  void conclude();
+
+  const Job& job_;
+  Machine& machine_;
+  World& world_;
+  std::vector<Checked> checked_;
+  std::vector<Wait> waits_;
+  std::vector<bool> is_done_;
+  std::vector<Problem> problems_;
+  std::map<std::string, std::size_t> writers_;       // of the outputs, by plain_path()
+  std::map<std::string, std::size_t> true_writers_;  // the same with links followed
+  std::set<std::string> unwritten_;                  // the keys of writers_ that are yet to be written
+  std::size_t at_ = 0;
+  bool reads_a_guess_ = false;  // a shape that does not fit is then no problem yet
+  std::unique_ptr<TemporaryFolder> folder_;
+};
+
+}  // namespace shardrun::job

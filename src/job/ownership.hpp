@@ -1,0 +1,20 @@
+// What a step's output says about who wrote it, and from what.
+#pragma once
+
+#include "job/job.hpp"
+#include "ops/operations.hpp"
+
+namespace shardrun::job {
+
+enum class Found : std::uint8_t { nothing, up_to_date, outdated, foreign };
+
+// The attributes by which a step knows its output again.
+Attributes signature_of(const Job& job, const Step& step, const std::string& recipe);
+
+// What is under the output's name. A collective call.
+Found look_at_output(World& world, const Job& job, const Step& step, const std::string& recipe);
+
+// Throws unless the step may write its output, and says whether that replaces a file.
+bool require_ownership(const Step& step, Found found);
+
+}  // namespace shardrun::job

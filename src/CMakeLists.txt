@@ -7,7 +7,6 @@ target_compile_definitions(shardrun_library PUBLIC SHARDRUN_VERSION="${PROJECT_V
 target_link_libraries(shardrun_library
   PUBLIC shardrun_kernels Boost::headers cereal::cereal fmt::fmt nlohmann_json::nlohmann_json
   PRIVATE HDF5::HDF5 Iconv::Iconv MPI::MPI_CXX PkgConfig::CODECS Threads::Threads ${CMAKE_DL_LIBS})
-target_precompile_headers(shardrun_library PRIVATE precompiled.hpp)
 
 if(shardrun_has_cuda)
   target_compile_definitions(shardrun_library PRIVATE SHARDRUN_NCCL)
@@ -18,10 +17,18 @@ file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(shardrun ${program_sources})
 target_include_directories(shardrun SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 target_link_libraries(shardrun PRIVATE shardrun_library Boost::program_options)
-target_precompile_headers(shardrun PRIVATE precompiled.hpp)
 
 set(template_file ${PROJECT_SOURCE_DIR}/slurm/submit.sbatch.in)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${template_file})
 file(READ ${template_file} script_template)
 configure_file(cli/job/script_template.hpp.in script_template.hpp @ONLY)
 target_include_directories(shardrun PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
+# With SHARDRUN_UNITY, each folder is compiled as one unit, in a fraction of the time.
+set_target_properties(shardrun_library shardrun PROPERTIES UNITY_BUILD ${SHARDRUN_UNITY} UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS library_sources program_sources)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(RELATIVE_PATH folder)
+  string(MAKE_C_IDENTIFIER ${folder} group)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+endforeach()

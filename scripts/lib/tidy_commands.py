@@ -1,7 +1,6 @@
 """Copy a compilation database from standard input to standard output, turning nvcc's commands into clang's."""
 
 import json
-import re
 import shlex
 import subprocess
 import sys
@@ -38,6 +37,4 @@ if __name__ == "__main__":
     for entry in entries:
         if entry["file"].endswith(".cu"):
             entry["command"] = clang_command(entry["command"], entry["file"])
-        # clang cannot read g++'s precompiled header. Without it, a missing #include shows too.
-        entry["command"] = re.sub(r"-include \S*cmake_pch.hxx", "", entry["command"])
     json.dump(entries, sys.stdout, indent=2)

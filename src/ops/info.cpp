@@ -93,7 +93,7 @@ std::vector<std::string> cells_of(const Json& entry) {
           printable_line(fmt::to_string(fmt::join(notes, ", ")))};
 }
 
-std::string table_of(const Json& entries) {
+std::string listing_table(const Json& entries) {
   Table table{{"INPUT", "SHAPE", "TYPE", "STORAGE"}};
   for (const Json& entry : entries) table.push_back(cells_of(entry));
   return aligned(table);
@@ -115,7 +115,7 @@ std::string describe_files(const Step& step) {
     }
   }
   if (step.json) return text_of({{"op", "info"}, {"result", {{"datasets", entries}}}}) + "\n";
-  return (entries.empty() ? "" : table_of(entries)) + without;
+  return (entries.empty() ? "" : listing_table(entries)) + without;
 }
 
 }  // namespace shardrun

@@ -7,7 +7,7 @@ namespace shardrun::report {
 namespace {
 
 constexpr std::string_view title = "Where the time went";
-constexpr Index most_bars = 64;
+constexpr Index most_rank_bars = 64;
 
 Number seconds_of(Index microseconds) { return microseconds / 1e6L; }
 
@@ -35,7 +35,7 @@ std::string time_figure(const Result& result) {
   rows.push_back(spread_of("total", totals));
 
   const Range ranks{0, std::ssize(totals)};
-  const Index per_bar = ranks.pieces(most_bars);
+  const Index per_bar = ranks.pieces(most_rank_bars);
   Plot plot(Axis::from_zero("seconds", seconds_of(std::ranges::max(totals))),
             {"rank", {-0.6, ranks.end - 0.4L}, true, true}, std::min<Index>(70 + 24 * ranks.end, 320));
   for (Index bar = 0; bar < ranks.pieces(per_bar); ++bar) {

@@ -26,10 +26,10 @@ struct History {
   bool is_revisited = false;
 };
 
-using Key = std::pair<History*, Index>;
+using ChunkKey = std::pair<History*, Index>;
 
 struct Entry : intrusive::list_base_hook<intrusive::link_mode<intrusive::auto_unlink>> {
-  Key key;
+  ChunkKey key;
   Index bytes = 0;
   Buffer memory;
   std::optional<Index> spilled_at;
@@ -112,13 +112,13 @@ class ChunkCache::State {
     const Index steps = ahead == 0 ? 0 : std::min(most_ahead, limit_ / 4 / source.bytes);
     for (Index step = 1, chunk = parts.back().chunk + ahead; step <= steps && chunk < source.count;
          ++step, chunk += ahead) {
-      if (is_absent(chunk) && finished_slot({history, chunk}) != Key{history, chunk}) return chunk;
+      if (is_absent(chunk) && finished_slot({history, chunk}) != ChunkKey{history, chunk}) return chunk;
     }
     return no_index;
   }
 
   // Decodes the chunk, or makes some room for it. False if other threads hold all the room.
-  bool work_towards(Lock& held, const ChunkSource& source, Key key) {
+  bool work_towards(Lock& held, const ChunkSource& source, ChunkKey key) {
     const Index workspace_bytes = Workspace::buffers * source.stage_bytes;
     if (decoders_ > 0 && decoders_ >= limit_ / 2 / workspace_bytes) return false;
     const Index kept_workspaces = std::max(decoders_ + 1, decoders_ + std::ssize(workspaces_));
@@ -142,7 +142,7 @@ class ChunkCache::State {
     return true;
   }
 
-  void decode(Lock& held, const ChunkSource& source, Key key, Buffer memory) {
+  void decode(Lock& held, const ChunkSource& source, ChunkKey key, Buffer memory) {
     if (finished_slot(key) == key) finished_.fill({});  // another pass has begun
     if (key.first->dropped.contains(key.second)) key.first->is_revisited = true;
     Entry& entry = entries_[key];
@@ -210,24 +210,24 @@ class ChunkCache::State {
     changed_.notify_all();
   }
 
-  Key& finished_slot(Key key) { return finished_[key.second % finished_.size()]; }
+  ChunkKey& finished_slot(ChunkKey key) { return finished_[key.second % finished_.size()]; }
 
   void forget(Entry& entry) {
     if (entry.unread_bytes <= 0) finished_slot(entry.key) = entry.key;
     if (entry.spilled_at) spill_.give_back(*entry.spilled_at, entry.bytes);
     if (entry.memory.bytes() > 0) spare_.push_back(std::move(entry.memory));
-    entries_.erase(Key(entry.key));
+    entries_.erase(ChunkKey(entry.key));
   }
 
   Index limit_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::unordered_map<std::string, History> histories_;
-  std::unordered_map<Key, Entry, boost::hash<Key>> entries_;
+  std::unordered_map<ChunkKey, Entry, boost::hash<ChunkKey>> entries_;
   Queue used_up_;
   Queue unfinished_;
   Queue spilled_;
-  std::array<Key, 2 * most_ahead> finished_{};  // lately used up and forgotten, so not to be decoded ahead
+  std::array<ChunkKey, 2 * most_ahead> finished_{};  // lately used up and forgotten, so not to be decoded ahead
   std::vector<Buffer> spare_;
   Index held_bytes_ = 0;  // by entries and spare buffers
   std::vector<Workspace> workspaces_;

@@ -52,7 +52,7 @@ Problem explain(const toml::parse_error& error, const std::string& text) {
   return {static_cast<int>(number), fmt::format("not valid TOML: {}{}", reason, advice)};
 }
 
-std::optional<std::string> text_of(const toml::node& node) {
+std::optional<std::string> scalar_text(const toml::node& node) {
   if (const auto* text = node.as_string())
     return text->get().find('\0') == std::string::npos ? std::optional(text->get()) : std::nullopt;
   if (const auto* integer = node.as_integer()) return fmt::to_string(integer->get());
@@ -75,7 +75,7 @@ Entry entry_of(const toml::key& key, const toml::node& node) {
               : node.is_boolean() ? boolean
                                   : single};
   const auto take = [&](const toml::node& item) {
-    const auto text = text_of(item);
+    const auto text = scalar_text(item);
     if (!text) entry.kind = unusable;
     entry.items.push_back(text.value_or(""));
   };

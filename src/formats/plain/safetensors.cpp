@@ -12,7 +12,7 @@ namespace {
 using nlohmann::json;
 
 constexpr Index length_bytes = 8;
-constexpr std::uint64_t max_header_bytes = 100'000'000;  // the format's own limit
+constexpr std::uint64_t max_json_bytes = 100'000'000;  // the format's own limit
 
 Error damaged(const File& file, const std::string& how) {
   return bad_input("{} has a damaged safetensors header: {}", file.name(), printable_line(how));
@@ -23,7 +23,7 @@ std::string header_text(const File& file) {
   boost::endian::little_uint64_t stored{};
   file.read(&stored, length_bytes, 0);
   const std::uint64_t bytes = stored;
-  if (bytes > max_header_bytes) throw damaged(file, fmt::format("it claims {} bytes", bytes));
+  if (bytes > max_json_bytes) throw damaged(file, fmt::format("it claims {} bytes", bytes));
   if (std::cmp_greater(bytes, file.size() - length_bytes)) throw truncated_header(file.name());
   std::string text(bytes, '\0');
   file.read(text.data(), std::ssize(text), length_bytes);

@@ -15,13 +15,13 @@ endif()
 
 file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(shardrun ${program_sources})
-target_include_directories(shardrun SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
+target_include_directories(shardrun_library SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 target_link_libraries(shardrun PRIVATE shardrun_library Boost::program_options)
 
 set(template_file ${PROJECT_SOURCE_DIR}/slurm/submit.sbatch.in)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${template_file})
 file(READ ${template_file} script_template)
-configure_file(cli/job/script_template.hpp.in script_template.hpp @ONLY)
+configure_file(cli/script_template.hpp.in script_template.hpp @ONLY)
 target_include_directories(shardrun PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 # With SHARDRUN_UNITY, each folder is compiled as one unit, in a fraction of the time.
@@ -29,6 +29,9 @@ set_target_properties(shardrun_library shardrun PROPERTIES UNITY_BUILD ${SHARDRU
 foreach(source IN LISTS library_sources program_sources)
   cmake_path(GET source PARENT_PATH folder)
   cmake_path(RELATIVE_PATH folder)
+  if(folder MATCHES "^ops/" AND NOT folder MATCHES "common|kmeans")  # these folders hold a file or two each
+    set(folder ops)
+  endif()
   string(MAKE_C_IDENTIFIER ${folder} group)
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
 endforeach()

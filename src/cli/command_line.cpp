@@ -2,10 +2,10 @@
 
 #include <boost/program_options.hpp>
 
-#include "cli/check_step.hpp"
 #include "cli/completion.hpp"
 #include "cli/help.hpp"
-#include "cli/suggest.hpp"
+#include "ops/common/check_step.hpp"
+#include "ops/common/suggest.hpp"
 
 namespace shardrun::cli {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <variant>
 
-#include "cli/job/request.hpp"
+#include "cli/request.hpp"
 
 namespace shardrun::cli {
 

@@ -1,7 +1,7 @@
 #include "cli/commands.hpp"
 
 #include "cli/kmeans_options.hpp"
-#include "cli/values.hpp"
+#include "ops/common/values.hpp"
 
 namespace shardrun::cli {
 namespace {

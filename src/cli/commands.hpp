@@ -1,8 +1,8 @@
 // The one definition of every command and option.
 #pragma once
 
-#include "cli/canonical.hpp"
-#include "ops/step.hpp"
+#include "ops/common/canonical.hpp"
+#include "ops/common/step.hpp"
 
 namespace shardrun::cli {
 

@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "cli/commands.hpp"
-#include "cli/values.hpp"
+#include "ops/common/values.hpp"
 
 namespace shardrun::cli {
 namespace {

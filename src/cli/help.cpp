@@ -3,7 +3,7 @@
 #include <boost/program_options.hpp>
 #include <sstream>
 
-#include "ops/versions.hpp"
+#include "cli/versions.hpp"
 
 namespace shardrun::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "cli/values.hpp"
+#include "ops/common/values.hpp"
 
 namespace shardrun::cli {
 namespace {

@@ -1,7 +1,7 @@
 // The options of kmeans and predict.
 #pragma once
 
-#include "cli/check_step.hpp"
+#include "ops/common/check_step.hpp"
 
 namespace shardrun::cli {
 

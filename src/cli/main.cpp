@@ -8,7 +8,7 @@
 #include "comm/launch.hpp"
 #include "comm/signals.hpp"
 #include "core/text.hpp"
-#include "ops/execute.hpp"
+#include "ops/common/execute.hpp"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "job/ownership.hpp"
-#include "ops/task.hpp"
+#include "ops/common/task.hpp"
 
 namespace shardrun::job {
 

@@ -2,7 +2,7 @@
 
 #include "core/text.hpp"
 #include "job/sharing.hpp"
-#include "ops/task.hpp"
+#include "ops/common/task.hpp"
 
 namespace shardrun {
 namespace {

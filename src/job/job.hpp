@@ -1,7 +1,7 @@
 // Many steps in one launch.
 #pragma once
 
-#include "ops/step.hpp"
+#include "ops/common/step.hpp"
 
 namespace shardrun {
 

@@ -1,7 +1,7 @@
 #include "core/stop.hpp"
 #include "core/text.hpp"
 #include "job/sharing.hpp"
-#include "ops/task.hpp"
+#include "ops/common/task.hpp"
 
 namespace shardrun {
 namespace {

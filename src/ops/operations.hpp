@@ -4,7 +4,7 @@
 
 #include "core/json.hpp"
 #include "engine/pass.hpp"
-#include "ops/context.hpp"
+#include "ops/common/context.hpp"
 
 namespace shardrun {
 

@@ -1,7 +1,7 @@
 // What kmeans and predict read besides the data, and the labels that both write.
 #pragma once
 
-#include "ops/context.hpp"
+#include "ops/common/context.hpp"
 #include "ops/kmeans/points.hpp"
 
 namespace shardrun::kmeans {

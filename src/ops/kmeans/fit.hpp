@@ -2,8 +2,8 @@
 #pragma once
 
 #include "engine/journal.hpp"
+#include "ops/common/step.hpp"
 #include "ops/kmeans/method.hpp"
-#include "ops/step.hpp"
 
 namespace shardrun::kmeans {
 

@@ -1,6 +1,6 @@
 #include "ops/kmeans/scaling.hpp"
 
-#include "ops/line_statistics.hpp"
+#include "ops/reduce/line_statistics.hpp"
 
 namespace shardrun::kmeans {
 namespace {

@@ -1,0 +1,215 @@
+#include "job/file/steps.hpp"
+
+#include <fmt/ranges.h>
+
+#include <set>
+
+#include "ops/common/suggest.hpp"
+#include "ops/common/values.hpp"
+
+namespace shardrun::job {
+namespace {
+
+using cli::Command;
+using cli::Option;
+using Kind = Entry::Kind;
+using Names = std::vector<std::string>;
+
+bool contains(const Names& names, const std::string& name) { return std::ranges::count(names, name) > 0; }
+
+Names keys_of(const Command& command) {
+  Names keys{"op", "input"};
+  if (command.name == "generate") keys.emplace_back("distribution");
+  for (const Option& option : command.options()) keys.push_back(option.key());
+  return keys;
+}
+
+Names ops_with(const std::string& key) {
+  Names ops;
+  for (const Command& command : cli::commands()) {
+    if (command.is_step() && contains(keys_of(command), key)) ops.push_back(command.name);
+  }
+  return ops;
+}
+
+Names all_keys() {
+  std::set<std::string> keys;
+  for (const Command& command : cli::commands()) {
+    if (command.is_step()) std::ranges::copy(keys_of(command), std::inserter(keys, keys.end()));
+  }
+  return {keys.begin(), keys.end()};
+}
+
+// What would be typed for the option; nothing if the value is of the wrong kind.
+std::optional<std::string> text_for(const Option& option, const Entry& entry) {
+  const std::string& form = option.value_name;
+  if (form.empty()) return entry.kind == Kind::boolean ? std::optional("") : std::nullopt;
+  if (entry.kind == Kind::single) return entry.items.front();
+  if (entry.kind == Kind::boolean && form == "yes|no") return entry.is_false() ? "no" : "yes";
+  if (entry.kind == Kind::list && (form.ends_with("LIST") || form == "N[,D]" || form == "LO:HI"))
+    return fmt::to_string(fmt::join(entry.items, form == "LO:HI" ? ":" : ","));
+  return {};
+}
+
+// Reads one table as a step of `command`.
+class StepReader {
+ public:
+  StepReader(const Command& command, int line) : command_(command), step_{.line = line} {}
+
+  // A later entry replaces an earlier one.
+  void take(const Entry& entry) { entries_.insert_or_assign(entry.key == "distribution" ? "input" : entry.key, entry); }
+
+  // A misspelt key counts as the one meant, so that it is not also reported as absent.
+  void take_own(const Entry& entry) {
+    const Names keys = keys_of(command_);
+    if (contains(keys, entry.key)) return take(entry);
+    if (const Names others = ops_with(entry.key); !others.empty()) {
+      problems_.push_back({entry.line, fmt::format("{} has no key '{}'; it is an option of {}", command_.name,
+                                                   entry.key, fmt::join(others, ", "))});
+      return;
+    }
+    const std::string see_help = fmt::format("; `shardrun {} --help` lists the options", command_.name);
+    problems_.push_back({entry.line, fmt::format("{} has no key '{}'{}", command_.name, entry.key,
+                                                 cli::suggestion(entry.key, keys, see_help))});
+    Entry meant = entry;
+    meant.key = cli::nearest_name(entry.key, keys);
+    if (!meant.key.empty()) take(meant);
+  }
+
+  JobStep finish(const cli::Given& overrides, std::vector<Problem>& problems) {
+    for (const auto& [key, entry] : entries_) step_.lines[key] = step_.lines[entry.key] = entry.line;
+    cli::Given given = read_options();
+    for (const auto& [name, value] : overrides) given[name] = value;
+    auto checked = cli::check_step(command_, read_inputs(), given, cli::Spelling::key);
+    for (const auto& [key, message] : checked.mistakes) {
+      if (!refused_.contains(key))
+        problems_.push_back({step_.lines.contains(key) ? step_.lines[key] : step_.line, message});
+    }
+    step_.step = std::move(checked.step);
+    problems.insert(problems.end(), problems_.begin(), problems_.end());
+    return step_;
+  }
+
+ private:
+  void refuse(const std::string& key, const Problem& problem) {
+    refused_.insert(key);
+    problems_.push_back(problem);
+  }
+
+  cli::Given read_options() {
+    cli::Given given;
+    for (const Option& option : command_.options()) {
+      const auto found = entries_.find(option.key());
+      if (found == entries_.end()) continue;
+      const Entry& entry = found->second;
+      const bool is_switch = option.value_name.empty();
+      const auto text = text_for(option, entry);
+      if (!text) refuse(entry.key, entry.must_be(is_switch ? "true or false" : option.value_name));
+      if (text && !(is_switch && entry.is_false())) given[option.long_name()] = *text;
+    }
+    return given;
+  }
+
+  Names read_inputs() {
+    const auto found = entries_.find("input");
+    if (found == entries_.end()) {
+      const char* key = command_.name == "generate" ? "distribution" : "input";
+      refuse("input", {step_.line, fmt::format("{} needs {} = {}", command_.name, key, command_.operands)});
+      return {};
+    }
+    const Entry& entry = found->second;
+    if (entry.kind == Kind::single || entry.kind == Kind::list) return entry.items;
+    refuse("input", entry.must_be("text, or a list of texts"));
+    return {};
+  }
+
+  const Command& command_;
+  JobStep step_;
+  std::map<std::string, Entry> entries_;
+  std::set<std::string> refused_;
+  std::vector<Problem> problems_;
+};
+
+// The name of the step's command, or of the one meant. Empty if there is no telling.
+std::string read_op(const Table& table, std::vector<Problem>& problems) {
+  const Names ops = ops_with("op");
+  const Entry* op = table.find("op");
+  const std::string choice = fmt::format("one of {}", fmt::join(ops, ", "));
+  if (op == nullptr) {
+    problems.push_back({table.line, "the step needs op = " + choice});
+    return "";
+  }
+  std::string name = op->kind == Kind::single ? op->items.front() : "";
+  if (contains(ops, name)) return name;
+  Problem problem = op->must_be(choice);
+  problem.message += name == "sum" || name == "min" || name == "max"
+                         ? "; reduce takes that under stats, and scan under scan-op"
+                         : cli::suggestion(name, ops);
+  problems.push_back(problem);
+  return cli::nearest_name(name, ops);
+}
+
+void report_unknown_keys(const Table& table, std::vector<Problem>& problems) {
+  const Names keys = all_keys();
+  for (const Entry& entry : table.entries) {
+    if (contains(keys, entry.key)) continue;
+    problems.push_back(
+        {entry.line, fmt::format("no command has the key '{}'{}", entry.key, cli::suggestion(entry.key, keys))});
+  }
+}
+
+JobStep read_unknown_step(const Table& table, std::vector<Problem>& problems) {
+  report_unknown_keys(table, problems);
+  JobStep step{.line = table.line};
+  if (const Entry* output = table.find("output"); output != nullptr && output->kind == Kind::single) {
+    step.step.output = output->items.front();
+    step.lines["output"] = output->line;
+  }
+  return step;
+}
+
+JobStep read_step(const Table& table, const Table& defaults, const cli::Given& overrides,
+                  std::vector<Problem>& problems) {
+  const std::size_t earlier = problems.size();
+  const auto read_known = [&](const Command& command) {
+    const bool generates = command.name == "generate";
+    if (generates && table.find("input") != nullptr && table.find("distribution") != nullptr)
+      problems.push_back({table.find("input")->line, "generate takes distribution or input, not both"});
+    StepReader reader(command, table.line);
+    const Names keys = keys_of(command);
+    for (const Entry& entry : defaults.entries) {
+      if (contains(keys, entry.key) && !(generates && entry.key == "input")) reader.take(entry);
+    }
+    for (const Entry& entry : table.entries) reader.take_own(entry);
+    return reader.finish(overrides, problems);
+  };
+  const std::string op = read_op(table, problems);
+  JobStep step = op.empty() ? read_unknown_step(table, problems) : read_known(cli::command_named(op));
+  step.is_sound = problems.size() == earlier;
+  return step;
+}
+
+// Even a default that no step uses must suit some command.
+void check_defaults(const Table& defaults, std::vector<Problem>& problems) {
+  report_unknown_keys(defaults, problems);
+  for (const Entry& entry : defaults.entries) {
+    if (entry.key == "op") problems.push_back({entry.line, "op cannot be a default; each step names its own"});
+    const Names ops = ops_with(entry.key);
+    if (ops.empty() || entry.key == "input" || std::ranges::count(problems, entry.line, &Problem::line) > 0) continue;
+    StepReader reader(cli::command_named(ops.front()), 0);
+    reader.take(entry);
+    std::vector<Problem> found;
+    reader.finish({}, found);
+    std::ranges::copy_if(found, std::back_inserter(problems),
+                         [&](const Problem& each) { return each.line == entry.line; });
+  }
+}
+
+}  // namespace
+
+void read_steps(const std::vector<Table>& steps, const Table& defaults, const cli::Given& overrides, Job& job) {
+  for (const Table& table : steps) job.steps.push_back(read_step(table, defaults, overrides, job.problems));
+  check_defaults(defaults, job.problems);
+}
+
+}  // namespace shardrun::job

@@ -1,0 +1,173 @@
+#include "ops/common/task.hpp"
+
+#include <fmt/ranges.h>
+
+#include "ops/common/input_summary.hpp"
+#include "ops/common/rank_figures.hpp"
+#include "report/origin.hpp"
+
+namespace shardrun {
+namespace {
+
+Operation prepare_operation(Context& context) {
+  static const std::map<std::string_view, Operation (*)(Context&)> operations{
+      {"reduce", prepare_reduce},     {"scan", prepare_scan},     {"sos", prepare_sos},
+      {"add", prepare_add},           {"kmeans", prepare_kmeans}, {"predict", prepare_predict},
+      {"generate", prepare_generate}, {"import", prepare_import}};
+  return operations.at(context.step.command)(context);
+}
+
+std::string describe_request(const Step& step) {
+  std::string text = step.command;
+  for (const auto& [name, value] : step.identity) text += fmt::format("\n{}={}", name, value);
+  return text;
+}
+
+}  // namespace
+
+Task::Task(const Step& step, Machine& machine, std::shared_ptr<ChunkCache> cache, Awaited awaited)
+    : step_(step),
+      machine_(machine),
+      results_(machine.world(), seconds_, step.output),
+      context_(step, machine, results_, std::move(cache), std::move(awaited)),
+      report_{{"op", step.command}, {"ranks", machine.world().size()},
+              {"device", ""},       {"comm", ""},
+              {"result", nullptr},  {"bytes_read", 0}} {}
+
+void Task::prepare() {
+  if (step_.output.ends_with(".checkpoint") || step_.output.ends_with(".checkpoint.old"))
+    throw bad_input("the output {} has a name that is kept for checkpoints", step_.output);
+  operation_ = prepare_operation(context_);
+  recipe_ = context_.fingerprint(describe_request(step_), operation_.choice);
+}
+
+std::filesystem::path Task::checkpoint_path() const {
+  if (!step_.output.empty()) return beside(step_.output, "", ".checkpoint");
+  const std::string request = fmt::format("{}\n{}", describe_request(step_), fmt::join(step_.inputs, "\n"));
+  return fmt::format("shardrun-{:.8}.checkpoint", digest_of(request));
+}
+
+Workload Task::workload() const {
+  Workload workload = operation_.workload;
+  workload.least_tile_bytes = std::max(workload.least_tile_bytes, context_.least_tile_bytes());
+  return workload;
+}
+
+void Task::begin(bool may_replace) {
+  results_.claim(may_replace, machine_.threads(step_.settings));
+  summarize_inputs(context_, report_);
+  journal_.emplace(machine_.world(), results_, checkpoint_path(), recipe_, step_.checkpoint_every);
+  if (!journal_->resume()) results_.lay_out();
+}
+
+// A GPU that is full or taken is no reason to give up what the CPU can finish.
+std::unique_ptr<Executor> Task::start_gpu_executor_if_possible() {
+  Settings on_gpu = step_.settings;
+  on_gpu.device = DeviceChoice::gpu;
+  try {
+    return machine_.start(on_gpu, workload(), seconds_);
+  } catch (const std::runtime_error& cause) {
+    machine_.world().say(fmt::format("staying on the CPU: {}", cause.what()));
+    return start_cpu_executor();
+  }
+}
+
+void Task::compute() {
+  if (workload().is_for_cpu) {
+    machine_.require_device(step_.settings);
+    return advance(*start_cpu_executor());
+  }
+  // Otherwise the work does not begin with the first whole rows.
+  const bool starts_at_top =
+      !context_.inputs().empty() && !journal_->has_resumed() && !context_.inputs().front().is_column_major();
+  const Input* first = starts_at_top ? &context_.inputs().front() : nullptr;
+  const bool shares = machine_.resident().bytes() > 0;
+  auto executor = machine_.start(step_.settings, workload(), seconds_, first);
+  try {
+    advance(*executor);
+  } catch (const MoveToGpu&) {
+    with(*executor, [] {});
+    executor.reset();
+    advance(*start_gpu_executor_if_possible());
+  }
+  if (!shares) machine_.resident().reserve(0);
+}
+
+void Task::with(Executor& executor, const std::function<void()>& work) {
+  executor.charge_to(seconds_);
+  executor.progress().set_subject(title_of(step_));
+  work();
+  report_["bytes_read"] = report_["bytes_read"].get<Index>() + executor.take_bytes_read();
+}
+
+void Task::advance(Executor& executor, Horizon horizon) {
+  journal_->rewind(std::move(horizon));
+  with(executor, [&] { report_["result"] = operation_.compute(executor, *journal_); });
+  report_.update({{"device", executor.on_gpu() ? "gpu" : "cpu"}, {"comm", executor.comm_name()}});
+}
+
+std::unique_ptr<Executor> Task::start_cpu_executor() {
+  Settings on_cpu = step_.settings;
+  on_cpu.device = DeviceChoice::cpu;
+  on_cpu.comm = CommChoice::mpi;
+  return machine_.start(on_cpu, workload(), seconds_);
+}
+
+void Task::verify() {
+  if (!step_.verify) return;
+  const auto executor = start_cpu_executor();
+  executor->progress().set_subject("verifying " + step_.command);
+  results_.start_verifying();
+  Journal from_the_start;
+  const Json second = operation_.compute(*executor, from_the_start);
+  for (const auto& [key, value] : report_["result"].items()) {
+    if (text_of(value) != text_of(second.at(key))) throw failure("--verify: {} differs on the CPU", key);
+  }
+}
+
+Json Task::finish(std::optional<double> began, Attributes attributes) {
+  if (machine_.world().is_root() && !step_.output.empty()) {
+    attributes.insert({{"program_version", SHARDRUN_VERSION},
+                       {"command", step_.command},
+                       {"options", text_of(step_.recorded)},
+                       {"result", text_of(report_["result"])},
+                       {"operands", step_.inputs},
+                       {"linked_files", context_.linked_files()}});
+    attributes.merge(report::folder_attributes(results_.folder()));
+    operation_.amend(attributes);
+  }
+  const double since = began.value_or(made_);
+  seconds_.start += made_ - since;
+  const RankFigures figures(machine_.world(), seconds_, now() - since, report_["bytes_read"].get<Index>());
+  attributes.merge(figures.attributes());
+  results_.publish(std::move(attributes), [&] { journal_->discard(); });
+
+  if (journal_->has_resumed()) report_["resumed"] = true;
+  report_["seconds"] = json_of(seconds_, now() - since);
+  if (operation_.reports_stages)
+    report_["stages"] = {{"prepare", seconds_.prepare},
+                         {"seed", seconds_.seed},
+                         {"iterate", seconds_.iterate},
+                         {"train", seconds_.train},
+                         {"label", seconds_.label}};
+  report_["collectives"] = json_of(machine_.world().traffic() - earlier_traffic_);
+  report_["by_rank"] = figures.json();
+  return std::move(report_);
+}
+
+void saving_on_stop(World& world, std::span<Task* const> tasks, const std::function<void()>& work) {
+  try {
+    work();
+    world.agree();  // or a rank could leave before it hears of the stop
+  } catch (...) {
+    const Error error = world.fail(current_error());
+    if (error.code() != Exit::stopped) throw Error(error);
+    world.recover(error);
+    std::vector<std::string> names;
+    for (Task* task : tasks) names.push_back(task->save_to_stop());
+    throw Error(Exit::stopped,
+                fmt::format("{}; the same command continues from {}", error.what(), fmt::join(names, " and ")));
+  }
+}
+
+}  // namespace shardrun

@@ -1,0 +1,63 @@
+// One step on its way from opened inputs to a published output.
+#pragma once
+
+#include "ops/common/summary.hpp"
+
+namespace shardrun {
+
+// All that is not const is a collective call.
+class Task {
+ public:
+  // Tasks that run together share a `cache`.
+  Task(const Step& step, Machine& machine, std::shared_ptr<ChunkCache> cache = {}, Awaited awaited = {});
+
+  // Opens and checks the inputs, and writes nothing.
+  void prepare();
+  const Step& step() const { return step_; }
+  const Context& context() const { return context_; }
+  const Operation& operation() const { return operation_; }
+  const std::vector<DatasetSpec>& datasets() const { return results_.datasets(); }
+  // Stands for the inputs as they are now, and for the options that shape the result.
+  const std::string& recipe() const { return recipe_; }
+  std::filesystem::path checkpoint_path() const;
+
+  // Claims the output, and takes up a checkpoint if there is one.
+  void begin(bool may_replace);
+  // Computes all that is left, with an executor of its own.
+  void compute();
+  // The same in parts, for steps that share an input.
+  std::unique_ptr<Executor> start_executor() { return machine_.start(step_.settings, workload(), seconds_); }
+  std::unique_ptr<Executor> start_cpu_executor();
+  // Gives the executor's time to this task while `work` runs.
+  void with(Executor& executor, const std::function<void()>& work);
+  // Computes what is not done yet, as far as the horizon.
+  void advance(Executor& executor, Horizon horizon = {});
+  // Returns the checkpoint's name.
+  std::string save_to_stop() { return journal_->save_to_stop(); }
+  // Once the executor is gone.
+  void verify();
+  // Publishes the output, and returns the report. The time counts from `began`, by now(), or else from this task's
+  // making.
+  Json finish(std::optional<double> began, Attributes attributes = {});
+
+ private:
+  Workload workload() const;
+  std::unique_ptr<Executor> start_gpu_executor_if_possible();
+
+  const Step& step_;
+  Machine& machine_;
+  double made_ = now();
+  Traffic earlier_traffic_ = machine_.world().traffic();
+  Seconds seconds_;
+  Results results_;
+  Context context_;
+  Operation operation_;
+  std::string recipe_;
+  std::optional<Journal> journal_;
+  Json report_;
+};
+
+// Runs `work`. If a signal stops it, every task that has begun writes its checkpoint.
+void saving_on_stop(World& world, std::span<Task* const> tasks, const std::function<void()>& work);
+
+}  // namespace shardrun

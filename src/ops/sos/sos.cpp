@@ -1,0 +1,51 @@
+#include "kernels/sos.hpp"
+
+#include "ops/operations.hpp"
+#include "ops/reduce/line_statistics.hpp"
+
+namespace shardrun {
+namespace {
+
+void copy(Executor& executor, Journal& journal, const Input& input, const Target& target) {
+  Pass pass(executor, journal, input.shape(), Axis::all, {size_of(input.type()), size_of(input.type())});
+  pass.for_all_tiles([&](Worker& worker, const Tile& tile, Index) {
+    worker.store(target, tile.region, worker.load(input, tile.region, input.type()).data);
+  });
+}
+
+void sum_squares(Executor& executor, Journal& journal, const Input& input, const Target& target) {
+  // Sums of integers are exact either way, and the CPU finds those of narrow ones sooner without widening them.
+  const bool is_narrow =
+      !executor.on_gpu() && !is_float(input.type()) && size_of(input.type()) < 8 && input.columns() >= 32;
+  if (is_narrow || input.columns() > sos_max_width)
+    return write_line_statistics(executor, journal, input, Axis::along_rows, {Stat::sos}, {target});
+  const Type type = float_kernel_type(input.type());
+  Pass pass(executor, journal, input.shape(), Axis::along_rows,
+            {size_of(input.type()), Worker::load_bytes(input, type), size_of(target.spec.type), 1, sos_max_width});
+  pass.for_all_tiles([&](Worker& worker, const Tile& tile, Index) {
+    worker.backend().sos(worker.load(input, tile.region, type), !is_float(input.type()),
+                         worker.output(target, tile.lines.size()));
+    worker.store({&target, 1}, Region::flat(tile.lines));
+  });
+}
+
+}  // namespace
+
+Operation prepare_sos(Context& context) {
+  const Input& input = context.open_table();
+  const Type result_type = context.step.dtype.value_or(widest(input.value_type()));
+  std::vector targets{Target::of("sos", result_type, {input.rows()}, input.missing().declared)};
+  const Input* ids = nullptr;
+  if (!context.step.id.empty()) {
+    ids = &context.open_beside(input, context.step.id, "id", NanPolicy::propagate);
+    targets.push_back(Target::of("id", ids->type(), ids->shape(), ids->missing().declared));
+    if (ids->missing().declared && !is_float(ids->type())) targets.back().spec.fill_bits = ids->missing().bits;
+  }
+  return {[&input, ids, targets = context.results.declare(targets)](Executor& executor, Journal& journal) {
+    if (ids != nullptr) copy(executor, journal, *ids, targets.back());
+    sum_squares(executor, journal, input, targets.front());
+    return describe_array(targets.front());
+  }};
+}
+
+}  // namespace shardrun

@@ -1,6 +1,7 @@
 #include "array/delivery.hpp"
 
 #include "core/error.hpp"
+#include "core/strided_copy.hpp"
 #include "kernels/buffer.hpp"
 #include "kernels/cpu/simd.hpp"
 #include "kernels/output.hpp"
@@ -114,14 +115,22 @@ class Delivery {
           if (both.size() == 0) continue;
           const Range wanted = both.shifted(-columns.begin);
           const StridedView to = destination.from(i * step, run.place + both.begin - run.columns.begin, form_.type);
-          const StridedView from = StridedView{buffer_.data(), region.columns, 1}.from(0, wanted.begin, form_.type);
-          is_ready ? copy_matrix(from, to, region.rows, wanted.size(), form_.type) : spread(region, wanted, to);
+          is_ready ? copy(region, wanted, to) : spread(region, wanted, to);
         }
       }
     }
   }
 
-  // Copies some columns of the buffer to their places, in loops along the longer side.
+  // Copies some columns of the buffer to their places.
+  void copy(const Region& region, Range columns, StridedView destination) const {
+    const Index bytes = size_of(form_.type);
+    StridedCopy block{columns.begin * bytes, destination.first, bytes};
+    block.repeat({columns.size(), bytes, destination.column_step * bytes});
+    block.repeat({region.rows, region.columns * bytes, destination.row_step * bytes});
+    block.copy_from(buffer_.data());
+  }
+
+  // The same with a conversion, in loops along the longer side.
   void spread(const Region& region, Range columns, StridedView destination) const {
     const bool down =
         columns.size() < std::min<Index>(region.rows, 16) || (destination.row_step == 1 && region.rows >= 16);

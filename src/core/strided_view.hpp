@@ -17,7 +17,4 @@ struct StridedView {
   StridedView transposed() const { return {first, column_step, row_step}; }
 };
 
-// The neighbours of `from` are those along its rows.
-void copy_matrix(StridedView from, StridedView to, Index rows, Index columns, Type type);
-
 }  // namespace shardrun

@@ -7,7 +7,8 @@
 #include <memory>
 #include <vector>
 
-#include "storage/strided_copy.hpp"
+#include "core/strided_copy.hpp"
+#include "storage/file.hpp"
 #include "storage/workspace.hpp"
 
 namespace shardrun {

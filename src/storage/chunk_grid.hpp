@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/box.hpp"
-#include "storage/strided_copy.hpp"
+#include "core/strided_copy.hpp"
 
 namespace shardrun {
 

@@ -4,8 +4,8 @@
 
 #include "core/box.hpp"
 #include "core/error.hpp"
+#include "core/strided_copy.hpp"
 #include "kernels/cpu/simd.hpp"
-#include "storage/strided_copy.hpp"
 
 namespace shardrun {
 namespace {

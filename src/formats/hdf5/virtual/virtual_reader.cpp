@@ -13,14 +13,6 @@ constexpr Index piece_values = 1 << 15;
 // Reading past a gap of this many bytes costs about as much as another read.
 constexpr Index cheap_gap_bytes = 4096;
 
-// Copies runs of `columns` values whose starts lie some values apart on each side.
-void copy_runs(const std::byte* from, Index from_step, std::byte* to, Index to_step, Index rows, Index columns,
-               Index value_bytes) {
-  StridedCopy block{0, to, columns * value_bytes};
-  block.repeat({rows, from_step * value_bytes, to_step * value_bytes});
-  block.copy_from(from);
-}
-
 // Floats are rounded, as the library does. Where it would clamp or truncate, this returns the offset of the value.
 template <class From, class To>
 Index convert(const From* from, To* to, Index count) {
@@ -141,8 +133,10 @@ class VirtualReader::Transfer {
       read_source_(Region::flat(stretch), room(with_gaps_));
       const Range ordinals = from.ordinals_within(stretch);
       from.for_each_region(ordinals, [&](const Region& places, Index ordinal) {
-        copy_runs(with_gaps_.data() + (places.first - first) * bytes, places.stride, to + (ordinal - run.begin) * bytes,
-                  places.columns, places.rows, places.columns, bytes);
+        const Index row_bytes = places.columns * bytes;
+        StridedCopy::of_runs(to + (ordinal - run.begin) * bytes, row_bytes,
+                             {places.rows, places.stride * bytes, row_bytes})
+            .copy_from(with_gaps_.data() + (places.first - first) * bytes);
       });
       next = ordinals.end;
     }
@@ -175,9 +169,10 @@ class VirtualReader::Transfer {
                                ordinal + (ordinals.is_one_run() ? ordinals.size() - done
                                                                 : ordinals.columns - done % ordinals.columns))};
       route_->to.for_each_region(run, [&](const Region& places, Index first) {
-        copy_runs(from + (done + first - ordinal) * value_bytes_, places.columns,
-                  to_ + offset_of(places.first) * value_bytes_, places.stride, places.rows, places.columns,
-                  value_bytes_);
+        const Index row_bytes = places.columns * value_bytes_;
+        StridedCopy::of_runs(to_ + offset_of(places.first) * value_bytes_, row_bytes,
+                             {places.rows, row_bytes, places.stride * value_bytes_})
+            .copy_from(from + (done + first - ordinal) * value_bytes_);
       });
       done += run.size();
     }

@@ -26,8 +26,8 @@ struct Fault {
 // What an output holds where a value is missing. Every NaN that is written has this pattern too.
 template <class T>
 SHARDRUN_HD T fill_value() {
-  if constexpr (std::is_same_v<T, Half>) {
-    return same_bits<Half>(std::uint16_t{0x7e00});
+  if constexpr (is_half_v<T>) {
+    return same_bits<T>(std::uint16_t{std::is_same_v<T, Half> ? 0x7e00 : 0x7fc0});
   } else if constexpr (is_float_v<T>) {
     return std::numeric_limits<T>::quiet_NaN();
   } else {
@@ -104,8 +104,10 @@ struct Output {
  private:
   // These take a copy: a pointer would move a GPU kernel's parameters to slow memory.
   SHARDRUN_RARE static void put_narrowed(Output out, Index at, double value) {
-    if (is_float(out.type)) {
-      out.type == Type::f32 ? out.put_float<float>(at, value) : out.put_float<Half>(at, value);
+    if (out.type == Type::f32) {
+      out.put_float<float>(at, value);
+    } else if (is_half(out.type)) {
+      out.type == Type::f16 ? out.put_float<Half>(at, value) : out.put_float<Bfloat16>(at, value);
     } else if (std::abs(value) > 0x1p64) {
       out.refuse(at);
     } else if (value != std::trunc(value)) {

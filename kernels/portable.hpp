@@ -37,9 +37,17 @@ inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 SHARDRUN_HD constexpr Index ceil_div(Index count, Index step) { return (count + step - 1) / step; }
 SHARDRUN_HD constexpr Index round_up(Index count, Index step) { return ceil_div(count, step) * step; }
 
+template <class To, class From>
+SHARDRUN_HD To same_bits(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(static_cast<void*>(&to), &from, sizeof(To));
+  return to;
+}
+
 template <class T>
 SHARDRUN_HD bool is_finite(T value) {
-  static_assert(!std::is_class_v<T>, "widen a float16 first");
+  static_assert(!std::is_class_v<T>, "widen a 16-bit float first");
   if constexpr (std::is_floating_point_v<T>) return std::abs(value) <= std::numeric_limits<T>::max();
   return true;
 }

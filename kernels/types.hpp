@@ -5,7 +5,7 @@
 #include <string_view>
 #include <type_traits>
 
-#include "kernels/portable.hpp"
+#include "kernels/bfloat16.hpp"
 
 #ifdef __CUDACC__
 #include <cuda_fp16.h>
@@ -13,25 +13,32 @@
 
 namespace shardrun {
 
-enum class Type : std::uint8_t { i8, i16, i32, i64, u8, u16, u32, u64, f16, f32, f64 };
+// Checkpoints store these numbers, so a new type goes last.
+enum class Type : std::uint8_t { i8, i16, i32, i64, u8, u16, u32, u64, f16, f32, f64, bf16 };
 
-inline constexpr std::array<std::string_view, 11> type_names{
-    "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float16", "float32", "float64"};
+inline constexpr std::array<std::string_view, 12> type_names{"int8",    "int16",   "int32",   "int64",
+                                                             "uint8",   "uint16",  "uint32",  "uint64",
+                                                             "float16", "float32", "float64", "bfloat16"};
 
 constexpr std::string_view name_of(Type type) { return type_names.at(static_cast<std::size_t>(type)); }
 SHARDRUN_HD constexpr bool is_float(Type type) { return type >= Type::f16; }
 SHARDRUN_HD constexpr bool is_unsigned(Type type) { return type >= Type::u8 && type <= Type::u64; }
-SHARDRUN_HD constexpr Index size_of(Type type) { return Index{is_float(type) ? 2 : 1} << (static_cast<int>(type) % 4); }
+SHARDRUN_HD constexpr bool is_half(Type type) { return type == Type::f16 || type == Type::bf16; }
+SHARDRUN_HD constexpr Index size_of(Type type) {
+  return is_half(type) ? 2 : Index{is_float(type) ? 2 : 1} << (static_cast<int>(type) % 4);
+}
 
-// The smallest type of `family` (i8, u8 or f16) with at least `bytes` bytes, or else its largest.
+// The smallest type of `family` (i8, u8, f16 or bf16) with at least `bytes` bytes, or else its largest.
 constexpr Type sized(Type family, Index bytes) {
-  while (size_of(family) < std::min<Index>(bytes, 8)) family = static_cast<Type>(static_cast<int>(family) + 1);
+  while (size_of(family) < std::min<Index>(bytes, 8))
+    family = is_half(family) ? Type::f32 : static_cast<Type>(static_cast<int>(family) + 1);
   return family;
 }
 
-// NumPy's result type.
+// NumPy's result type. Neither 16-bit float holds the other, so together they give float32.
 constexpr Type promote(Type a, Type b) {
   if (a < b) std::swap(a, b);
+  if (a == Type::bf16 && b == Type::f16) return Type::f32;
   if (is_float(a)) return sized(a, is_float(b) ? size_of(b) : 2 * size_of(b));
   if (is_unsigned(a) == is_unsigned(b)) return a;
   return a == Type::u64 ? Type::f64 : sized(b, 2 * size_of(a));
@@ -56,23 +63,18 @@ using Half = _Float16;
 template <class T>
 inline constexpr bool is_float_v = !std::is_integral_v<T>;
 
+template <class T>
+inline constexpr bool is_half_v = is_float_v<T> && sizeof(T) == 2;
+
 // The narrowest C++ type with arithmetic that holds T.
 template <class T>
-using Arithmetic = std::conditional_t<std::is_same_v<T, Half>, float, T>;
+using Arithmetic = std::conditional_t<is_half_v<T>, float, T>;
 
 // The unsigned integer of T's size.
 template <class T>
 using Bits = std::conditional_t<
     sizeof(T) == 8, std::uint64_t,
     std::conditional_t<sizeof(T) == 4, std::uint32_t, std::conditional_t<sizeof(T) == 2, std::uint16_t, std::uint8_t>>>;
-
-template <class To, class From>
-SHARDRUN_HD To same_bits(const From& from) {
-  static_assert(sizeof(To) == sizeof(From));
-  To to;
-  memcpy(static_cast<void*>(&to), &from, sizeof(To));
-  return to;
-}
 
 template <class T>
 SHARDRUN_HD Bits<T> bits_of(T value) {
@@ -95,6 +97,7 @@ SHARDRUN_HD auto with_type(Type type, Visit&& visit) {
     case Type::u32: return visit(std::uint32_t{});
     case Type::u64: return visit(std::uint64_t{});
     case Type::f16: return visit(Half{});
+    case Type::bf16: return visit(Bfloat16{});
     case Type::f32: return visit(float{});
     default: return visit(double{});
   }

@@ -107,11 +107,11 @@ def tensor_file(data_bytes: int, **tensors: tuple[str, list[Any], list[int]]) ->
     return struct.pack("<Q", len(header)) + header + bytes(data_bytes)
 
 
-def test_bfloat16_is_refused_by_name(shardrun: Runner) -> None:
-    write(shardrun, "m.safetensors", tensor_file(16, w=("BF16", [2, 2], [0, 8]), b=("F32", [2], [8, 16])))
-    shardrun.refuse("reduce m.safetensors:/w", "m.safetensors:/w", "bfloat16")
+def test_float8_is_refused_by_name(shardrun: Runner) -> None:
+    write(shardrun, "m.safetensors", tensor_file(16, w=("F8_E4M3", [2, 4], [0, 8]), b=("F32", [2], [8, 16])))
+    shardrun.refuse("reduce m.safetensors:/w", "m.safetensors:/w", "F8_E4M3")
     assert shardrun.report("reduce m.safetensors:/b")["result"]["count"] == 2
-    assert listing(shardrun, "m.safetensors")["m.safetensors:/w"]["dtype"] == "bfloat16"
+    assert listing(shardrun, "m.safetensors")["m.safetensors:/w"]["dtype"] == "'F8_E4M3'"
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ class CpuBackend final : public BackendOn<cpu::Loops> {
   }
 
   Type statistics_type(Type stored, Needs needs, bool down_columns) const override {
-    const bool takes_stored = stored != Type::f16 && (!down_columns || cpu::ColumnLanes::serves(stored, needs));
+    const bool takes_stored = !is_half(stored) && (!down_columns || cpu::ColumnLanes::serves(stored, needs));
     return takes_stored ? stored : float_kernel_type(stored);
   }
 

@@ -36,9 +36,19 @@ void widen_halves(const Half* from, float* to, Index count) { std::copy_n(from, 
 void narrow_floats(const float* from, Half* to, Index count) { std::copy_n(from, count, to); }
 #endif
 
-bool try_add_to_halves(const float* left, const float* right, Half* to, Index count) {
+template <class From, class To>
+void cast_all(const From* __restrict from, To* __restrict to, Index count) {
+  with_simd([=](auto) {
+    for (Index i = 0; i < count; ++i) to[i] = static_cast<To>(from[i]);
+  });
+}
+
+void narrow_floats(const float* from, Bfloat16* to, Index count) { cast_all(from, to, count); }
+
+template <class To>
+bool try_add_to_halves(const float* left, const float* right, To* to, Index count) {
   constexpr Index step = 1024;
-  constexpr float overflows = 65520;
+  constexpr float overflows = std::is_same_v<To, Half> ? 65520 : 0x1.ffp127F;
   std::uint32_t unusual = 0;
   for (Index first = 0; first < count && unusual == 0; first += step) {
     const Index size = std::min(step, count - first);
@@ -48,10 +58,10 @@ bool try_add_to_halves(const float* left, const float* right, Half* to, Index co
       for (Index i = 0; i < size; ++i) {
         float sum = left[first + i];
         const float error = add_with_error(sum, right[first + i]);
-        // Rounding to odd here makes the rounding to float16 the only one that counts.
+        // Rounding to odd here makes the rounding to 16 bits the only one that counts.
         const std::uint32_t towards_zero = bits_of(sum) - ((bits_of(sum) ^ bits_of(error)) >> 31);
         sums[i] = error == 0 ? sum : same_bits<float>(towards_zero | 1);
-        found |= std::abs(sum) < overflows ? 0 : 1;
+        found |= std::abs(sum + error) < overflows ? 0 : 1;  // the error is NaN if finding it overflowed
       }
       unusual = found;
     });
@@ -86,8 +96,9 @@ bool try_add_integers(const View& left, const View& right, const Output& out) {
 }  // namespace
 
 std::optional<View> try_widen_halves(const View& tile, const Output& out) {
-  if (tile.type != Type::f16 || out.type != Type::f32 || !converts_halves()) return {};
-  widen_halves(tile.as<Half>(), out.as<float>(), tile.size());
+  if (!is_half(tile.type) || out.type != Type::f32 || !converts_halves()) return {};
+  tile.type == Type::f16 ? widen_halves(tile.as<Half>(), out.as<float>(), tile.size())
+                         : cast_all(tile.as<Bfloat16>(), out.as<float>(), tile.size());
   if (!tile.missing.declared) return View{out.data, out.type, tile.rows, tile.columns};
   const auto mark = Missing::reserved_nan<float>();
   with_simd([tile, out, mark](auto) {
@@ -103,6 +114,8 @@ std::optional<View> try_widen_halves(const View& tile, const Output& out) {
 bool try_add(const View& left, const View& right, const Output& out) {
   if (left.type == Type::f32 && out.type == Type::f16 && converts_halves())
     return try_add_to_halves(left.as<float>(), right.as<float>(), out.as<Half>(), left.size());
+  if (left.type == Type::f32 && out.type == Type::bf16)
+    return try_add_to_halves(left.as<float>(), right.as<float>(), out.as<Bfloat16>(), left.size());
   if (is_float(left.type)) return false;
   return with_type(out.type, [&]<class To>(To) {
     if constexpr (is_float_v<To>) {

@@ -55,7 +55,7 @@ class KmeansKernels {
   virtual void assign(const Batch& batch, const Model& model, const ClusterSums& sums) = 0;
   // Moves centroids to the means of their rows. That of a cluster with no weight stays.
   virtual void update(const ClusterSums& sums, const Model& model, Labels labels) = 0;
-  // Fills batch.distances; with anything where there is no label. On a GPU the rows may be float16.
+  // Fills batch.distances; with anything where there is no label. On a GPU the rows may be 16-bit floats.
   virtual void distances(const Batch& batch, const Model& model) = 0;
   virtual void score(const Batch& batch, Index first_row, Score kind, Random random, double* scores) = 0;
   // Writes the Euclidean distances, with the metric's scale undone.

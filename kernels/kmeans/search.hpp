@@ -61,7 +61,7 @@ SHARDRUN_HD inline float rival_threshold(float reach, float centroid_error, floa
   return reach < 0 ? -std::numeric_limits<float>::infinity() : square + 0x1p-17F * (square + row_norm);
 }
 
-// Codes of centroids come in whole cells. Rows may be float16 on a GPU.
+// Codes of centroids come in whole cells. Rows may be 16-bit floats on a GPU.
 class SearchKernels {
  public:
   virtual ~SearchKernels() = default;

@@ -70,9 +70,9 @@ struct Packing::Rules {
                                                       : (least > Limits::lowest() ? Limits::lowest() : Limits::max())));
   }
 
-  // Compares as the value does. Compilers do not vectorise float16, so integers stand for it, with NaN at both ends.
+  // Compares as the value does. Integers, which compilers vectorise, stand for 16-bit floats, with NaN at both ends.
   static auto rank(Word word) {
-    if constexpr (std::is_same_v<T, Half>) {
+    if constexpr (is_half_v<T>) {
       const auto size = static_cast<std::int16_t>(word & 0x7fff);
       return static_cast<std::int16_t>(word >> 15 != 0 ? -size : size);
     } else {
@@ -137,7 +137,7 @@ struct Packing::Rules {
       if (mark.declared) unify(packing, mark, own, size);
       if (!packing.scaled_) continue;
       alignas(64) T stored[step];
-      std::memcpy(stored, own, size * sizeof(T));
+      std::memcpy(static_cast<void*>(stored), own, size * sizeof(T));
       const Index at = scale(packing, mark, stored, size, reinterpret_cast<double*>(values) + first);
       if (at != no_index) overflow = first + at;
     }

@@ -72,7 +72,7 @@ void KeptRows::set_conditioning(Conditioning conditioning) {
 
 bool KeptRows::is_ready(Halves halves) const {
   const bool is_taken =
-      type_ == source_.working_type || (type_ == Type::f16 && halves == Halves::take && executor_.on_gpu());
+      type_ == source_.working_type || (is_half(type_) && halves == Halves::take && executor_.on_gpu());
   return is_conditioned() || (is_taken && !conditioning_.changes_rows());
 }
 
@@ -84,7 +84,7 @@ Batch KeptRows::widened(Worker& worker, Batch batch) const {
 }
 
 Batch KeptRows::made_ready(Worker& worker, Batch batch, Halves halves) const {
-  const bool is_half_on_gpu = batch.rows.type == Type::f16 && executor_.on_gpu();
+  const bool is_half_on_gpu = is_half(batch.rows.type) && executor_.on_gpu();
   if (!is_half_on_gpu || (halves == Halves::widen && !conditioning_.changes_rows())) batch = widened(worker, batch);
   if (!conditioning_.changes_rows()) return batch;
   void* to = worker.scratch(slot::working_rows, batch.rows.size() * size_of(source_.working_type));

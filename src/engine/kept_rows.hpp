@@ -55,7 +55,7 @@ struct RowSource {
   Type stored_type() const { return size_of(input.type()) == 8 ? Type::f64 : input.type(); }
 };
 
-// Whether a visit can work on float16 rows, which spares a GPU the widening.
+// Whether a visit can work on rows of 16-bit floats, which spares a GPU the widening.
 enum class Halves : bool { widen, take };
 
 class KeptRows {

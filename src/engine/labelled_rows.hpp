@@ -47,10 +47,10 @@ class LabelledRows {
   void relabel(bool fresh, Halves halves, const Visit& visit) {
     pass({.labels = fresh ? Labels::replace : Labels::update, .halves = halves}, visit);
   }
-  // Visits this rank's slots of some mini-batches. The rows may be float16 on a GPU.
+  // Visits this rank's slots of some mini-batches. The rows may be 16-bit floats on a GPU.
   void read_slots(const Batching& batching, Range batches, const SlotVisit& visit);
 
-  // A tile of any rank's rows, without labels. It may be float16 on a GPU.
+  // A tile of any rank's rows, without labels. It may be 16-bit floats on a GPU.
   Batch unlabelled(Worker& worker, Range rows) { return rows_.fetch(worker, rows, Halves::take); }
   // The labels and distances of a tile that is on the device.
   Batch labels_of(Worker& worker, Range rows) { return open(worker, rows, {.needs_values = false}); }

@@ -1,4 +1,4 @@
-// How the CPU's statistics see a value of any stored type but float16.
+// How the CPU's statistics see a value of any stored type but the 16-bit floats.
 #pragma once
 
 #include "kernels/cpu/simd.hpp"
@@ -35,7 +35,7 @@ struct Presence {
 template <class Visit>
 void with_presence(const View& tile, Visit visit) {
   with_type(tile.type, [&]<class T>(T) {
-    if constexpr (!std::is_same_v<T, Half>) {
+    if constexpr (!is_half_v<T>) {
       const auto absent = static_cast<Bits<T>>(tile.missing.bits);
       tile.missing.declared ? visit(Presence<T, true>{absent}) : visit(Presence<T, false>{absent});
     }

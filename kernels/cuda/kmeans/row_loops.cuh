@@ -62,6 +62,7 @@ struct RowLoops {
 
   template <class Visit>
   static void with_row_type(Type type, Visit visit) {
+    if (type == Type::bf16) return visit(Bfloat16{});
     type == Type::f16 ? visit(Half{}) : with_float_type(type, visit);
   }
 

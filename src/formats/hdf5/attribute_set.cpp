@@ -69,7 +69,8 @@ std::optional<AttributeNumbers> AttributeSet::numbers(const std::string& name) c
     return numbers;
   }
   if (kind != H5T_INTEGER && kind != H5T_FLOAT && kind != H5T_ENUM) return {};
-  const Type family = kind == H5T_FLOAT ? Type::f16 : (H5Tget_sign(type) == H5T_SGN_NONE ? Type::u8 : Type::i8);
+  const Type family =
+      kind == H5T_FLOAT ? float_family(type) : (H5Tget_sign(type) == H5T_SGN_NONE ? Type::u8 : Type::i8);
   numbers.type = sized(family, static_cast<Index>(H5Tget_size(type)));
   numbers.is_enum = kind == H5T_ENUM;
   numbers.values.resize(count_in(attribute));

@@ -65,7 +65,7 @@ std::optional<Element> element_of(hid_t stored_type, const std::string& member) 
   if (!member.empty()) return member_of(stored_type, member);
   const std::size_t size = H5Tget_size(stored_type);
   switch (H5Tget_class(stored_type)) {
-    case H5T_FLOAT: return number_of(stored_type, Type::f16);
+    case H5T_FLOAT: return number_of(stored_type, float_family(stored_type));
     case H5T_ARRAY: return array_of(stored_type);
     case H5T_INTEGER:
       if (H5Tget_precision(stored_type) > 64) return {};

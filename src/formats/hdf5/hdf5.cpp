@@ -44,11 +44,12 @@ void throw_failure() {
 }
 
 Handle native_type(Type type) {
-  if (type == Type::f16) {
+  if (is_half(type)) {
+    const std::size_t fraction_bits = type == Type::f16 ? 10 : 7;
     Handle half(H5Tcopy(H5T_NATIVE_FLOAT));
-    check(H5Tset_fields(half, 15, 10, 5, 0, 10));
+    check(H5Tset_fields(half, 15, fraction_bits, 15 - fraction_bits, 0, fraction_bits));
     check(H5Tset_size(half, 2));
-    check(H5Tset_ebias(half, 15));
+    check(H5Tset_ebias(half, type == Type::f16 ? 15 : 127));
     return half;
   }
   if (is_float(type)) return Handle(H5Tcopy(type == Type::f32 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE));
@@ -56,6 +57,8 @@ Handle native_type(Type type) {
                          H5T_NATIVE_UINT8, H5T_NATIVE_UINT16, H5T_NATIVE_UINT32, H5T_NATIVE_UINT64};
   return Handle(H5Tcopy(types.at(static_cast<std::size_t>(type))));
 }
+
+Type float_family(hid_t type) { return H5Tget_ebias(type) == 127 ? Type::bf16 : Type::f16; }
 
 Handle make_space(const Shape& shape) {
   const std::vector<hsize_t> extent = to_sizes(shape);

@@ -62,6 +62,8 @@ class Handle {
 };
 
 Handle native_type(Type type);
+// The family of a float type, for sized(): bf16 if it has the exponent of a float32, or else f16.
+Type float_family(hid_t type);
 Handle make_space(const Shape& shape);
 
 // Of an attribute whose strings have variable length.

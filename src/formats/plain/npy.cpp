@@ -14,8 +14,8 @@ constexpr int max_nesting = 32;
 
 // `code` is NumPy's, without the byte order.
 std::optional<Type> type_of(std::string_view code) {
-  static constexpr std::array<std::string_view, type_names.size()> codes{"i1", "i2", "i4", "i8", "u1", "u2",
-                                                                         "u4", "u8", "f2", "f4", "f8"};
+  static constexpr std::array<std::string_view, 11> codes{"i1", "i2", "i4", "i8", "u1", "u2",
+                                                          "u4", "u8", "f2", "f4", "f8"};
   const auto* found = std::ranges::find(codes, code == "b1" ? "u1" : code);
   return found == codes.end() ? std::nullopt : std::optional(static_cast<Type>(found - codes.begin()));
 }
@@ -24,8 +24,8 @@ Error unreadable_type(const std::string& name, std::string_view code) {
   std::string what = fmt::format("values of type '{}'", printable_line(code.substr(0, 16)));
   if (code.starts_with('O')) what = "Python objects";
   if (code.starts_with('c')) what = "complex numbers";
-  if (code == "V2") what = "raw pairs of bytes, which is how NumPy saves bfloat16";
-  return bad_input("{} holds {}; save an array of integers, bool, float16, float32 or float64", name, what);
+  if (code == "V2") what = "raw pairs of bytes, without the byte order that marks ml_dtypes' bfloat16";
+  return bad_input("{} holds {}; save an array of integers, bool, float16, bfloat16, float32 or float64", name, what);
 }
 
 std::string utf8_of_latin1(std::string_view text) {
@@ -119,8 +119,10 @@ class DictParser {
   std::string type_code(NpyField& field) {
     std::string code = string();
     field.is_swapped = code.starts_with(is_big_endian_host ? '<' : '>');
+    // NumPy gives raw bytes no byte order. Only ml_dtypes' bfloat16 is saved with one.
+    const bool is_bfloat16 = code == "<V2" || code == ">V2";
     if (code.find_first_of("<>|=") == 0) code.erase(0, 1);
-    field.type = type_of(code);
+    field.type = is_bfloat16 ? Type::bf16 : type_of(code);
     return code;
   }
 

@@ -43,11 +43,11 @@ std::optional<Shape> counts_in(const json& tensor, const char* key) {
 }
 
 void set_type(Variable& variable, const std::string& code) {
-  static constexpr std::array<std::string_view, type_names.size()> codes{"I8",  "I16", "I32", "I64", "U8", "U16",
-                                                                         "U32", "U64", "F16", "F32", "F64"};
+  static constexpr std::array<std::string_view, type_names.size()> codes{"I8",  "I16", "I32", "I64", "U8",  "U16",
+                                                                         "U32", "U64", "F16", "F32", "F64", "BF16"};
   const auto* found = std::ranges::find(codes, code == "BOOL" ? std::string_view("U8") : code);
   if (found == codes.end()) {
-    variable.unsupported_type = code == "BF16" ? "bfloat16" : fmt::format("'{}'", printable_line(code.substr(0, 16)));
+    variable.unsupported_type = fmt::format("'{}'", printable_line(code.substr(0, 16)));
   } else {
     variable.values.type = static_cast<Type>(found - codes.begin());
   }

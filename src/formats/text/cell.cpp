@@ -47,7 +47,7 @@ Cell prepare_for_integer(Cell cell, std::string_view text) {
 Cell prepare_for_narrow_float(Type type, Cell cell, std::string_view text) {
   const double value = cell.as_real();
   if (cell.bits % (1U << 28) != 0 || !is_finite(value)) return cell;
-  if (value == (type == Type::f32 ? static_cast<float>(value) : static_cast<float>(static_cast<Half>(value))))
+  if (with_type(type, [&]<class T>(T) { return is_float_v<T> && static_cast<double>(static_cast<T>(value)) == value; }))
     return cell;
   const auto [below, above] = bracket(text);
   if (below < std::abs(value)) --cell.bits;

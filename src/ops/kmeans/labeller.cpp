@@ -91,7 +91,7 @@ void Labeller::index(Executor& executor) {
 
 Footprint Labeller::footprint(Executor& executor, Index columns, Index k, int labels_per_row) {
   const Space space = sketched_space(executor, {.columns = columns}, k);
-  // A GPU's filter needs float16 rows widened.
+  // A GPU's filter needs 16-bit floats widened.
   const Index filtering = space.sketch_row_bytes + (executor.on_gpu() ? 4 * columns + assign_scratch_per_row : 0);
   Footprint footprint{.rows = {.scratch_row_bytes = filtering}, .model_bytes = Centroids::bytes(executor, space, k)};
   if (!uses_codes(executor, columns, k, labels_per_row)) return footprint;
@@ -118,7 +118,7 @@ void Labeller::label(Worker& worker, const Batch& batch) const {
 void Labeller::filter(Worker& worker, Batch batch) const {
   Backend& backend = worker.backend();
   const Batch as_given = batch;
-  if (batch.rows.type == Type::f16) {
+  if (is_half(batch.rows.type)) {
     batch.rows = backend.convert(
         batch.rows, {worker.scratch<float>(slot::widened_rows, batch.rows.size()), worker.fault_word(), Type::f32});
   }

@@ -20,7 +20,7 @@ class Labeller {
   // Of the centroids and the labeller together.
   static Footprint footprint(Executor& executor, Index columns, Index k, int labels_per_row = 1);
 
-  // Fills the batch's labels and distances. The rows may be float16 on a GPU. Threads may call at once.
+  // Fills the batch's labels and distances. The rows may be 16-bit floats on a GPU. Threads may call at once.
   void label(Worker& worker, const Batch& batch) const;
 
  private:

@@ -2,6 +2,8 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
+#include "formats/lookup.hpp"
+
 namespace shardrun {
 namespace {
 
@@ -50,7 +52,8 @@ PackedList<Part> catalog(const InputText& text, ReadOptions options, const Opene
 
   const auto open = [&](const std::string& file) {
     try {
-      return shares_sources ? Part::begin(file, text.path, options, cache) : Part::of(file, text.path, options, cache);
+      return shares_sources ? Part::begin(*open_container(file), text.path, options, cache)
+                            : Part::of(file, text.path, options, cache);
     } catch (const AbsentDataset& cause) {
       if (files.size() == 1) throw;
       throw bad_input("{}; --skip-absent passes over the files that lack it", cause.what());

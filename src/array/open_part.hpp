@@ -2,7 +2,6 @@
 #pragma once
 
 #include "array/part.hpp"
-#include "formats/array_reader.hpp"
 
 namespace shardrun {
 

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "array/packing.hpp"
-#include "formats/hdf5/dataset.hpp"
+#include "formats/format.hpp"
 #include "storage/file_status.hpp"
-#include "storage/opener_pool.hpp"
 
 namespace shardrun {
 
@@ -19,20 +18,13 @@ struct ReadOptions {
   Inspection inspection;
 };
 
-struct Part {
-  std::string file;
-  std::string path;
-  Shape shape;               // as the user sees it
-  bool is_reversed = false;  // the file has the axes in the opposite order, as in MATLAB and Fortran
-  bool is_skipped = false;   // the file lacks the data set, and counts as having no rows
-  StoredArray stored;
-  std::optional<StoredArray> mask;  // true where a value is missing
+struct Part : DescribedArray {
   Packing packing;
 
   static Part of(const std::string& file, const std::string& path, const ReadOptions& options, ChunkCache& cache);
+  static Part of(const Container& container, const std::string& path, const ReadOptions& options, ChunkCache& cache);
   // The same in two halves, so that a pool of openers can share the opening of many virtual sources.
-  static Part begin(const std::string& file, const std::string& path, const ReadOptions& options, ChunkCache& cache);
-  bool awaits_sources() const { return stored.layout.has_value(); }
+  static Part begin(const Container& container, const std::string& path, const ReadOptions& options, ChunkCache& cache);
   void open_sources(const ReadOptions& options, const OpenerPool& openers, ChunkCache& cache);
   // The last step of opening. From here on, the part's conventions are those that apply.
   void settle_packing(const ReadOptions& options);
@@ -44,7 +36,6 @@ struct Part {
   // How many values lie beyond the stored ones, and are missing for that reason.
   Index padding() const { return std::max<Index>(count_of(shape) - count_of(stored.shape), 0); }
 
-  std::string name() const { return file + ":" + path; }
   Index rows() const { return rows_of(shape); }
   Index columns() const { return columns_of(shape); }
 
@@ -60,7 +51,8 @@ struct Part {
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(file, path, shape, is_reversed, is_skipped, stored, mask, packing);
+    DescribedArray::serialize(archive);
+    archive(packing);
   }
 };
 

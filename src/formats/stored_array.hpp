@@ -5,6 +5,7 @@
 #include "formats/chunked_array.hpp"
 #include "formats/conventions.hpp"
 #include "formats/hdf5/virtual/virtual_layout.hpp"
+#include "formats/stored_axis.hpp"
 #include "storage/input_file.hpp"
 #include "storage/plain_array.hpp"
 
@@ -55,8 +56,9 @@ struct VirtualView {
 };
 
 struct StoredArray {
-  std::string file;  // as it was named
-  std::string path;  // with any #member
+  std::string format;  // the name of the InputFormat that reads it
+  std::string file;    // as it was named
+  std::string path;    // with any #member
   // The named file, those that its links lead through, the one that holds the data set, and then its raw storage.
   std::vector<InputFile> files;
   Index holder = 0;
@@ -65,10 +67,10 @@ struct StoredArray {
   Type type = Type::f64;
   Conventions conventions;
   ChunkFacts chunks;
-  bool is_hdf5 = true;
-  std::vector<std::string> dimension_names;  // in a file that is not HDF5
+  std::vector<StoredAxis> axes;  // unless its format reads them on demand; ask axes_of()
+  std::string details;           // whatever else its format needs to read it, from to_bytes()
 
-  // With either of these, the values are read without HDF5.
+  // With either of these, a data set is read without the HDF5 library.
   std::optional<PlainArray> plain;
   std::optional<ChunkedArray> chunked;
 
@@ -87,7 +89,7 @@ struct StoredArray {
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(file, path, files, holder, shape, element_axes, type, conventions, chunks, is_hdf5, dimension_names, plain,
+    archive(format, file, path, files, holder, shape, element_axes, type, conventions, chunks, axes, details, plain,
             chunked, layout, views, sources);
   }
 };

@@ -4,8 +4,8 @@
 
 #include "core/error.hpp"
 #include "core/json.hpp"
+#include "formats/format.hpp"
 #include "formats/hdf5/format_version.hpp"
-#include "formats/listing.hpp"
 
 namespace shardrun::report {
 namespace {

@@ -8,10 +8,10 @@
 #include <boost/endian/conversion.hpp>
 #include <memory>
 
-#include "formats/hdf5/hdf5.hpp"
 #include "kernels/cpu/simd.hpp"
+#include "storage/failure.hpp"
 
-namespace shardrun::h5 {
+namespace shardrun {
 namespace {
 
 template <class Context, class Free>
@@ -112,4 +112,4 @@ Bytes verify_fletcher32(Bytes from) {
   return data;
 }
 
-}  // namespace shardrun::h5
+}  // namespace shardrun

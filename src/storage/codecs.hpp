@@ -1,11 +1,11 @@
-// Undoes the common filters without HDF5, and so on many threads. Damaged input throws an h5::Failure.
+// Decompression and checksums for chunks. Threads may call at once. Damaged input throws a Failure.
 #pragma once
 
 #include <span>
 
 #include "kernels/portable.hpp"
 
-namespace shardrun::h5 {
+namespace shardrun {
 
 using Bytes = std::span<const std::byte>;
 
@@ -20,4 +20,4 @@ void unshuffle(Bytes from, Index element_bytes, std::byte* to);
 // Returns the bytes before the checksum.
 Bytes verify_fletcher32(Bytes from);
 
-}  // namespace shardrun::h5
+}  // namespace shardrun

@@ -24,7 +24,7 @@ std::optional<Attribute> read_attribute(hid_t attribute) {
 
 Attributes read_attributes(const std::string& file) {
   const auto held = h5::lock();
-  return h5::naming_failures(file, [&] {
+  return naming_failures(file, [&] {
     const h5::OpenFile opened(file);
     const h5::AttributeSet root(opened.id());
     Attributes attributes;

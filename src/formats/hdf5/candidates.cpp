@@ -2,14 +2,13 @@
 
 #include <set>
 
-#include "formats/hdf5/element.hpp"
 #include "formats/hdf5/netcdf.hpp"
 
 namespace shardrun::h5 {
 namespace {
 
 struct Search {
-  const std::function<void(const std::string&, const DataObject&)>& visit;
+  const CandidateVisitor& visit;
   std::set<Index> seen_groups;  // by address, since hard links may form a circle
   std::vector<Unreadable> unreadable;
 
@@ -46,18 +45,18 @@ struct Search {
 
   void offer(const DataObject& object, const std::string& path) const {
     if (is_bare_dimension(object.attributes)) return;
-    if (element_of(object.type, "")) visit(path, object);
+    if (const auto element = element_of(object.type, "")) visit(path, object, *element);
     if (H5Tget_class(object.type) != H5T_COMPOUND) return;
     for (const std::string& member : members_of(object.type)) {
-      if (element_of(object.type, member)) visit(fmt::format("{}#{}", path, member), object);
+      if (const auto element = element_of(object.type, member))
+        visit(fmt::format("{}#{}", path, member), object, *element);
     }
   }
 };
 
 }  // namespace
 
-std::vector<Unreadable> for_each_candidate(const Place& root,
-                                           const std::function<void(const std::string&, const DataObject&)>& visit) {
+std::vector<Unreadable> for_each_candidate(const Place& root, const CandidateVisitor& visit) {
   // A reference to an object is the address of its header.
   hobj_ref_t root_address = 0;
   check(H5Rcreate(&root_address, root.group(), ".", H5R_OBJECT, -1));

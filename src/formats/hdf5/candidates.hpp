@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "formats/hdf5/data_object.hpp"
+#include "formats/hdf5/element.hpp"
 
 namespace shardrun::h5 {
 
@@ -17,8 +18,10 @@ struct Unreadable {
   bool is_broken_link = false;
 };
 
-// Calls visit(path as an INPUT spells it, data set) for every numeric data set and compound member.
-std::vector<Unreadable> for_each_candidate(const Place& root,
-                                           const std::function<void(const std::string&, const DataObject&)>& visit);
+// The path is as an INPUT spells it.
+using CandidateVisitor = std::function<void(const std::string& path, const DataObject&, const Element&)>;
+
+// Visits every numeric data set and compound member.
+std::vector<Unreadable> for_each_candidate(const Place& root, const CandidateVisitor& visit);
 
 }  // namespace shardrun::h5

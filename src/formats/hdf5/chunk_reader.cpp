@@ -159,7 +159,7 @@ std::function<void(const shardrun::Region&, void*)> shardrun::ChunkedArray::read
   auto index = std::make_unique<const h5::ChunkIndex>(listed);
   const auto chunks = std::make_shared<const h5::ChunkReader>(*this, std::move(holder), std::move(index), cache);
   return [this, chunks](const Region& region, void* to) {
-    h5::naming_failures(name, [&] { chunks->read(region, static_cast<std::byte*>(to)); });
+    naming_failures(name, [&] { chunks->read(region, static_cast<std::byte*>(to)); });
     if (is_swapped) swap_bytes(to, region.size(), type);
   };
 }

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "formats/hdf5/chunk_address.hpp"
+#include "formats/hdf5/hdf5_format.hpp"
 #include "formats/hdf5/library_reader.hpp"
 #include "formats/hdf5/meaning.hpp"
 #include "formats/hdf5/netcdf.hpp"
@@ -40,14 +41,14 @@ struct Dataset::State {
     auto located = h5::locate(file, path, may_be_absent);
     if (!located) return {};
     auto state = std::make_unique<State>(std::move(*located), cache);
-    h5::naming_failures(state->located.name(), [&] { state->find_storage(); });
+    naming_failures(state->located.name(), [&] { state->find_storage(); });
     return state;
   }
 
   void find_storage() {
     shape = located.extent;
     shape.insert(shape.end(), located.element.trailing_axes.begin(), located.element.trailing_axes.end());
-    if (claimed_count(shape) > max_elements) throw h5::Failure("it claims more than 2^54 values");
+    if (claimed_count(shape) > max_elements) throw Failure("it claims more than 2^54 values");
     if (located.virtual_header) return;
     storage = h5::storage_of(located);
     if (storage.chunking && storage.chunking->grid.count() > many_chunks) located.holder().shrink_metadata_cache();
@@ -97,7 +98,8 @@ struct Dataset::State {
 
   StoredArray describe(const Inspection& inspection) {
     const h5::Element& element = located.element;
-    StoredArray array{.file = located.file_name,
+    StoredArray array{.format = std::string(hdf5_format().name()),
+                      .file = located.file_name,
                       .path = located.name().substr(located.file_name.size() + 1),
                       .files = located.place.files,
                       .holder = std::ssize(located.place.files) - 1,
@@ -140,14 +142,9 @@ struct Dataset::State {
   }
 
   template <class Action>
-  auto naming_failures(Action action) const {
-    return h5::naming_failures(located.name(), action);
-  }
-
-  template <class Action>
   auto in_library(Action action) const {
     const auto held = h5::lock();
-    return naming_failures(action);
+    return naming_failures(located.name(), action);
   }
 };
 
@@ -185,10 +182,8 @@ Annotations Dataset::annotations() const {
   return state_->in_library([&] { return h5::annotations_of(state_->located, state_->meaning()); });
 }
 
-std::vector<std::string> Dataset::dimension_names() const {
-  auto names = state_->in_library([&] { return h5::dimension_names_of(state_->located); });
-  names.resize(shape().size());
-  return names;
+std::vector<StoredAxis> Dataset::axes() const {
+  return state_->in_library([&] { return h5::axes_of(state_->located); });
 }
 
 Index Dataset::count_unwritten_chunks(Range rows) const {
@@ -206,7 +201,7 @@ Index Dataset::count_unwritten_chunks(Range rows) const {
 
 void Dataset::read(const Region& region, void* to) const {
   if (region.size() == 0) return;
-  state_->naming_failures([&] { state_->read(region, static_cast<std::byte*>(to)); });
+  naming_failures(state_->located.name(), [&] { state_->read(region, static_cast<std::byte*>(to)); });
   if (state_->located.element.is_swapped) swap_bytes(to, region.size(), type());
 }
 

@@ -1,21 +1,9 @@
 // One HDF5 data set while its file is open.
 #pragma once
 
-#include "core/error.hpp"
-#include "formats/stored_array.hpp"
+#include "formats/lookup.hpp"
 
 namespace shardrun {
-
-// The file is sound, but has nothing under that path.
-struct AbsentDataset : Error {
-  explicit AbsentDataset(const std::string& message) : Error(Exit::bad_input, message) {}
-};
-
-// Bounds what describing a data set may cost.
-struct Inspection {
-  Index most_listed_chunks = no_index;  // whose addresses are noted
-  Index most_rows = no_index;           // that will be read; an index of far more chunks than theirs is not walked
-};
 
 // What its writer has added to the stored array.
 struct Annotations {
@@ -43,8 +31,7 @@ class Dataset {
   // Throws if a filter is missing. It may walk the index of chunks, so callers ask once, before the work.
   StoredArray describe(const Inspection& inspection) const;
   Annotations annotations() const;
-  // One for each axis, which is empty where the file gives none.
-  std::vector<std::string> dimension_names() const;
+  std::vector<StoredAxis> axes() const;
   // Among the chunks that hold some of these rows.
   Index count_unwritten_chunks(Range rows) const;
 

@@ -1,4 +1,4 @@
-// A thin layer over the HDF5 library. Only io/ includes this.
+// A thin layer over the HDF5 library. Only formats/hdf5/ includes this.
 #pragma once
 
 #include <hdf5.h>
@@ -10,35 +10,20 @@
 #include "core/error.hpp"
 #include "core/region.hpp"
 #include "kernels/types.hpp"
+#include "storage/failure.hpp"
 
 namespace shardrun::h5 {
-
-// What the library said about a call that failed. Callers add the file's name.
-struct Failure : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
 
 // Held around every use of the library, which may not be built for threads.
 std::unique_lock<std::recursive_mutex> lock();
 
+// Throws what the library said about the call that has just failed.
 [[noreturn]] void throw_failure();
 
 template <class Result>
 Result check(Result result) {
   if (static_cast<std::int64_t>(result) < 0) throw_failure();
   return result;
-}
-
-// Turns a Failure into an Error that names the data set.
-template <class Action>
-auto naming_failures(const std::string& name, Action action) {
-  try {
-    return action();
-  } catch (const Failure& cause) {
-    throw bad_input("cannot read {}: {}", name, cause.what());
-  } catch (const std::bad_alloc&) {
-    throw bad_input("cannot read {}: its chunks or elements are too large for the memory at hand", name);
-  }
 }
 
 // Owns an identifier of any kind.

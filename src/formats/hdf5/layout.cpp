@@ -47,7 +47,7 @@ void edit_file(const std::string& name, Open open, Edit edit) {
     const Handle file(open(access));
     edit(file);
     check(H5Fflush(file, H5F_SCOPE_LOCAL));
-  } catch (const h5::Failure& cause) {
+  } catch (const Failure& cause) {
     throw failure("cannot write {}: {}", name, cause.what());
   }
 }
@@ -87,7 +87,7 @@ void lay_out_stand_in(const std::filesystem::path& path, const std::vector<Datas
 
 std::vector<std::int64_t> read_back(const std::filesystem::path& path, const DatasetSpec& spec) {
   const auto held = h5::lock();
-  return h5::naming_failures(path, [&] {
+  return naming_failures(path, [&] {
     const h5::OpenFile file(path);
     const Handle dataset(H5Dopen2(file.id(), spec.name.c_str(), H5P_DEFAULT));
     std::vector<std::int64_t> words(ceil_div(count_of(spec.shape) * size_of(spec.type), 8));

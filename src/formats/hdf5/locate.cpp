@@ -3,24 +3,20 @@
 #include "core/printable.hpp"
 #include "formats/hdf5/candidates.hpp"
 #include "formats/hdf5/data_frames.hpp"
-#include "formats/hdf5/dataset.hpp"
 #include "formats/hdf5/netcdf.hpp"
-#include "formats/listing.hpp"
-#include "storage/file_names.hpp"
+#include "formats/lookup.hpp"
 
 namespace shardrun::h5 {
 namespace {
 
-// What a file offers in place of a data set that it lacks.
-struct Offer {
-  std::vector<std::string> paths;
+struct Contents : Offer {
   std::vector<std::string> sparse_matrices;  // whose parts are not offered, since none of them is the matrix
   std::vector<Unreadable> unreadable;
 
-  explicit Offer(const Place& root) {
+  explicit Contents(const Place& root) : Offer{.file = root.file->name()} {
     std::string last_group = "?";
     bool is_sparse = false;
-    unreadable = for_each_candidate(root, [&](const std::string& path, const DataObject& object) {
+    unreadable = for_each_candidate(root, [&](const std::string& path, const DataObject& object, const Element&) {
       if (const std::string group = path.substr(0, path.rfind('/')); group != last_group) {
         last_group = group;
         is_sparse = is_sparse_matrix(object.place.group());
@@ -28,16 +24,11 @@ struct Offer {
       }
       if (!is_sparse) paths.push_back(path);
     });
-  }
-
-  std::string text() const {
-    std::string text = "its numeric data sets are: " + name_list(paths);
     if (!sparse_matrices.empty())
-      text += "; its sparse matrices, which cannot be read, are: " + name_list(sparse_matrices);
+      remarks += "; its sparse matrices, which cannot be read, are: " + name_list(sparse_matrices);
     if (!unreadable.empty())
-      text +=
+      remarks +=
           fmt::format("; {} cannot be opened: {}", printable_line(unreadable.front().path), unreadable.front().reason);
-    return text;
   }
 };
 
@@ -61,7 +52,7 @@ class Locator {
 
  private:
   bool choose_only_candidate() {
-    const Offer offer(root_);
+    const Contents offer(root_);
     // What cannot be opened may be the one that was meant.
     if (offer.paths.size() <= 1 && !offer.unreadable.empty())
       throw Failure(fmt::format("{}: {}", offer.unreadable.front().path, offer.unreadable.front().reason));
@@ -70,9 +61,7 @@ class Locator {
       return true;
     }
     if (offer.paths.empty() && offer.sparse_matrices.empty() && may_be_absent_) return false;
-    throw bad_input("name a data set, as in {}, or several to put them side by side; {}",
-                    shell_word(found_.file_name + ":" + (offer.paths.empty() ? "/path" : offer.paths.back())),
-                    offer.text());
+    throw offer.ambiguous();
   }
 
   // A # may also be part of the data set's name.
@@ -91,8 +80,7 @@ class Locator {
   bool open_object() {
     auto place = find_place();
     if (!place && may_be_absent_) return false;
-    if (!place)
-      throw AbsentDataset(fmt::format("{} has no data set {}; {}", found_.file_name, found_.path, Offer(root_).text()));
+    if (!place) throw Contents(root_).absent(found_.path);
     auto object = DataObject::at(*place);
     if (!object && place->is_group()) {
       place->enter();
@@ -103,10 +91,10 @@ class Locator {
     }
     if (!object) {
       throw bad_input("{} has no data set {} (it is a {}); {}", found_.file_name, found_.path,
-                      place->is_group() ? "group" : "type", Offer(root_).text());
+                      place->is_group() ? "group" : "type", Contents(root_).text());
     }
     if (is_bare_dimension(object->attributes))
-      throw bad_input("{} is a netCDF dimension with no values; {}", found_.name(), Offer(root_).text());
+      throw bad_input("{} is a netCDF dimension with no values; {}", found_.name(), Contents(root_).text());
     static_cast<DataObject&>(found_) = std::move(*object);
     return true;
   }

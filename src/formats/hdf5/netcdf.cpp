@@ -96,16 +96,22 @@ bool is_filled_with_default(const Located& located) {
          fill == *usual;
 }
 
-std::string name_of_scale(const DataObject& object, Reference scale) {
-  // netCDF keeps a dimension in the variable's group or above it. Asking the library would search the whole file.
-  for (const auto& group : object.place.groups) {
-    for (const Link& link : links_in(*group)) {
-      if (link.type == H5L_TYPE_HARD && link.address == static_cast<Index>(scale)) return link.name;
-    }
-  }
+// The scale's name, and its path if it has values and lies in the object's group or above it, as netCDF's do. To find
+// any other path, the library would search the whole file.
+StoredAxis axis_with_scale(const DataObject& object, Reference scale) {
   const Handle opened = open_referenced(object, scale);
   const AttributeSet attributes(opened);
-  return is_bare_dimension(attributes) ? "" : attributes.text("NAME");
+  const bool has_values = !is_bare_dimension(attributes);
+  const std::string folders = object.place.group_path + '/';
+  std::size_t end = 0;
+  for (const auto& group : object.place.groups) {
+    end = folders.find('/', end) + 1;
+    for (const Link& link : links_in(*group)) {
+      if (link.type == H5L_TYPE_HARD && link.address == static_cast<Index>(scale))
+        return {link.name, has_values ? folders.substr(0, end) + link.name : ""};
+    }
+  }
+  return {has_values ? attributes.text("NAME") : "", ""};
 }
 
 }  // namespace
@@ -147,16 +153,19 @@ Shape netcdf_extent_of(const Located& variable) {
   return extent;
 }
 
-std::vector<std::string> dimension_names_of(const DataObject& object) {
-  std::vector<std::string> names = object.attributes.texts("DIMENSION_LABELS");
-  names.resize(object.extent.size());
+std::vector<StoredAxis> axes_of(const DataObject& object) {
+  std::vector<StoredAxis> axes(object.extent.size());
   unless_dangling([&] {
     const auto scales = scales_of(object);
-    for (std::size_t axis = 0; axis < names.size(); ++axis) {
-      if (names[axis].empty() && scales[axis]) names[axis] = name_of_scale(object, *scales[axis]);
+    for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+      if (scales[axis]) axes[axis] = axis_with_scale(object, *scales[axis]);
     }
   });
-  return names;
+  const std::vector<std::string> labels = object.attributes.texts("DIMENSION_LABELS");
+  for (std::size_t axis = 0; axis < std::min(axes.size(), labels.size()); ++axis) {
+    if (!labels[axis].empty()) axes[axis].name = labels[axis];
+  }
+  return axes;
 }
 
 }  // namespace shardrun::h5

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/hdf5/locate.hpp"
+#include "formats/stored_axis.hpp"
 
 namespace shardrun::h5 {
 
@@ -15,7 +16,7 @@ bool is_netcdf_variable(const Located& located, const AttributeSet& root);
 // written to it. This is the variable's extent with the lengths of its dimensions.
 Shape netcdf_extent_of(const Located& variable);
 
-// One for each axis of the extent, which is empty where the file gives none.
-std::vector<std::string> dimension_names_of(const DataObject& object);
+// One for each axis of the extent.
+std::vector<StoredAxis> axes_of(const DataObject& object);
 
 }  // namespace shardrun::h5

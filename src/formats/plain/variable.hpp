@@ -23,8 +23,6 @@ struct Variable {
   std::vector<std::string> dimension_names;
   // If the format has attributes. It needs the file open, and messages call the variable `name`.
   std::function<Conventions(const std::string& name)> read_conventions;
-
-  const char* layout() const { return values.strides.empty() ? "contiguous" : "records"; }
 };
 
 Error truncated_header(const std::string& file);

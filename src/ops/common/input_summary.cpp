@@ -54,7 +54,7 @@ struct Findings {
       const Range wanted = rows.overlap(rows_read);
       if (!stored.chunks.is_uncounted || wanted.size() <= 0) continue;
       if (stored.views.empty()) {
-        unwritten_chunks += reopen(stored, cache).count_unwritten_chunks(wanted.shifted(-rows.begin));
+        unwritten_chunks += format_of(stored).count_unwritten_chunks(stored, wanted.shifted(-rows.begin), cache);
       } else {
         not_applied.add("the search of its large virtual sources for chunks that were never written");
       }
@@ -66,8 +66,8 @@ struct Findings {
 
 Json dimension_names_of(const Stack& stack, ChunkCache& cache) {
   const auto part = stack.part(stack.leading_part());
-  std::vector<std::string> names =
-      part->stored.is_hdf5 ? reopen(part->stored, cache).dimension_names() : part->stored.dimension_names;
+  std::vector<std::string> names;
+  for (const StoredAxis& axis : axes_of(part->stored, cache)) names.push_back(axis.name);
   if (part->is_reversed) std::ranges::reverse(names);
   // Files whose other axes differ are joined as a table.
   if (names.size() != stack.shape().size()) names.resize(std::min<std::size_t>(names.size(), 1));

@@ -3,55 +3,32 @@
 #include <fmt/ranges.h>
 
 #include "core/text.hpp"
-#include "formats/listing.hpp"
-#include "formats/plain/plain_file.hpp"
+#include "formats/format.hpp"
 #include "ops/operations.hpp"
 #include "storage/file_names.hpp"
 
 namespace shardrun {
 namespace {
 
-Json entry_for(const std::string& file, const Listed& listed) {
-  return {{"input", file + ":" + listed.path},
-          {"layout", listed.layout},
-          {"chunks", listed.chunk_shape},
-          {"filters", listed.filters}};
-}
-
-void add_facts(Json& entry, const Part& part) {
-  const ChunkFacts& chunks = part.stored.chunks;
-  entry.update({{"shape", part.shape},
-                {"dtype", name_of(part.packing.value_type())},
-                {"stored_dtype", name_of(part.stored.type)},
-                {"may_be_missing", part.packing.missing().declared},
-                {"not_applied", part.stored.conventions.not_applied},
-                {"matlab", part.is_reversed && part.stored.is_hdf5}});
-  if (!chunks.is_uncounted) entry["unwritten_chunks"] = chunks.unwritten;
-}
-
-Json describe(const std::string& file, const Listed& listed) {
-  Json entry = entry_for(file, listed);
+Json describe(const std::string& file, const Container& container, const Listed& listed) {
+  Json entry{{"input", file + ":" + listed.path},
+             {"layout", listed.layout},
+             {"chunks", listed.chunk_shape},
+             {"filters", listed.filters},
+             {"fortran_order", listed.is_fortran}};
+  if (!listed.type_name.empty()) entry.update({{"shape", listed.shape}, {"dtype", listed.type_name}});
   try {
     ChunkCache cache(least_memory, ".");
-    const Dataset dataset(file, listed.path, cache);
-    entry.update({{"shape", dataset.shape()}, {"dtype", name_of(dataset.type())}});
     // Counting the written chunks of a sparse data set takes time by its declared size.
     constexpr Index most_rows_counted = Index{1} << 20;
-    add_facts(entry, Part::of(file, listed.path, {.inspection = {0, most_rows_counted}}, cache));
-  } catch (const Error& error) {
-    entry["error"] = error.what();
-  }
-  return entry;
-}
-
-Json describe(const std::string& file, const plain::PlainFile& opened, const plain::Variable& variable) {
-  Json entry = entry_for(file, {.path = variable.path, .layout = variable.layout()});
-  const std::string& unsupported = variable.unsupported_type;
-  entry.update({{"shape", variable.shape},
-                {"dtype", unsupported.empty() ? name_of(variable.values.type) : unsupported},
-                {"fortran_order", variable.is_fortran}});
-  try {
-    add_facts(entry, opened.part_of(variable, {}));
+    const Part part = Part::of(container, listed.path, {.inspection = {0, most_rows_counted}}, cache);
+    entry.update({{"shape", part.shape},
+                  {"dtype", name_of(part.packing.value_type())},
+                  {"stored_dtype", name_of(part.stored.type)},
+                  {"may_be_missing", part.packing.missing().declared},
+                  {"not_applied", part.stored.conventions.not_applied},
+                  {"matlab", part.is_reversed && !listed.is_fortran}});
+    if (!part.stored.chunks.is_uncounted) entry["unwritten_chunks"] = part.stored.chunks.unwritten;
   } catch (const Error& error) {
     entry["error"] = error.what();
   }
@@ -64,14 +41,9 @@ bool is_within(const std::string& path, const std::string& group) {
 }
 
 void add_entries(Json& entries, const std::string& file, const std::string& group) {
-  if (const auto opened = plain::PlainFile::of(open_regular_file(file))) {
-    for (const plain::Variable& variable : opened->variables()) {
-      if (variable.is_numeric && is_within(variable.path, group)) entries.push_back(describe(file, *opened, variable));
-    }
-    return;
-  }
-  for (const Listed& listed : list_datasets(file)) {
-    if (is_within(listed.path, group)) entries.push_back(describe(file, listed));
+  const auto container = open_container(file);
+  for (const Listed& listed : container->list()) {
+    if (is_within(listed.path, group)) entries.push_back(describe(file, *container, listed));
   }
 }
 

@@ -1,4 +1,4 @@
-#include "formats/listing.hpp"
+#include "formats/format.hpp"
 #include "ops/kmeans/files.hpp"
 #include "ops/kmeans/labeller.hpp"
 #include "ops/operations.hpp"

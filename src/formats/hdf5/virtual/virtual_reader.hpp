@@ -1,7 +1,7 @@
 // Reads a resolved virtual data set from its sources, of which only a few are open at a time.
 #pragma once
 
-#include "formats/array_reader.hpp"
+#include "formats/format.hpp"
 
 namespace shardrun {
 

@@ -1,0 +1,48 @@
+#include "formats/format.hpp"
+
+#include "core/error.hpp"
+#include "formats/hdf5/hdf5_format.hpp"
+#include "formats/plain/plain_format.hpp"
+
+namespace shardrun {
+namespace {
+
+// In the order in which they are tried. HDF5 comes last and takes any file, since its signature need not come first.
+const auto& all_formats() {
+  static const std::array formats{
+      &plain_format(),
+      &hdf5_format(),
+  };
+  return formats;
+}
+
+}  // namespace
+
+std::unique_ptr<Container> open_container(const std::string& name) {
+  Specimen specimen{.name = name};
+  if (std::error_code absent; !std::filesystem::is_directory(name, absent)) {
+    specimen.file = open_regular_file(name);
+    specimen.start.resize(std::clamp<Index>(specimen.file->size(), 0, 16));
+    specimen.file->read(specimen.start.data(), std::ssize(specimen.start), 0);
+  }
+  // An output is HDF5 whatever its name.
+  if (specimen.start.starts_with("\x89HDF\r\n\x1a\n")) return hdf5_format().open(specimen);
+  for (const InputFormat* format : all_formats()) {
+    if (auto container = format->open(specimen)) return container;
+  }
+  throw bad_input("{} is not a regular file", name);
+}
+
+const InputFormat& format_of(const StoredArray& array) {
+  const auto* found = std::ranges::find(all_formats(), array.format, &InputFormat::name);
+  if (found == all_formats().end()) throw failure("{} is in a format that this build lacks", array.name());
+  return **found;
+}
+
+std::vector<StoredAxis> axes_of(const StoredArray& array, ChunkCache& cache) {
+  auto axes = format_of(array).axes(array, cache);
+  axes.resize(array.shape.size());
+  return axes;
+}
+
+}  // namespace shardrun

@@ -1,0 +1,156 @@
+#include "formats/hdf5/hdf5_format.hpp"
+
+#include "formats/hdf5/candidates.hpp"
+#include "formats/hdf5/storage.hpp"
+#include "formats/hdf5/virtual/virtual_array.hpp"
+#include "formats/hdf5/virtual/virtual_reader.hpp"
+#include "formats/plain/plain_format.hpp"
+
+namespace shardrun::h5 {
+namespace {
+
+Listed entry_for(const std::string& path, const DataObject& object, const Element& element) {
+  Listed entry{
+      .path = path, .shape = object.extent, .type_name = std::string(name_of(element.type)), .layout = "virtual"};
+  entry.shape.insert(entry.shape.end(), element.trailing_axes.begin(), element.trailing_axes.end());
+  if (object.virtual_header) return entry;
+  constexpr std::array layouts{"contiguous", "compact", "chunked", "external"};
+  const Handle creation(H5Dget_create_plist(object.dataset));
+  const StorageKind kind = storage_kind(creation);
+  entry.layout = layouts.at(static_cast<std::size_t>(kind));
+  if (kind != StorageKind::chunked) return entry;
+  const Chunking chunks = chunking_of(object.dataset, creation);
+  entry.chunk_shape = chunks.grid.shape;
+  for (const ChunkFilter& filter : chunks.filters) entry.filters.push_back(filter.name);
+  return entry;
+}
+
+// MATLAB stores an empty array as the list of its lengths.
+Shape empty_matlab_shape(const Dataset& dataset) {
+  Shape shape(std::min<Index>(count_of(dataset.shape()), 32));
+  if (size_of(dataset.type()) == 8) dataset.read(Region::flat({0, std::ssize(shape)}), shape.data());
+  const bool is_sound =
+      !shape.empty() && std::ranges::min(shape) == 0 && std::ranges::max(shape) < Index{1} << (54 / shape.size());
+  return is_sound ? shape : Shape{0, 0};
+}
+
+void check_matlab_class(const DescribedArray& array, const std::string& matlab_class) {
+  // Text is stored as uint16, and objects as uint32 handles.
+  const bool is_numeric = matlab_class == "double" || matlab_class == "single" || matlab_class == "logical" ||
+                          std::ranges::find(type_names, matlab_class) != type_names.end();
+  if (!is_numeric)
+    throw bad_input("{} is a MATLAB {}, not numeric; --raw reads its stored codes", array.name(), matlab_class);
+}
+
+StoredArray open_mask(const DescribedArray& array, const std::string& path, const Inspection& inspection,
+                      ChunkCache& cache) {
+  StoredArray mask = Dataset(array.stored.files[array.stored.holder].name, path, cache).describe(inspection);
+  if (mask.layout) resolve_virtual(mask, {}, inspection, cache);
+  if (mask.shape != array.shape || size_of(mask.type) != 1) {
+    throw bad_input("the mask {} does not have one byte for each value of {}; --raw ignores it", mask.name(),
+                    array.name());
+  }
+  return mask;
+}
+
+// The library opens files by their names, so they are checked both before and after.
+Dataset reopen(const StoredArray& array, ChunkCache& cache) {
+  const auto require_unchanged = [&] { std::ranges::for_each(array.files, &InputFile::require_unchanged); };
+  require_unchanged();
+  Dataset dataset(array, cache);
+  require_unchanged();
+  // A name that was absent may have come to hide the target of a link.
+  if ((array.views.empty() && dataset.shape() != array.shape) || dataset.type() != array.type)
+    throw bad_input("{} changed during the run: it has another shape or type", array.name());
+  return dataset;
+}
+
+class Hdf5File final : public Container {
+ public:
+  explicit Hdf5File(std::shared_ptr<const File> file) : file_(std::move(file)) {}
+
+  std::vector<Listed> list() const override {
+    std::vector<Listed> all;
+    const auto held = lock();
+    naming_failures(file_->name(), [&] {
+      const auto add = [&](const auto&... candidate) { all.push_back(entry_for(candidate...)); };
+      for (const Unreadable& other : for_each_candidate(Place::root_of(file_->name()), add)) {
+        if (!other.is_broken_link) all.push_back({.path = other.path});
+      }
+    });
+    return all;
+  }
+
+  DescribedArray describe(const ArrayRequest& request, ChunkCache& cache) const override {
+    const std::string& name = file_->name();
+    // A file that gains the data set while it is looked at must count as changed.
+    std::vector<InputFile> named;
+    if (request.may_be_absent) named.push_back(InputFile::of(name, *file_));
+    const auto dataset =
+        request.may_be_absent ? Dataset::if_present(name, request.path, cache) : Dataset(name, request.path, cache);
+    if (!dataset) return DescribedArray::skipped(name, request.path, std::move(named));
+
+    const Annotations annotations = dataset->annotations();
+    const bool is_matlab = !annotations.matlab_class.empty();
+    Inspection inspection = request.inspection;
+    if (is_matlab) inspection.most_rows = no_index;
+    auto array = DescribedArray::of(dataset->describe(inspection));
+    array.shape = annotations.shape;
+    if (is_matlab && annotations.is_empty_matlab_array && !array.awaits_sources()) {
+      array.shape = empty_matlab_shape(*dataset);
+      array.is_typeless = true;
+      return array;
+    }
+    if (is_matlab && !request.raw) check_matlab_class(array, annotations.matlab_class);
+    if (!annotations.mask_path.empty() && !request.raw)
+      array.mask = open_mask(array, annotations.mask_path, request.inspection, cache);
+    array.is_reversed = is_matlab && array.shape.size() > 1;
+    if (array.is_reversed) std::ranges::reverse(array.shape = array.stored.shape);
+    return array;
+  }
+
+ private:
+  std::shared_ptr<const File> file_;
+};
+
+class Hdf5Format final : public InputFormat {
+ public:
+  std::string_view name() const override { return "HDF5"; }
+
+  std::unique_ptr<Container> open(const Specimen& specimen) const override {
+    return specimen.file ? std::make_unique<Hdf5File>(specimen.file) : nullptr;
+  }
+
+  ArrayReader reader(const StoredArray& array, ChunkCache& cache) const override {
+    if (!array.views.empty())
+      return std::bind_front(&VirtualReader::read, std::make_shared<VirtualReader>(array, cache));
+    if (array.chunked) return array.chunked->reader(array.files[array.holder].open(), cache);
+    if (array.plain) return plain_format().reader(array, cache);
+    return std::bind_front(&Dataset::read, std::make_shared<const Dataset>(reopen(array, cache)));
+  }
+
+  std::vector<StoredAxis> axes(const StoredArray& array, ChunkCache& cache) const override {
+    return reopen(array, cache).axes();
+  }
+
+  Index count_unwritten_chunks(const StoredArray& array, Range rows, ChunkCache& cache) const override {
+    return reopen(array, cache).count_unwritten_chunks(rows);
+  }
+
+  void open_sources(DescribedArray& array, const Inspection& inspection, const OpenerPool& openers,
+                    ChunkCache& cache) const override {
+    resolve_virtual(array.stored, openers, inspection, cache);
+    array.shape = array.stored.shape;
+    if (array.mask && array.mask->shape != array.shape)
+      throw bad_input("the mask of {} has another shape; --raw ignores it", array.name());
+    if (array.is_reversed) std::ranges::reverse(array.shape);
+  }
+};
+
+}  // namespace
+}  // namespace shardrun::h5
+
+const shardrun::InputFormat& shardrun::hdf5_format() {
+  static const h5::Hdf5Format format;
+  return format;
+}

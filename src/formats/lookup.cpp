@@ -1,0 +1,37 @@
+#include "formats/lookup.hpp"
+
+#include <fmt/ranges.h>
+
+#include "core/printable.hpp"
+#include "storage/file_names.hpp"
+
+namespace shardrun {
+
+std::string name_list(std::vector<std::string> names) {
+  constexpr std::size_t most = 40;
+  if (names.empty()) return "none";
+  const std::size_t others = names.size() - std::min(most, names.size());
+  names.resize(names.size() - others);
+  for (std::string& name : names) name = printable_line(name);
+  return fmt::format("{}{}", fmt::join(names, ", "), others == 0 ? "" : fmt::format(" and {} more", others));
+}
+
+std::string Offer::text() const { return "its numeric data sets are: " + name_list(paths) + remarks; }
+
+AbsentDataset Offer::absent(const std::string& path) const {
+  return AbsentDataset(fmt::format("{} has no data set {}; {}", file, path, text()));
+}
+
+Error Offer::ambiguous() const {
+  return bad_input("name a data set, as in {}, or several to put them side by side; {}",
+                   shell_word(file + ":" + (paths.empty() ? "/path" : paths.back())), text());
+}
+
+std::optional<std::string> Offer::resolve(const ArrayRequest& request) const {
+  if (request.path.empty() && paths.size() == 1) return paths.front();
+  if (request.may_be_absent && (!request.path.empty() || paths.empty())) return {};
+  if (request.path.empty()) throw ambiguous();
+  throw absent(request.path);
+}
+
+}  // namespace shardrun

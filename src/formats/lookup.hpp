@@ -1,0 +1,33 @@
+// Finds the array that an INPUT's path means, and words the errors for a path that means none.
+#pragma once
+
+#include "core/error.hpp"
+#include "formats/format.hpp"
+
+namespace shardrun {
+
+// The file is sound, but has nothing under that path.
+struct AbsentDataset : Error {
+  explicit AbsentDataset(const std::string& message) : Error(Exit::bad_input, message) {}
+};
+
+// For a message: the first names, and how many more there are.
+std::string name_list(std::vector<std::string> names);
+
+// What a file holds in place of an array that it lacks.
+struct Offer {
+  std::string file;
+  std::vector<std::string> paths;  // of its numeric arrays
+  std::string remarks;             // on the rest, each after a semicolon
+
+  std::string text() const;
+  AbsentDataset absent(const std::string& path) const;
+  // For an INPUT that has no path, though the file does not hold exactly one array.
+  Error ambiguous() const;
+
+  // For a request whose path names none of the file's arrays. Gives the only array if the path is empty, and nothing
+  // if the file is to be skipped. Otherwise it throws.
+  std::optional<std::string> resolve(const ArrayRequest& request) const;
+};
+
+}  // namespace shardrun

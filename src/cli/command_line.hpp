@@ -1,15 +1,10 @@
-// Turns the program's arguments into a step or a job.
+// Turns the program's arguments into what it is to do.
 #pragma once
 
-#include <variant>
-
-#include "cli/request.hpp"
+#include "cli/commands.hpp"
 
 namespace shardrun::cli {
 
-// A step to run, a job, or the text that --help or --version asked for.
-using Request = std::variant<Step, job::Request, std::string>;
-
-Request parse_command_line(const std::vector<std::string>& arguments);
+Launch parse_command_line(const std::vector<std::string>& arguments);
 
 }  // namespace shardrun::cli

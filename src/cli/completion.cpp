@@ -27,9 +27,9 @@ complete -o default -F _shardrun shardrun
 )";
 
 // Of "auto|gpu|cpu" or "first|INPUT", the words that are typed as they stand.
-std::vector<std::string> choices_in(const std::string& value_name) {
-  if (value_name == "T") return {type_names.begin(), type_names.end()};
-  std::vector<std::string> choices = split(value_name, '|');
+std::vector<std::string> choices_in(const ValueForm& form) {
+  if (form.kind == ValueKind::type) return {type_names.begin(), type_names.end()};
+  std::vector<std::string> choices = split(form.name, '|');
   std::erase_if(choices, [](const std::string& word) { return word.empty() || std::islower(word.front()) == 0; });
   return choices;
 }
@@ -46,11 +46,11 @@ std::string completion_script() {
   std::string values;
   for (const Command& command : commands()) {
     names.push_back(command.name);
-    values += branch(command.name + " " + command.name, choices_in(command.operands));
+    values += branch(command.name + " " + command.name, choices_in({command.operands.kind, command.operands.form}));
     std::vector<std::string> flags{"--help"};
-    for (const Option& option : command.options()) {
-      flags.push_back("--" + option.long_name());
-      values += branch(command.name + " " + flags.back(), choices_in(option.value_name));
+    for (const Option& option : command.options) {
+      flags.push_back("--" + option.name);
+      values += branch(command.name + " " + flags.back(), choices_in(option.form));
     }
     options += branch(command.name, flags);
   }

@@ -15,47 +15,28 @@ constexpr std::string_view about_inputs =
     "Files may be HDF5, netCDF, .npy, safetensors or vectors such as .fvecs and .fbin.\n"
     "`shardrun info FILE` shows the INPUT to type.\n";
 
-const std::map<std::string_view, std::string_view> examples{
-    {"reduce", "points.h5:/data --axis 0 --stats mean,std"},
-    {"scan", "points.h5:/data --axis 0 -o running.h5"},
-    {"sos", "points.h5:/data --columns 0:3 -o energy.h5"},
-    {"add", "points.h5:/data points.h5:/data -o twice.h5"},
-    {"kmeans", "points.h5:/data -k 2:10 --standardize -o clusters.h5"},
-    {"predict", "points.h5:/data --model clusters.h5 -o labels.h5"},
-    {"run", "job.toml --dry-run"},
-    {"submit", "job.toml --print"},
-    {"info", "points.h5"},
-    {"import", "table.csv --columns 0:2 -o table.h5"},
-    {"generate", "blobs --shape 100000,8 --centers 5 -o points.h5"},
-    {"report", "clusters.h5 -o clusters.html"},
-    {"doctor", "--json"},
-    {"completion", "> shardrun.bash && source shardrun.bash"},
-};
-
-po::options_description describe(const char* caption, const std::vector<Option>& options) {
-  po::options_description description(caption, 110);
-  for (const Option& option : options) {
-    const std::string help = option.help + (option.required ? " (required)" : "") +
-                             (option.fallback.empty() ? "" : " (default " + option.fallback + ")");
-    if (option.value_name.empty()) {
-      description.add_options()(option.name.c_str(), help.c_str());
-    } else {
-      description.add_options()(option.name.c_str(), po::value<std::string>()->value_name(option.value_name),
-                                help.c_str());
-    }
+void describe(const Option& option, po::options_description& description) {
+  const std::string names = option.letter == 0 ? option.name : option.name + ',' + option.letter;
+  const std::string help = option.help + (option.is_required ? " (required)" : "") +
+                           (option.fallback.empty() ? "" : " (default " + option.fallback + ")");
+  if (option.is_flag()) {
+    description.add_options()(names.c_str(), help.c_str());
+  } else {
+    description.add_options()(names.c_str(), po::value<std::string>()->value_name(option.form.name), help.c_str());
   }
-  return description;
 }
 
 }  // namespace
 
 po::options_description describe_options(const Command& command) {
-  po::options_description options;
-  if (!command.result_options.empty()) options.add(describe("Options", command.result_options));
-  std::vector<Option> running = command.run_options;
-  running.push_back({.name = "help,h", .help = "show this text"});
-  options.add(describe(command.result_options.empty() ? "Options" : "Running", running));
-  return options;
+  const bool has_two_groups = std::ranges::any_of(command.options, &Option::shapes_result);
+  po::options_description shaping("Options", 110);
+  po::options_description running(has_two_groups ? "Running" : "Options", 110);
+  for (const Option& option : command.options) describe(option, option.shapes_result ? shaping : running);
+  running.add_options()("help,h", "show this text");
+  po::options_description all;
+  if (has_two_groups) all.add(shaping);
+  return all.add(running);
 }
 
 std::string overview() {
@@ -69,8 +50,8 @@ std::string help_for(const Command& command) {
   std::ostringstream options;
   options << describe_options(command);
   return fmt::format("Usage: shardrun {0} {1}{2}[OPTION...]\n{3}.\n\nExample: shardrun {0} {4}\n{5}{6}", command.name,
-                     command.operands, command.operands.empty() ? "" : " ", command.summary, examples.at(command.name),
-                     options.str(), command.operands.starts_with("INPUT") ? fmt::format("\n{}", about_inputs) : "");
+                     command.operands.form, command.operands.count == 0 ? "" : " ", command.summary, command.example,
+                     options.str(), command.operands.kind == ValueKind::input ? fmt::format("\n{}", about_inputs) : "");
 }
 
 std::string version_text() {

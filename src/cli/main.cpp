@@ -3,12 +3,10 @@
 #include <thread>
 
 #include "cli/command_line.hpp"
-#include "cli/commands.hpp"
 #include "comm/binding.hpp"
 #include "comm/launch.hpp"
 #include "comm/signals.hpp"
 #include "core/text.hpp"
-#include "ops/common/execute.hpp"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>
@@ -17,39 +15,16 @@
 namespace shardrun {
 namespace {
 
-// What the command line asks for. It is read before MPI starts, since the timeout covers that too.
-struct Launch {
-  std::function<std::string(World&)> perform;  // returns the text for standard output
-  double timeout = default_timeout;
-  bool needs_joined_ranks = false;
-  bool stops_at_checkpoint = false;
-};
+using cli::Launch;
 
-Launch launch_of(const std::string& text, double /*began*/) {
-  return {[=](World&) { return text; }};
-}
-
-Launch launch_of(const Step& step, double began) {
-  return {.perform = [=](World& world) { return execute(step, world, began); },
-          .timeout = step.timeout,
-          .needs_joined_ranks = true,
-          .stops_at_checkpoint = cli::command_named(step.command).saves_checkpoints()};
-}
-
-Launch launch_of(const job::Request& request, double began) {
-  return {.perform = [=](World& world) { return job::carry_out(request, world, began); },
-          .timeout = request.file.job.timeout,
-          .needs_joined_ranks = true,
-          .stops_at_checkpoint = request.action == job::Action::run};
-}
-
-Launch read_launch(const std::vector<std::string>& arguments, double began) {
+Launch read_launch(const std::vector<std::string>& arguments) {
   try {
-    return std::visit([&](const auto& request) { return launch_of(request, began); },
-                      cli::parse_command_line(arguments));
+    return cli::parse_command_line(arguments);
   } catch (...) {
     // Only MPI can tell which rank should report it.
-    return {[error = std::current_exception()](World&) -> std::string { std::rethrow_exception(error); }};
+    return {
+        .perform = [error = std::current_exception()](World&, double) -> std::string { std::rethrow_exception(error); },
+        .needs_joined_ranks = false};
   }
 }
 
@@ -62,10 +37,10 @@ Exit refuse(const UnjoinedTasks& tasks, const World& world) {
   return tasks.refusal().code();
 }
 
-Exit run(const Launch& launch, World& world) {
+Exit run(const Launch& launch, World& world, double began) {
   if (const auto tasks = unjoined_tasks(world.size()); tasks && launch.needs_joined_ranks) return refuse(*tasks, world);
   try {
-    const std::string text = launch.perform(world);
+    const std::string text = launch.perform(world, began);
     if (world.is_root()) print_out(text);
     world.agree();
     return Exit::done;
@@ -83,13 +58,14 @@ int main(int argc, char** argv) {
   using namespace shardrun;
   catch_stop_signals();
   std::signal(SIGXFSZ, SIG_IGN);  // a file-size limit is then an error with a message
-  const Launch launch = read_launch({argv + 1, argv + argc}, now());
+  const double began = now();
+  const Launch launch = read_launch({argv + 1, argv + argc});
   if (!launch.stops_at_checkpoint) release_stop_signals();
   undo_default_binding();
   // CUDA starts in two thirds of the time with two hardware queues, which is all that tiles need.
   setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", 0);
   World world(launch.timeout);
-  const Exit code = run(launch, world);
+  const Exit code = run(launch, world, began);
   world.finish();
 #ifdef __SANITIZE_ADDRESS__
   if (!is_launched()) __lsan_do_leak_check();  // _Exit would skip it, and Open MPI has leaks of its own

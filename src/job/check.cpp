@@ -140,11 +140,15 @@ void Checker::check_step(std::size_t number) {
 // Where the step as a whole cannot be prepared, each of its files can still be opened.
 void Checker::check_each_input(const JobStep& entry) {
   const Step& step = entry.step;
-  if (step.command == "generate" || step.command == "import") return;
-  std::vector<std::pair<const char*, std::string>> texts{{"id", step.id}, {"weights", step.kmeans.weights}};
-  for (const std::string& input : step.inputs) texts.emplace_back("input", input);
-  if (!step.kmeans.model.empty()) texts.emplace_back("model", step.kmeans.model + ":/centroids");
-  if (seeding_named(step.kmeans.init) == Seeding::given) texts.emplace_back("init", step.kmeans.init);
+  if (step.operation == nullptr) return;
+  std::vector<std::pair<const char*, std::string>> texts;
+  if (step.operation->operands.kind == ValueKind::input) {
+    for (const std::string& input : step.inputs) texts.emplace_back("input", input);
+  }
+  for (const Option& option : step.operation->options) {
+    if (step.recorded.contains(option.name))
+      texts.emplace_back(option.name.c_str(), option.input_in(step.recorded.at(option.name)));
+  }
   Seconds seconds;
   Results results(world_, seconds, "");
   Context context(step, machine_, results, {}, awaited());
@@ -164,17 +168,18 @@ void Checker::prepare(Task& task, Checked& checked) const {
     checked.inputs.push_back({input.name(), input.key(), input.shape(), input.type()});
   checked.datasets = task.datasets();
   for (DatasetSpec& spec : checked.datasets) spec.shape_is_a_guess |= reads_a_guess_;
-  checked.workload = task.operation().workload;
-  checked.can_share_a_read = task.operation().is_one_pass && !checked.inputs.empty() &&
-                             suits_windows(task.step(), task.context().inputs().front());
+  checked.workload = task.computation().workload;
+  checked.can_share_a_read = can_share_a_read(task);
   checked.has_checkpoint = world_.is_root() && is_taken(task.checkpoint_path());
   checked.is_known = true;
 }
 
-bool Checker::suits_windows(const Step& step, const Input& input) const {
+bool Checker::can_share_a_read(const Task& task) const {
+  if (!task.computation().is_one_pass || task.context().inputs().empty()) return false;
+  const Input& input = task.context().inputs().front();
   if (input.is_column_major() && input.rows() < input.columns()) return false;
-  return step.axis != Axis::down_columns ||
-         input.columns() <= machine_.memory(step.settings) / 16 / most_state_bytes_a_column;
+  return !task.computation().keeps_column_states ||
+         input.columns() <= machine_.memory(task.step().settings) / 16 / most_state_bytes_a_column;
 }
 
 void Checker::check_output(const Step& step, const Checked& checked) const {

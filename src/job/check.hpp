@@ -66,7 +66,7 @@ class Checker {
   void check_each_input(const JobStep& entry);
   void check_output(const Step& step, const Checked& checked) const;
   void prepare(Task& task, Checked& checked) const;
-  bool suits_windows(const Step& step, const Input& input) const;
+  bool can_share_a_read(const Task& task) const;
   void require_earlier(std::size_t writer) const;
   std::optional<std::string> error_of(const std::function<void()>& part);
   Awaited awaited();

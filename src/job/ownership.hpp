@@ -2,7 +2,7 @@
 #pragma once
 
 #include "job/job.hpp"
-#include "ops/operations.hpp"
+#include "ops/common/operation.hpp"
 
 namespace shardrun::job {
 

@@ -156,7 +156,7 @@ class Runner {
 
   Json skipped(const Task& task) const {
     Json report{{"op", task.step().command}, {"skipped", true}};
-    if (world_.is_root()) report["result"] = task.operation().recall(read_attributes(task.step().output));
+    if (world_.is_root()) report["result"] = task.computation().recall(read_attributes(task.step().output));
     return report;
   }
 

@@ -1,44 +1,18 @@
-// The operations. Each opens its inputs and declares its results, and returns the work: local kernels, then a
-// collective.
+// The list of operations, and the way from a caller's arguments to a checked step.
 #pragma once
 
-#include "core/json.hpp"
-#include "engine/pass.hpp"
-#include "ops/common/context.hpp"
+#include "ops/common/operation.hpp"
 
 namespace shardrun {
 
-inline Json stored_result(const Attributes& attributes) {
-  return Json::parse(attribute_or_empty<std::string>(attributes, "result"));
-}
+const std::vector<Operation>& operations();
+// Null if there is none.
+const Operation* find_operation(std::string_view name);
+// Throws, with the nearest name, if there is none.
+const Operation& operation_named(std::string_view name);
 
-struct Operation {
-  // Does what the journal has left to do, and returns the `result` of the JSON report.
-  std::function<Json(Executor&, Journal&)> compute;
-  Workload workload;
-  // It goes down the rows once and heeds the journal's horizon, so it can share a read.
-  bool is_one_pass = true;
-  // Changes what the output's attributes would otherwise be.
-  std::function<void(Attributes&)> amend = [](Attributes&) {};
-  // Gives the `result` of a step that is skipped, from its output's attributes.
-  std::function<Json(const Attributes&)> recall = stored_result;
-  bool reports_stages = false;
-  // What it chose by itself that shapes the result, where options that look equal may choose otherwise.
-  std::string choice;
-};
-
-Operation prepare_reduce(Context& context);
-Operation prepare_scan(Context& context);
-Operation prepare_sos(Context& context);
-Operation prepare_add(Context& context);
-Operation prepare_kmeans(Context& context);
-Operation prepare_predict(Context& context);
-Operation prepare_generate(Context& context);
-Operation prepare_import(Context& context);
-
-// The result of an operation that writes one array.
-inline Json describe_array(const Target& target) {
-  return {{"dataset", "/" + target.spec.name}, {"shape", target.spec.shape}, {"dtype", name_of(target.spec.type)}};
-}
+// For callers of the library. Throws the first mistake, in the words of the command line. Options go by their long
+// names, and a flag's value is "true", "false" or "" for true. The step may have no output.
+Step make_step(const Operation& operation, const std::vector<std::string>& inputs, Given options);
 
 }  // namespace shardrun

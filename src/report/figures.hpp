@@ -1,4 +1,4 @@
-// What a page shows of each kind of result.
+// What a page shows of one result, and the figures that several operations have.
 #pragma once
 
 #include "report/result.hpp"
@@ -6,16 +6,18 @@
 namespace shardrun::report {
 
 struct Figures {
-  Facts values;        // beyond those that the attributes hold
-  Cells warnings;      // text
-  std::string plots;   // HTML
-  std::string tables;  // HTML
+  Facts values;
+  Cells warnings;                   // text
+  std::string plots;                // HTML
+  std::string tables;               // HTML
+  bool shows_stored_values = true;  // whether `values` follow those of the attribute `result`, or replace them
 };
 
-Figures kmeans_figures(const Result& result);
-// For every other command.
-Figures array_figures(const Result& result);
+Figures no_figures(const Result& result);
+// A histogram of a data set and, if it has one column, a curve. `subject` names the values in the plural.
+Figures spread_figures(const Result& result, const char* dataset, std::string_view subject, const std::string& x_title);
 
+std::string curve_figure(const Array& array, std::string_view title, const std::string& x_title);
 std::string time_figure(const Result& result);
 
 }  // namespace shardrun::report

@@ -50,7 +50,7 @@ std::string options_figure(const Result& result) {
 }  // namespace
 
 std::string section_html(std::size_t number, const Result& result, const Figures& figures) {
-  Facts values = result.values();
+  Facts values = figures.shows_stored_values ? result.values() : Facts{};
   values.insert(values.end(), figures.values.begin(), figures.values.end());
   std::string warnings;
   for (const std::string& text : figures.warnings)

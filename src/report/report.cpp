@@ -27,7 +27,8 @@ bool is_hdf5(const std::string& file) {
 
 }  // namespace
 
-Written write_page(const std::vector<std::string>& operands, const std::string& page, bool may_replace) {
+Written write_page(const std::vector<std::string>& operands, const std::string& page, bool may_replace,
+                   Figures (*figures_of)(const Result&)) {
   Written written;
   for (const std::string& operand : operands) {
     if (operand.starts_with('@')) PendingFile::protect(page, operand.substr(1));
@@ -48,7 +49,7 @@ Written write_page(const std::vector<std::string>& operands, const std::string& 
   std::string sections;
   for (std::size_t i = 0; i < results.size(); ++i) {
     const Result& result = results[i];
-    const Figures figures = result.command() == "kmeans" ? kmeans_figures(result) : array_figures(result);
+    const Figures figures = figures_of(result);
     sections += section_html(i, result, figures);
     for (const std::string& warning : figures.warnings) written.warnings.push_back(result.file() + ": " + warning);
   }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/portable.hpp"
+#include "report/figures.hpp"
 
 namespace shardrun::report {
 
@@ -15,6 +16,7 @@ struct Written {
 };
 
 // An operand is a path, a glob or @list.
-Written write_page(const std::vector<std::string>& operands, const std::string& page, bool may_replace);
+Written write_page(const std::vector<std::string>& operands, const std::string& page, bool may_replace,
+                   Figures (*figures_of)(const Result&));
 
 }  // namespace shardrun::report

@@ -36,8 +36,9 @@ Result::Result(std::string file, ChunkCache& cache)
                     version, format_version);
   }
   options_ = facts_of(*this, "options");
-  if (command() != "reduce") values_ = facts_of(*this, "result");  // whose data sets hold it
 }
+
+Facts Result::values() const { return facts_of(*this, "result"); }
 
 std::string Result::option(const std::string& name) const {
   const auto found = std::ranges::find(options_, name, &Facts::value_type::first);

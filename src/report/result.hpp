@@ -33,7 +33,7 @@ class Result {
     return (option(line + "s").empty() ? "" : "selected ") + line;
   }
   // The single values and the shape in the JSON report's `result`.
-  const Facts& values() const { return values_; }
+  Facts values() const;
 
   bool has(const std::string& dataset) const;
   Array open(const std::string& dataset) const { return {file_, dataset, cache_}; }
@@ -46,7 +46,6 @@ class Result {
   ChunkCache& cache_;
   Attributes attributes_;
   Facts options_;
-  Facts values_;
 };
 
 }  // namespace shardrun::report

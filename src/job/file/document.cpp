@@ -35,7 +35,7 @@ std::string read_text(const std::string& file) {
 
 Problem explain(const toml::parse_error& error, const std::string& text) {
   const auto number = error.source().begin.line;
-  const auto lines = cli::split(text, '\n');
+  const auto lines = split(text, '\n');
   const std::string line = number >= 1 && number <= lines.size() ? lines[number - 1] : "";
   const auto has = [&](std::string_view part) { return line.find(part) != std::string::npos; };
   std::string_view reason = error.description();

@@ -17,7 +17,7 @@ std::string identify(const Table& table, std::vector<Problem>& problems) {
       problems.push_back({entry.line, fmt::format("'{}' must stand under [[step]], [defaults] or [slurm]", entry.key)});
     return "";
   }
-  const std::string name = cli::nearest_name(table.name, {"step", "defaults", "slurm"});
+  const std::string name = nearest_name(table.name, {"step", "defaults", "slurm"});
   const std::string typed = heading(table.name, table.is_repeated);
   const std::string meant = heading(name, name == "step");
   if (name.empty()) {
@@ -31,7 +31,7 @@ std::string identify(const Table& table, std::vector<Problem>& problems) {
 
 }  // namespace
 
-JobFile read_job_file(const std::string& file, const cli::Given& overrides) {
+JobFile read_job_file(const std::string& file, const Given& overrides) {
   Job job{.file = file, .json = overrides.contains("json")};
   const std::vector<Table> tables = read_tables(file, job.problems);
   std::vector<Table> steps;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "job/file/slurm_request.hpp"
-#include "ops/common/check_step.hpp"
+#include "ops/common/command.hpp"
 
 namespace shardrun::job {
 
@@ -12,6 +12,6 @@ struct JobFile {
 };
 
 // `overrides` are running options from the command line, already checked.
-JobFile read_job_file(const std::string& file, const cli::Given& overrides);
+JobFile read_job_file(const std::string& file, const Given& overrides);
 
 }  // namespace shardrun::job

@@ -25,7 +25,7 @@ Index count(const SbatchOptions& options, const std::string& name) { return lead
 // [TYPE:]COUNT,... A type alone, which may start with a digit, stands for one.
 Index gpus_in(const std::string& list) {
   Index gpus = 0;
-  for (const std::string& part : cli::split(list, ',')) {
+  for (const std::string& part : split(list, ',')) {
     const std::string last = part.substr(part.rfind(':') + 1);
     gpus += last.find_first_not_of("0123456789") == std::string::npos ? leading_number(last) : 1;
   }
@@ -36,7 +36,7 @@ Index gpus(const SbatchOptions& options, const std::string& name) { return gpus_
 
 Index gpus_a_node(const SbatchOptions& options) {
   Index in_gres = 0;
-  for (const std::string& part : cli::split(value_of(options, "gres"), ',')) {
+  for (const std::string& part : split(value_of(options, "gres"), ',')) {
     if (part == "gpu" || part.starts_with("gpu:")) in_gres += gpus_in(part);
   }
   const Index by_socket = gpus(options, "gpus-per-socket") * count(options, "sockets-per-node");

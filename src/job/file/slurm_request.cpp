@@ -15,7 +15,7 @@ using Kind = Entry::Kind;
 constexpr Index usual_lead_seconds = 120;
 
 // Ours, then sbatch's. The list serves only to catch slips: other keys go to sbatch as they are.
-const std::vector<std::string> known_keys = cli::split(
+const std::vector<std::string> known_keys = split(
     "launcher mpi modules setup signal-lead max-requeues "
     "account acctg-freq array batch bb bbf begin chdir cluster-constraint clusters comment constraint container "
     "container-id contiguous core-spec cores-per-socket cpu-freq cpus-per-gpu cpus-per-task deadline delay-boot "
@@ -41,7 +41,7 @@ Index seconds_of(const std::string& limit) {
   static const std::regex endless("infinite|unlimited|-1", std::regex::icase);
   if (std::regex_match(limit, endless)) return 0;
   std::smatch parts;
-  if (!std::regex_match(limit, parts, form)) throw cli::BadValue("minutes, HH:MM:SS or DAYS-HH:MM:SS");
+  if (!std::regex_match(limit, parts, form)) throw BadValue("minutes, HH:MM:SS or DAYS-HH:MM:SS");
   const auto part = [&](int i) { return parts[i].matched ? std::stoll(parts[i]) : 0; };
   const bool has_hours = parts[1].matched || parts[4].matched;
   const Index seconds = has_hours ? ((part(1) * 24 + part(2)) * 60 + part(3)) * 60 + part(4) : part(2) * 60 + part(3);
@@ -49,11 +49,11 @@ Index seconds_of(const std::string& limit) {
 }
 
 const std::string& single_value(const Entry& entry, const char* expected) {
-  return entry.kind == Kind::single ? entry.items.front() : throw cli::BadValue(expected);
+  return entry.kind == Kind::single ? entry.items.front() : throw BadValue(expected);
 }
 
 const std::vector<std::string>& texts(const Entry& entry) {
-  if (entry.kind != Kind::single && entry.kind != Kind::list) throw cli::BadValue("text, or a list of texts");
+  if (entry.kind != Kind::single && entry.kind != Kind::list) throw BadValue("text, or a list of texts");
   return entry.items;
 }
 
@@ -63,28 +63,28 @@ class SlurmRequestReader {
     const std::string& key = entry.key;
     try {
       if (key == "launcher") {
-        batch_.launcher = cli::parse_choice<Launcher>(single_value(entry, "srun or mpirun"), {"srun", "mpirun"});
+        batch_.launcher = parse_choice<Launcher>(single_value(entry, "srun or mpirun"), {"srun", "mpirun"});
       } else if (key == "mpi") {
         static const std::regex plugin(R"(\w+)");
         constexpr const char* expected = "a type that srun --mpi=list shows";
         batch_.mpi = single_value(entry, expected);
-        if (!std::regex_match(batch_.mpi, plugin)) throw cli::BadValue(expected);
+        if (!std::regex_match(batch_.mpi, plugin)) throw BadValue(expected);
         mpi_line_ = entry.line;
       } else if (key == "modules") {
         for (const std::string& names : texts(entry))
-          std::ranges::copy(cli::split(names, ' '), std::back_inserter(batch_.modules));
+          std::ranges::copy(split(names, ' '), std::back_inserter(batch_.modules));
         std::erase(batch_.modules, "");
       } else if (key == "setup") {
         batch_.setup = texts(entry);
       } else if (key == "max-requeues") {
-        batch_.max_requeues = cli::parse_count(single_value(entry, "a number"), 0, 1'000'000);
+        batch_.max_requeues = parse_count(single_value(entry, "a number"), 0, 1'000'000);
       } else if (key == "signal-lead") {
-        lead_ = cli::parse_count(single_value(entry, "a number of seconds"), 1, 65535);
+        lead_ = parse_count(single_value(entry, "a number of seconds"), 1, 65535);
         lead_line_ = entry.line;
       } else if (is_for_sbatch(entry)) {
         take_option(entry);
       }
-    } catch (const cli::BadValue& expected) {
+    } catch (const BadValue& expected) {
       batch_.problems.push_back(entry.must_be(expected.what()));
     }
   }
@@ -117,7 +117,7 @@ class SlurmRequestReader {
     static const std::regex long_option("[a-z][a-z0-9_-]+");  // a site's plug-ins may have underscores
     const std::string& key = entry.key;
     if (std::ranges::count(known_keys, key) > 0 && !refused_keys.contains(key)) return true;
-    const std::string guess = cli::suggestion(key, known_keys);
+    const std::string guess = suggestion(key, known_keys);
     if (refused_keys.contains(key)) {
       complain(entry.line, fmt::format("[slurm] cannot have {}: {}", key, refused_keys.at(key)));
     } else if (!guess.empty() || !std::regex_match(key, long_option)) {
@@ -130,7 +130,7 @@ class SlurmRequestReader {
   }
 
   void take_option(const Entry& entry) {
-    if (entry.kind == Kind::unusable) throw cli::BadValue("text, a number, a list, true or false");
+    if (entry.kind == Kind::unusable) throw BadValue("text, a number, a list, true or false");
     if (entry.kind == Kind::boolean) {
       if (!entry.is_false()) batch_.options[entry.key] = std::nullopt;
       if (entry.is_false() && entry.key == "requeue") batch_.options["no-requeue"] = std::nullopt;
@@ -142,8 +142,7 @@ class SlurmRequestReader {
     if (entry.key == "time" || entry.key == "time-min") {
       if (const Index seconds = seconds_of(value); seconds > 0) limit_ = std::min(limit_, seconds);
     }
-    if (entry.key == "ntasks" || entry.key == "ntasks-per-node" || entry.key == "cpus-per-task")
-      cli::parse_count(value, 1);
+    if (entry.key == "ntasks" || entry.key == "ntasks-per-node" || entry.key == "cpus-per-task") parse_count(value, 1);
     batch_.options[entry.key] = value;
   }
 

@@ -6,81 +6,82 @@
 
 #include "ops/common/suggest.hpp"
 #include "ops/common/values.hpp"
+#include "ops/operations.hpp"
 
 namespace shardrun::job {
 namespace {
 
-using cli::Command;
-using cli::Option;
 using Kind = Entry::Kind;
 using Names = std::vector<std::string>;
 
 bool contains(const Names& names, const std::string& name) { return std::ranges::count(names, name) > 0; }
 
-Names keys_of(const Command& command) {
+Names keys_of(const Operation& operation) {
   Names keys{"op", "input"};
-  if (command.name == "generate") keys.emplace_back("distribution");
-  for (const Option& option : command.options()) keys.push_back(option.key());
+  if (operation.operands.key != "input") keys.push_back(operation.operands.key);
+  for (const Option& option : operation.options) keys.push_back(option.key());
   return keys;
 }
 
 Names ops_with(const std::string& key) {
   Names ops;
-  for (const Command& command : cli::commands()) {
-    if (command.is_step() && contains(keys_of(command), key)) ops.push_back(command.name);
+  for (const Operation& operation : operations()) {
+    if (contains(keys_of(operation), key)) ops.push_back(operation.name);
   }
   return ops;
 }
 
 Names all_keys() {
   std::set<std::string> keys;
-  for (const Command& command : cli::commands()) {
-    if (command.is_step()) std::ranges::copy(keys_of(command), std::inserter(keys, keys.end()));
+  for (const Operation& operation : operations()) {
+    std::ranges::copy(keys_of(operation), std::inserter(keys, keys.end()));
   }
   return {keys.begin(), keys.end()};
 }
 
 // What would be typed for the option; nothing if the value is of the wrong kind.
 std::optional<std::string> text_for(const Option& option, const Entry& entry) {
-  const std::string& form = option.value_name;
-  if (form.empty()) return entry.kind == Kind::boolean ? std::optional("") : std::nullopt;
+  const ValueKind kind = option.form.kind;
+  if (kind == ValueKind::flag) return entry.kind == Kind::boolean ? std::optional("") : std::nullopt;
   if (entry.kind == Kind::single) return entry.items.front();
-  if (entry.kind == Kind::boolean && form == "yes|no") return entry.is_false() ? "no" : "yes";
-  if (entry.kind == Kind::list && (form.ends_with("LIST") || form == "N[,D]" || form == "LO:HI"))
-    return fmt::to_string(fmt::join(entry.items, form == "LO:HI" ? ":" : ","));
+  if (entry.kind == Kind::boolean && kind == ValueKind::boolean) return entry.is_false() ? "no" : "yes";
+  if (entry.kind == Kind::list && (kind == ValueKind::list || kind == ValueKind::range))
+    return fmt::to_string(fmt::join(entry.items, kind == ValueKind::range ? ":" : ","));
   return {};
 }
 
-// Reads one table as a step of `command`.
+// Reads one table as a step of `operation`.
 class StepReader {
  public:
-  StepReader(const Command& command, int line) : command_(command), step_{.line = line} {}
+  StepReader(const Operation& operation, int line) : operation_(operation), step_{.line = line} {}
 
   // A later entry replaces an earlier one.
-  void take(const Entry& entry) { entries_.insert_or_assign(entry.key == "distribution" ? "input" : entry.key, entry); }
+  void take(const Entry& entry) {
+    entries_.insert_or_assign(entry.key == operation_.operands.key ? "input" : entry.key, entry);
+  }
 
   // A misspelt key counts as the one meant, so that it is not also reported as absent.
   void take_own(const Entry& entry) {
-    const Names keys = keys_of(command_);
+    const Names keys = keys_of(operation_);
     if (contains(keys, entry.key)) return take(entry);
     if (const Names others = ops_with(entry.key); !others.empty()) {
-      problems_.push_back({entry.line, fmt::format("{} has no key '{}'; it is an option of {}", command_.name,
+      problems_.push_back({entry.line, fmt::format("{} has no key '{}'; it is an option of {}", operation_.name,
                                                    entry.key, fmt::join(others, ", "))});
       return;
     }
-    const std::string see_help = fmt::format("; `shardrun {} --help` lists the options", command_.name);
-    problems_.push_back({entry.line, fmt::format("{} has no key '{}'{}", command_.name, entry.key,
-                                                 cli::suggestion(entry.key, keys, see_help))});
+    const std::string see_help = fmt::format("; `shardrun {} --help` lists the options", operation_.name);
+    problems_.push_back({entry.line, fmt::format("{} has no key '{}'{}", operation_.name, entry.key,
+                                                 suggestion(entry.key, keys, see_help))});
     Entry meant = entry;
-    meant.key = cli::nearest_name(entry.key, keys);
+    meant.key = nearest_name(entry.key, keys);
     if (!meant.key.empty()) take(meant);
   }
 
-  JobStep finish(const cli::Given& overrides, std::vector<Problem>& problems) {
+  JobStep finish(const Given& overrides, std::vector<Problem>& problems) {
     for (const auto& [key, entry] : entries_) step_.lines[key] = step_.lines[entry.key] = entry.line;
-    cli::Given given = read_options();
+    Given given = read_options();
     for (const auto& [name, value] : overrides) given[name] = value;
-    auto checked = cli::check_step(command_, read_inputs(), given, cli::Spelling::key);
+    auto checked = check_step(operation_, &operation_, read_inputs(), given, Origin::job_file);
     for (const auto& [key, message] : checked.mistakes) {
       if (!refused_.contains(key))
         problems_.push_back({step_.lines.contains(key) ? step_.lines[key] : step_.line, message});
@@ -96,16 +97,15 @@ class StepReader {
     problems_.push_back(problem);
   }
 
-  cli::Given read_options() {
-    cli::Given given;
-    for (const Option& option : command_.options()) {
+  Given read_options() {
+    Given given;
+    for (const Option& option : operation_.options) {
       const auto found = entries_.find(option.key());
       if (found == entries_.end()) continue;
       const Entry& entry = found->second;
-      const bool is_switch = option.value_name.empty();
       const auto text = text_for(option, entry);
-      if (!text) refuse(entry.key, entry.must_be(is_switch ? "true or false" : option.value_name));
-      if (text && !(is_switch && entry.is_false())) given[option.long_name()] = *text;
+      if (!text) refuse(entry.key, entry.must_be(option.is_flag() ? "true or false" : option.form.name));
+      if (text && !(option.is_flag() && entry.is_false())) given[option.name] = *text;
     }
     return given;
   }
@@ -113,8 +113,8 @@ class StepReader {
   Names read_inputs() {
     const auto found = entries_.find("input");
     if (found == entries_.end()) {
-      const char* key = command_.name == "generate" ? "distribution" : "input";
-      refuse("input", {step_.line, fmt::format("{} needs {} = {}", command_.name, key, command_.operands)});
+      refuse("input", {step_.line, fmt::format("{} needs {} = {}", operation_.name, operation_.operands.key,
+                                               operation_.operands.form)});
       return {};
     }
     const Entry& entry = found->second;
@@ -123,14 +123,14 @@ class StepReader {
     return {};
   }
 
-  const Command& command_;
+  const Operation& operation_;
   JobStep step_;
   std::map<std::string, Entry> entries_;
   std::set<std::string> refused_;
   std::vector<Problem> problems_;
 };
 
-// The name of the step's command, or of the one meant. Empty if there is no telling.
+// The name of the step's operation, or of the one meant. Empty if there is no telling.
 std::string read_op(const Table& table, std::vector<Problem>& problems) {
   const Names ops = ops_with("op");
   const Entry* op = table.find("op");
@@ -144,9 +144,9 @@ std::string read_op(const Table& table, std::vector<Problem>& problems) {
   Problem problem = op->must_be(choice);
   problem.message += name == "sum" || name == "min" || name == "max"
                          ? "; reduce takes that under stats, and scan under scan-op"
-                         : cli::suggestion(name, ops);
+                         : suggestion(name, ops);
   problems.push_back(problem);
-  return cli::nearest_name(name, ops);
+  return nearest_name(name, ops);
 }
 
 void report_unknown_keys(const Table& table, std::vector<Problem>& problems) {
@@ -154,7 +154,7 @@ void report_unknown_keys(const Table& table, std::vector<Problem>& problems) {
   for (const Entry& entry : table.entries) {
     if (contains(keys, entry.key)) continue;
     problems.push_back(
-        {entry.line, fmt::format("no command has the key '{}'{}", entry.key, cli::suggestion(entry.key, keys))});
+        {entry.line, fmt::format("no command has the key '{}'{}", entry.key, suggestion(entry.key, keys))});
   }
 }
 
@@ -168,35 +168,37 @@ JobStep read_unknown_step(const Table& table, std::vector<Problem>& problems) {
   return step;
 }
 
-JobStep read_step(const Table& table, const Table& defaults, const cli::Given& overrides,
-                  std::vector<Problem>& problems) {
+JobStep read_step(const Table& table, const Table& defaults, const Given& overrides, std::vector<Problem>& problems) {
   const std::size_t earlier = problems.size();
-  const auto read_known = [&](const Command& command) {
-    const bool generates = command.name == "generate";
-    if (generates && table.find("input") != nullptr && table.find("distribution") != nullptr)
-      problems.push_back({table.find("input")->line, "generate takes distribution or input, not both"});
-    StepReader reader(command, table.line);
-    const Names keys = keys_of(command);
+  const auto read_known = [&](const Operation& operation) {
+    // Operands with a key of their own, such as generate's distribution, never come from the default `input`.
+    const std::string& own_key = operation.operands.key;
+    const bool has_own_key = own_key != "input";
+    if (has_own_key && table.find("input") != nullptr && table.find(own_key) != nullptr)
+      problems.push_back(
+          {table.find("input")->line, fmt::format("{} takes {} or input, not both", operation.name, own_key)});
+    StepReader reader(operation, table.line);
+    const Names keys = keys_of(operation);
     for (const Entry& entry : defaults.entries) {
-      if (contains(keys, entry.key) && !(generates && entry.key == "input")) reader.take(entry);
+      if (contains(keys, entry.key) && !(has_own_key && entry.key == "input")) reader.take(entry);
     }
     for (const Entry& entry : table.entries) reader.take_own(entry);
     return reader.finish(overrides, problems);
   };
   const std::string op = read_op(table, problems);
-  JobStep step = op.empty() ? read_unknown_step(table, problems) : read_known(cli::command_named(op));
+  JobStep step = op.empty() ? read_unknown_step(table, problems) : read_known(operation_named(op));
   step.is_sound = problems.size() == earlier;
   return step;
 }
 
-// Even a default that no step uses must suit some command.
+// Even a default that no step uses must suit some operation.
 void check_defaults(const Table& defaults, std::vector<Problem>& problems) {
   report_unknown_keys(defaults, problems);
   for (const Entry& entry : defaults.entries) {
     if (entry.key == "op") problems.push_back({entry.line, "op cannot be a default; each step names its own"});
     const Names ops = ops_with(entry.key);
     if (ops.empty() || entry.key == "input" || std::ranges::count(problems, entry.line, &Problem::line) > 0) continue;
-    StepReader reader(cli::command_named(ops.front()), 0);
+    StepReader reader(operation_named(ops.front()), 0);
     reader.take(entry);
     std::vector<Problem> found;
     reader.finish({}, found);
@@ -207,7 +209,7 @@ void check_defaults(const Table& defaults, std::vector<Problem>& problems) {
 
 }  // namespace
 
-void read_steps(const std::vector<Table>& steps, const Table& defaults, const cli::Given& overrides, Job& job) {
+void read_steps(const std::vector<Table>& steps, const Table& defaults, const Given& overrides, Job& job) {
   for (const Table& table : steps) job.steps.push_back(read_step(table, defaults, overrides, job.problems));
   check_defaults(defaults, job.problems);
 }

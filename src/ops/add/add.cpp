@@ -1,10 +1,11 @@
 #include <fmt/ranges.h>
 
-#include "ops/operations.hpp"
+#include "ops/common/operation.hpp"
 
 namespace shardrun {
+namespace {
 
-Operation prepare_add(Context& context) {
+Computation prepare_add(Context& context) {
   const Input& left = context.open_operand(0);
   const Input& right = context.open_operand(1);
   if (left.shape() != right.shape()) {
@@ -32,6 +33,18 @@ Operation prepare_add(Context& context) {
     });
     return describe_array(target);
   }};
+}
+
+}  // namespace
+
+Operation add_operation() {
+  return {{.name = "add",
+           .summary = "The sum of two arrays, element by element",
+           .example = "points.h5:/data points.h5:/data -o twice.h5",
+           .operands = {.form = "INPUT INPUT", .count = 2},
+           .options = join({{dtype_option(), nan_option()}, reading_options(), running_options()})},
+          prepare_add,
+          [](const report::Result& result) { return report::spread_figures(result, "add", "sums", "sum"); }};
 }
 
 }  // namespace shardrun

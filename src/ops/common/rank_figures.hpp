@@ -1,7 +1,7 @@
 // What each rank spent on a step, for the report and the output's attributes.
 #pragma once
 
-#include "ops/operations.hpp"
+#include "ops/common/operation.hpp"
 #include "report/result.hpp"
 
 namespace shardrun {

@@ -1,32 +1,23 @@
-// What was asked: one command with its options, already checked one by one.
+// A step is one call of an operation: its inputs, its output and its checked options.
 #pragma once
+
+#include <any>
 
 #include "array/selection.hpp"
 #include "engine/machine.hpp"
-#include "formats/text/options.hpp"
-#include "ops/kmeans/options.hpp"
 
 namespace shardrun {
 
-enum class Distribution : std::uint8_t { uniform, normal, integers, blobs };
-
-constexpr std::pair<long double, long double> usual_range(Distribution kind) {
-  if (kind == Distribution::blobs) return {-10, 10};
-  return {0, kind == Distribution::integers ? 100 : 1};
-}
-
-struct GenerateOptions {
-  Distribution distribution = Distribution::uniform;
-  Shape shape;
-  std::optional<std::pair<long double, long double>> range;  // a long double holds every 64-bit integer
-  Index centers = 8;
-};
+struct Operation;
 
 inline constexpr double default_timeout = 300;
 
 struct Step {
   std::string command;
+  const Operation* operation = nullptr;  // null for the program's other commands, such as `info`
   std::vector<std::string> inputs;
+
+  // How it runs. None of these changes the result.
   std::string output;
   bool force = false;
   bool verify = false;
@@ -35,27 +26,36 @@ struct Step {
   double timeout = default_timeout;
   double checkpoint_every = 600;
 
+  // How the inputs are read, and the output's type if the user chose one.
   Selection selection;
   NanPolicy nan = NanPolicy::propagate;
   bool raw = false;
   std::vector<long double> missing;  // stored values; a long double holds every 64-bit integer
   bool skip_absent = false;
-  Axis axis = Axis::all;
   std::optional<Type> dtype;
-  std::uint64_t seed = 0;
 
-  std::vector<Stat> stats;
-  ScanOp scan_op = ScanOp::sum;
-  bool exclusive = false;
-  std::string id;
-  KmeansOptions kmeans;
-  GenerateOptions generate;
-  ImportOptions import;
+  // A struct that the operation defines. It is made when the first of its fields is set.
+  std::any own_options;
+
+  template <class Options>
+  const Options& options() const {
+    static const Options none_set;
+    return own_options.has_value() ? std::any_cast<const Options&>(own_options) : none_set;
+  }
+
+  // The part of the step that has this type, for an option to set a field in.
+  template <class Part>
+  Part& part() {
+    if constexpr (std::is_same_v<Part, Step> || std::is_same_v<Part, Settings> || std::is_same_v<Part, Selection>) {
+      return std::get<Part&>(std::tie(*this, settings, selection));
+    } else {
+      return own_options.has_value() ? std::any_cast<Part&>(own_options) : own_options.emplace<Part>();
+    }
+  }
 
   // The options that shape the result, defaults included, as text for the output's attributes.
   std::map<std::string, std::string> recorded;
-  // Those of them that are not at their default, as text that is equal for equal meaning. An option that names a file
-  // holds just "file".
+  // Those of them that are not at their default, each in its canonical spelling. Checkpoints and jobs compare these.
   std::map<std::string, std::string> identity;
 };
 

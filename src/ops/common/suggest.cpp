@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace shardrun::cli {
+namespace shardrun {
 namespace {
 
 // Case and the marks between words are not counted as slips.
@@ -54,4 +54,4 @@ std::string suggestion(std::string_view typed, const std::vector<std::string>& n
   return nearest.empty() ? std::string(otherwise) : fmt::format("; did you mean '{}'?", nearest);
 }
 
-}  // namespace shardrun::cli
+}  // namespace shardrun

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace shardrun::cli {
+namespace shardrun {
 
 // The name that is a slip or two from `typed`, or the only one that starts with it. Empty if there is none.
 std::string nearest_name(std::string_view typed, const std::vector<std::string>& names);
@@ -12,4 +12,4 @@ std::string nearest_name(std::string_view typed, const std::vector<std::string>&
 // "; did you mean 'NAME'?" for the end of a message, or else `otherwise`.
 std::string suggestion(std::string_view typed, const std::vector<std::string>& names, std::string_view otherwise = "");
 
-}  // namespace shardrun::cli
+}  // namespace shardrun

@@ -1,14 +1,19 @@
 // A step's report as a few lines for people.
 #pragma once
 
-#include "ops/operations.hpp"
+#include "core/json.hpp"
+#include "ops/common/step.hpp"
 
 namespace shardrun {
 
 // "scan to out.h5"
 std::string title_of(const Step& step);
 
-// The result, with long lists cut short where the output holds them, and what was read and written.
+std::string value_text(const Json& value);
+// A line for the shape and for each single value of a result.
+std::string list_values(const Step& step, const Json& result);
+
+// The result, and what was read and written.
 std::string summary_of(const Step& step, const Json& report);
 
 }  // namespace shardrun

@@ -9,14 +9,6 @@
 namespace shardrun {
 namespace {
 
-Operation prepare_operation(Context& context) {
-  static const std::map<std::string_view, Operation (*)(Context&)> operations{
-      {"reduce", prepare_reduce},     {"scan", prepare_scan},     {"sos", prepare_sos},
-      {"add", prepare_add},           {"kmeans", prepare_kmeans}, {"predict", prepare_predict},
-      {"generate", prepare_generate}, {"import", prepare_import}};
-  return operations.at(context.step.command)(context);
-}
-
 std::string describe_request(const Step& step) {
   std::string text = step.command;
   for (const auto& [name, value] : step.identity) text += fmt::format("\n{}={}", name, value);
@@ -37,8 +29,8 @@ Task::Task(const Step& step, Machine& machine, std::shared_ptr<ChunkCache> cache
 void Task::prepare() {
   if (step_.output.ends_with(".checkpoint") || step_.output.ends_with(".checkpoint.old"))
     throw bad_input("the output {} has a name that is kept for checkpoints", step_.output);
-  operation_ = prepare_operation(context_);
-  recipe_ = context_.fingerprint(describe_request(step_), operation_.choice);
+  computation_ = step_.operation->prepare(context_);
+  recipe_ = context_.fingerprint(describe_request(step_), computation_.choice);
 }
 
 std::filesystem::path Task::checkpoint_path() const {
@@ -48,7 +40,7 @@ std::filesystem::path Task::checkpoint_path() const {
 }
 
 Workload Task::workload() const {
-  Workload workload = operation_.workload;
+  Workload workload = computation_.workload;
   workload.least_tile_bytes = std::max(workload.least_tile_bytes, context_.least_tile_bytes());
   return workload;
 }
@@ -102,7 +94,7 @@ void Task::with(Executor& executor, const std::function<void()>& work) {
 
 void Task::advance(Executor& executor, Horizon horizon) {
   journal_->rewind(std::move(horizon));
-  with(executor, [&] { report_["result"] = operation_.compute(executor, *journal_); });
+  with(executor, [&] { report_["result"] = computation_.compute(executor, *journal_); });
   report_.update({{"device", executor.on_gpu() ? "gpu" : "cpu"}, {"comm", executor.comm_name()}});
 }
 
@@ -119,7 +111,7 @@ void Task::verify() {
   executor->progress().set_subject("verifying " + step_.command);
   results_.start_verifying();
   Journal from_the_start;
-  const Json second = operation_.compute(*executor, from_the_start);
+  const Json second = computation_.compute(*executor, from_the_start);
   for (const auto& [key, value] : report_["result"].items()) {
     if (text_of(value) != text_of(second.at(key))) throw failure("--verify: {} differs on the CPU", key);
   }
@@ -134,7 +126,7 @@ Json Task::finish(std::optional<double> began, Attributes attributes) {
                        {"operands", step_.inputs},
                        {"linked_files", context_.linked_files()}});
     attributes.merge(report::folder_attributes(results_.folder()));
-    operation_.amend(attributes);
+    computation_.amend(attributes);
   }
   const double since = began.value_or(made_);
   seconds_.start += made_ - since;
@@ -144,7 +136,7 @@ Json Task::finish(std::optional<double> began, Attributes attributes) {
 
   if (journal_->has_resumed()) report_["resumed"] = true;
   report_["seconds"] = json_of(seconds_, now() - since);
-  if (operation_.reports_stages)
+  if (computation_.reports_stages)
     report_["stages"] = {{"prepare", seconds_.prepare},
                          {"seed", seconds_.seed},
                          {"iterate", seconds_.iterate},
@@ -153,6 +145,17 @@ Json Task::finish(std::optional<double> began, Attributes attributes) {
   report_["collectives"] = json_of(machine_.world().traffic() - earlier_traffic_);
   report_["by_rank"] = figures.json();
   return std::move(report_);
+}
+
+Json run_step(const Step& step, Machine& machine, std::optional<double> began) {
+  Task task(step, machine);
+  task.prepare();
+  task.begin(step.force);
+  saving_on_stop(machine.world(), std::array{&task}, [&] {
+    task.compute();
+    task.verify();
+  });
+  return task.finish(began);
 }
 
 void saving_on_stop(World& world, std::span<Task* const> tasks, const std::function<void()>& work) {

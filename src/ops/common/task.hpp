@@ -1,7 +1,7 @@
-// One step on its way from opened inputs to a published output.
+// A task is a step that is being run: it takes the step from opening its inputs to publishing its output.
 #pragma once
 
-#include "ops/common/summary.hpp"
+#include "ops/common/operation.hpp"
 
 namespace shardrun {
 
@@ -15,7 +15,7 @@ class Task {
   void prepare();
   const Step& step() const { return step_; }
   const Context& context() const { return context_; }
-  const Operation& operation() const { return operation_; }
+  const Computation& computation() const { return computation_; }
   const std::vector<DatasetSpec>& datasets() const { return results_.datasets(); }
   // Stands for the inputs as they are now, and for the options that shape the result.
   const std::string& recipe() const { return recipe_; }
@@ -51,11 +51,14 @@ class Task {
   Seconds seconds_;
   Results results_;
   Context context_;
-  Operation operation_;
+  Computation computation_;
   std::string recipe_;
   std::optional<Journal> journal_;
   Json report_;
 };
+
+// Runs a step from start to finish, and returns its JSON report. For `began`, see Task::finish().
+Json run_step(const Step& step, Machine& machine, std::optional<double> began = {});
 
 // Runs `work`. If a signal stops it, every task that has begun writes its checkpoint.
 void saving_on_stop(World& world, std::span<Task* const> tasks, const std::function<void()>& work);

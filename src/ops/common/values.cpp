@@ -7,7 +7,7 @@
 #include <ranges>
 #include <set>
 
-namespace shardrun::cli {
+namespace shardrun {
 namespace {
 
 // Returns the text after the number.
@@ -28,6 +28,10 @@ std::vector<std::string> split(const std::string& text, char separator) {
   std::vector<std::string> parts;
   for (const auto part : std::views::split(text, separator)) parts.emplace_back(part.begin(), part.end());
   return parts;
+}
+
+std::vector<std::string> split_list(const std::string& text) {
+  return text.empty() ? std::vector{text} : split(text, ',');
 }
 
 long double parse_number(const std::string& text) {
@@ -67,26 +71,10 @@ Index parse_size(const std::string& text, Index least) {
   return static_cast<Index>(std::min(value, 0x1p60L));
 }
 
-Shape parse_shape(const std::string& text) {
-  Shape shape;
-  long double count = 1;
-  for (const std::string& part : split(text, ','))
-    count *= std::max<Index>(1, shape.emplace_back(parse_count(part, 0)));
-  if (shape.empty() || shape.size() > 32 || count > max_elements)
-    throw BadValue("N or N,D, with at most 2^54 values in all");
-  return shape;
-}
-
-std::pair<long double, long double> parse_range(const std::string& text) {
-  const auto parts = split(text, ':');
-  if (parts.size() != 2 || parse_number(parts[0]) >= parse_number(parts[1])) throw BadValue("LO:HI, with LO below HI");
-  return {parse_number(parts[0]), parse_number(parts[1])};
-}
-
 std::vector<long double> parse_value_set(const std::string& text) {
   std::set<long double> numbers;
   bool has_nan = false;
-  for (const std::string& part : text.empty() ? std::vector{text} : split(text, ',')) {
+  for (const std::string& part : split_list(text)) {
     long double value = 0;
     const char* end = part.data() + part.size();
     const auto [rest, error] = std::from_chars(part.data(), end, value);
@@ -120,4 +108,4 @@ std::size_t parse_name(const std::string& text, std::span<const std::string_view
   return found - names.begin();
 }
 
-}  // namespace shardrun::cli
+}  // namespace shardrun

@@ -8,7 +8,7 @@
 
 #include "core/region.hpp"
 
-namespace shardrun::cli {
+namespace shardrun {
 
 struct BadValue : std::runtime_error {
   using std::runtime_error::runtime_error;
@@ -17,6 +17,8 @@ struct BadValue : std::runtime_error {
 };
 
 std::vector<std::string> split(const std::string& text, char separator);
+// Splits at commas. Empty text has one empty item, which the item's parser then refuses.
+std::vector<std::string> split_list(const std::string& text);
 
 // Allows 1e6 for 1000000.
 Index parse_count(const std::string& text, Index least, Index most = no_index);
@@ -25,8 +27,6 @@ std::uint64_t parse_seed(const std::string& text);
 long double parse_number(const std::string& text);
 // 256MiB, 8G, 1.5GB. K, M, G and T alone are powers of 1024, as in Slurm.
 Index parse_size(const std::string& text, Index least);
-Shape parse_shape(const std::string& text);
-std::pair<long double, long double> parse_range(const std::string& text);
 // Numbers with commas between them, which may be nan, inf or -inf. Each is returned once, in order, with NaN last.
 std::vector<long double> parse_value_set(const std::string& text);
 
@@ -41,4 +41,4 @@ Enum parse_choice(const std::string& text, std::initializer_list<std::string_vie
   return static_cast<Enum>(parse_name(text, names));
 }
 
-}  // namespace shardrun::cli
+}  // namespace shardrun

@@ -1,17 +1,65 @@
 #include "kernels/random.hpp"
-#include "ops/operations.hpp"
+#include "ops/common/operation.hpp"
 
 namespace shardrun {
 namespace {
 
+enum class Distribution : std::uint8_t { uniform, normal, integers, blobs };
+
+using Bounds = std::pair<long double, long double>;  // a long double holds every 64-bit integer
+
+struct GenerateOptions {
+  Distribution distribution = Distribution::uniform;
+  Shape shape;
+  std::optional<Bounds> range;
+  Index centers = 8;
+  std::uint64_t seed = 0;
+};
+
+Bounds usual_range(Distribution kind) {
+  if (kind == Distribution::blobs) return {-10, 10};
+  return {0, kind == Distribution::integers ? 100 : 1};
+}
+
+Shape parse_shape(const std::string& text) {
+  Shape shape;
+  long double count = 1;
+  for (const std::string& part : split(text, ','))
+    count *= std::max<Index>(1, shape.emplace_back(parse_count(part, 0)));
+  if (shape.empty() || shape.size() > 32 || count > max_elements)
+    throw BadValue("N or N,D, with at most 2^54 values in all");
+  return shape;
+}
+
+Bounds parse_range(const std::string& text) {
+  const auto parts = split(text, ':');
+  if (parts.size() != 2 || parse_number(parts[0]) >= parse_number(parts[1])) throw BadValue("LO:HI, with LO below HI");
+  return {parse_number(parts[0]), parse_number(parts[1])};
+}
+
+// The operand is no input, so it is recorded as an option.
+void take_distribution(StepCheck& check) {
+  Step& step = check.step;
+  if (step.inputs.size() != 1) return;
+  const std::string name = std::exchange(step.inputs, {}).front();
+  auto& options = step.part<GenerateOptions>();
+  try {
+    options.distribution = parse_choice<Distribution>(name, {"uniform", "normal", "integers", "blobs"});
+  } catch (const BadValue& expected) {
+    check.mistakes.push_back({"input", expected.message("the distribution", name)});
+  }
+  step.recorded["distribution"] = step.identity["distribution"] = name;
+  if (options.range == usual_range(options.distribution)) step.identity.erase("range");
+}
+
 // Each value is a function of the seed and its place, so any ranks and threads write the same file.
 class Generator {
  public:
-  Generator(const Step& step, Type type)
-      : options_(step.generate),
+  Generator(const GenerateOptions& options, Type type)
+      : options_(options),
         type_(type),
         columns_(columns_of(options_.shape)),
-        values_(step.seed),
+        values_(options.seed),
         centers_(values_.stream(0)),
         members_(values_.stream(1)) {
     using enum Distribution;
@@ -79,13 +127,11 @@ class Generator {
   Int128 integer_count_ = 0;
 };
 
-}  // namespace
-
-Operation prepare_generate(Context& context) {
-  const Step& step = context.step;
-  const Type type = step.dtype.value_or(step.generate.distribution == Distribution::integers ? Type::i64 : Type::f32);
-  const Generator generator(step, type);
-  const Target target = context.declare(Target::of("data", type, step.generate.shape));
+Computation prepare_generate(Context& context) {
+  const auto& options = context.step.options<GenerateOptions>();
+  const Type type = context.step.dtype.value_or(options.distribution == Distribution::integers ? Type::i64 : Type::f32);
+  const Generator generator(options, type);
+  const Target target = context.declare(Target::of("data", type, options.shape));
 
   return {[generator, target, type](Executor& executor, Journal& journal) {
             Pass pass(executor, journal, target.spec.shape, Axis::all, {size_of(type), size_of(type)});
@@ -96,6 +142,27 @@ Operation prepare_generate(Context& context) {
             return describe_array(target);
           },
           {.is_for_cpu = true}};
+}
+
+}  // namespace
+
+Operation generate_operation() {
+  const ValueType<Shape> shape{{ValueKind::list, "N[,D]", canonical_numbers}, parse_shape};
+  const ValueType<Bounds> range{{ValueKind::range, "LO:HI", canonical_numbers}, parse_range};
+  const Options own{required(option("shape", &GenerateOptions::shape, shape, "rows and columns")),
+                    option("range", &GenerateOptions::range, range,
+                           "HI is excluded (default 0:1; 0:100 for integers; -10:10 for the centres of blobs)"),
+                    option("centers", &GenerateOptions::centers, takes::count("K", 1), "the number of blobs", "8"),
+                    dtype_option(), seed_option(&GenerateOptions::seed)};
+  return {{.name = "generate",
+           .summary = "Random test data",
+           .example = "blobs --shape 100000,8 --centers 5 -o points.h5",
+           .operands =
+               {.form = "uniform|normal|integers|blobs", .count = 1, .kind = ValueKind::choice, .key = "distribution"},
+           .options = join({own, running_options()}),
+           .check = take_distribution},
+          prepare_generate,
+          [](const report::Result& result) { return report::spread_figures(result, "data", "values", "value"); }};
 }
 
 }  // namespace shardrun

@@ -4,7 +4,7 @@
 
 #include "core/text.hpp"
 #include "formats/format.hpp"
-#include "ops/operations.hpp"
+#include "ops/common/operation.hpp"
 #include "storage/file_names.hpp"
 
 namespace shardrun {

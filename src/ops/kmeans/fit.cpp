@@ -49,16 +49,16 @@ struct Reached {
 
 class Fitter {
  public:
-  Fitter(Points& points, Centroids& centroids, Method& method, Journal& journal, const Step& step,
+  Fitter(Points& points, Centroids& centroids, Method& method, Journal& journal, const KmeansOptions& options,
          std::span<const double> given)
       : points_(points),
         executor_(points.executor()),
         centroids_(centroids),
         method_(method),
         journal_(journal),
-        options_(step.kmeans),
+        options_(options),
         seeding_(seeding_named(options_.init)),
-        random_(step.seed),
+        random_(options.seed),
         given_(given),
         restarts_(seeding_ <= Seeding::random ? options_.restarts : 1),
         reached_(Reached::of(journal.model)) {}
@@ -176,9 +176,9 @@ KmeansMethod continue_method(Journal& journal, KmeansMethod wanted, bool is_chos
   return wanted;
 }
 
-void fit_all(Points& points, Centroids& centroids, Method& method, Journal& journal, const Step& step,
+void fit_all(Points& points, Centroids& centroids, Method& method, Journal& journal, const KmeansOptions& options,
              std::span<const double> given, const std::function<void(const Fits&)>& write) {
-  Fitter fitter(points, centroids, method, journal, step, given);
+  Fitter fitter(points, centroids, method, journal, options, given);
   World& world = points.executor().world();
   try {
     write(fitter.run());

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "engine/journal.hpp"
-#include "ops/common/step.hpp"
 #include "ops/kmeans/method.hpp"
 
 namespace shardrun::kmeans {
@@ -17,7 +16,7 @@ struct Fits {
 KmeansMethod continue_method(Journal& journal, KmeansMethod wanted, bool is_chosen_by_size);
 
 // Continues from the journal's model, and calls `write` once `method` has the best one. A collective call.
-void fit_all(Points& points, Centroids& centroids, Method& method, Journal& journal, const Step& step,
+void fit_all(Points& points, Centroids& centroids, Method& method, Journal& journal, const KmeansOptions& options,
              std::span<const double> given, const std::function<void(const Fits&)>& write);
 
 }  // namespace shardrun::kmeans

@@ -1,8 +1,10 @@
+#include "core/text.hpp"
+#include "ops/common/operation.hpp"
 #include "ops/kmeans/clustering.hpp"
+#include "ops/kmeans/figures/figures.hpp"
 #include "ops/kmeans/files.hpp"
 #include "ops/kmeans/fit.hpp"
 #include "ops/kmeans/minibatch.hpp"
-#include "ops/operations.hpp"
 #include "report/origin.hpp"
 
 namespace shardrun {
@@ -14,15 +16,16 @@ using namespace kmeans;
 constexpr double most_small_work = 1e10;
 
 const Input* open_weights(Context& context, const Input& input) {
-  if (context.step.kmeans.weights.empty()) return nullptr;
-  const Input& weights = context.open_beside(input, context.step.kmeans.weights, "weights", context.step.nan);
+  const std::string& text = context.step.options<KmeansOptions>().weights;
+  if (text.empty()) return nullptr;
+  const Input& weights = context.open_beside(input, text, "weights", context.step.nan);
   if (weights.columns() != 1)
     throw bad_input("--weights {} has {} columns, but needs one value a row", weights.name(), weights.columns());
   return &weights;
 }
 
 const Input* open_start(Context& context, const Input& input) {
-  const KmeansOptions& options = context.step.kmeans;
+  const KmeansOptions& options = context.step.options<KmeansOptions>();
   if (seeding_named(options.init) != Seeding::given) return nullptr;
   if (options.sweeps) throw bad_input("--init {} fixes k, so -k cannot be a range or a list", options.init);
   const Input& given = context.open_whole(options.init, "init");
@@ -82,7 +85,8 @@ bool is_best_at_edge(const Fits& fits) {
 
 class Kmeans {
  public:
-  explicit Kmeans(Context& context) : context_(context), options_(context.step.kmeans), input_(context.open_table()) {
+  explicit Kmeans(Context& context)
+      : context_(context), options_(context.step.options<KmeansOptions>()), input_(context.open_table()) {
     const Index k = options_.ks.back();
     if (k > input_.rows()) throw bad_input("-k {} is more than the {} rows of {}", k, input_.rows(), input_.name());
     if (input_.columns() == 0) throw bad_input("{} has no columns", input_.name());
@@ -140,7 +144,7 @@ class Kmeans {
     const auto method = is_lloyd ? make_lloyd(points, centroids, options_)
                                  : std::make_unique<Minibatch>(points, centroids, options_.passes);
     Json result;
-    fit_all(points, centroids, *method, journal, context_.step, given.values, [&](const Fits& fits) {
+    fit_all(points, centroids, *method, journal, options_, given.values, [&](const Fits& fits) {
       write(points, centroids, *method, fits.best.k, small_results(method->sizes(), fits, scaling, options_.sweeps));
       result = report(points, method->sizes(), fits);
     });
@@ -257,13 +261,11 @@ class Kmeans {
   KmeansMethod method_ = KmeansMethod::lloyd;
 };
 
-}  // namespace
-
-Operation prepare_kmeans(Context& context) {
+Computation prepare_kmeans(Context& context) {
   const Kmeans kmeans(context);
   const auto describe_model = [&context](Attributes& attributes) {
     attributes["method"] = stored_result(attributes)["method"].get<std::string>();
-    attributes["metric"] = context.step.kmeans.is_cosine ? "cosine" : "euclidean";
+    attributes["metric"] = context.step.options<KmeansOptions>().is_cosine ? "cosine" : "euclidean";
     attributes.merge(
         report::table_attributes(context.inputs().front(), context.step.selection, context.results.folder()));
   };
@@ -274,5 +276,22 @@ Operation prepare_kmeans(Context& context) {
           .reports_stages = true,
           .choice = kmeans.is_minibatch_by_size() ? "minibatch" : ""};
 }
+
+std::string summarize_kmeans(const Step& step, const Json& result) {
+  if (!result.contains("sweep")) return list_values(step, result);
+  Table table{{"k", "inertia", "rmse", "score", ""}};
+  for (const Json& fit : result["sweep"]) {
+    const auto number = [&](const char* name) {
+      return fit[name].is_number() ? fmt::format("{:.6g}", fit[name].get<double>()) : value_text(fit[name]);
+    };
+    table.push_back({value_text(fit["k"]), number("inertia"), number("rmse"), number("score"),
+                     fit["k"] == result["k"] ? "kept" : ""});
+  }
+  return aligned(table) + list_values(step, result);
+}
+
+}  // namespace
+
+Operation kmeans_operation() { return {kmeans_command(), prepare_kmeans, report::kmeans_figures, summarize_kmeans}; }
 
 }  // namespace shardrun

@@ -1,4 +1,4 @@
-// What kmeans and predict were asked.
+// The options of kmeans.
 #pragma once
 
 #include <array>
@@ -9,6 +9,8 @@
 #include "kernels/portable.hpp"
 
 namespace shardrun {
+
+struct Command;
 
 enum class KmeansMethod : std::uint8_t { automatic, lloyd, minibatch };
 
@@ -37,10 +39,10 @@ struct KmeansOptions {
   bool is_cosine = false;
   bool writes_distances = false;
   std::optional<Incomplete> incomplete;
-
-  // For predict.
-  std::string model;
-  std::optional<Index> top;
+  std::uint64_t seed = 0;
 };
+
+// Its name, help, options and their checks.
+Command kmeans_command();
 
 }  // namespace shardrun

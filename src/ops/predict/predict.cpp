@@ -1,20 +1,28 @@
 #include "formats/format.hpp"
+#include "ops/common/operation.hpp"
 #include "ops/kmeans/files.hpp"
 #include "ops/kmeans/labeller.hpp"
-#include "ops/operations.hpp"
+#include "report/charts.hpp"
 
 namespace shardrun {
 namespace {
 
 using namespace kmeans;
 
+struct PredictOptions {
+  std::string model;
+  std::optional<Index> top;
+};
+
+std::string centroids_of(const std::string& model) { return model + ":/centroids"; }
+
 class Predict {
  public:
   explicit Predict(Context& context)
       : context_(context),
-        options_(context.step.kmeans),
+        options_(context.step.options<PredictOptions>()),
         input_(context.open_table()),
-        model_(context.open_whole(options_.model + ":/centroids", "model")),
+        model_(context.open_whole(centroids_of(options_.model), "model")),
         k_(model_.rows()),
         top_(static_cast<int>(options_.top.value_or(1))) {
     if (model_.columns() != input_.columns()) {
@@ -106,7 +114,7 @@ class Predict {
   }
 
   Context& context_;
-  const KmeansOptions& options_;
+  const PredictOptions& options_;
   const Input& input_;
   const Input& model_;
   Index k_;
@@ -115,11 +123,31 @@ class Predict {
   std::vector<Target> targets_;
 };
 
-}  // namespace
-
-Operation prepare_predict(Context& context) {
+Computation prepare_predict(Context& context) {
   const Predict predict(context);
   return {.compute = predict, .workload = predict.workload(), .is_one_pass = false, .reports_stages = true};
+}
+
+report::Figures predict_figures(const report::Result& result) {
+  return {.plots = histogram_figure(result.open("labels"), "Rows by cluster", "cluster") +
+                   histogram_figure(result.open("distances"), "Distance to the nearest centroid", "distance")};
+}
+
+}  // namespace
+
+Operation predict_operation() {
+  const ValueType<std::string> model{{.kind = ValueKind::input, .name = "KMEANS_OUT.h5", .input = centroids_of},
+                                     parse_path};
+  const Options own{required(option("model", &PredictOptions::model, model, "an output of kmeans")),
+                    option("top", &PredictOptions::top, takes::count("M", 1, max_clusters),
+                           "the M nearest centroids of each row, in order"),
+                    nan_option(NanPolicy::skip)};  // a row with a NaN gets the label -1 and a distance of NaN
+  return {{.name = "predict",
+           .summary = "Each row's nearest centroid in a saved model",
+           .example = "points.h5:/data --model clusters.h5 -o labels.h5",
+           .options = join({own, reading_options(), running_options()})},
+          prepare_predict,
+          predict_figures};
 }
 
 }  // namespace shardrun

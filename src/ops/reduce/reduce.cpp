@@ -1,8 +1,31 @@
-#include "ops/operations.hpp"
+#include "core/text.hpp"
+#include "ops/common/operation.hpp"
 #include "ops/reduce/line_statistics.hpp"
 
 namespace shardrun {
 namespace {
+
+struct ReduceOptions {
+  std::vector<Stat> stats;
+  Axis axis = Axis::all;
+};
+
+// Each is returned once, in the order asked for.
+std::vector<Stat> parse_stats(const std::string& list) {
+  const auto offered = std::span(stat_names).first(static_cast<std::size_t>(Stat::sos));
+  std::vector<Stat> stats;
+  for (const std::string& name : split_list(list)) {
+    const auto stat = static_cast<Stat>(parse_name(name, offered));
+    if (std::ranges::find(stats, stat) == stats.end()) stats.push_back(stat);
+  }
+  return stats;
+}
+
+std::string canonical_stats(const std::string& list) {
+  std::string names;
+  for (const Stat stat : parse_stats(list)) names += fmt::format("{}{}", names.empty() ? "" : ",", name_of(stat));
+  return names;
+}
 
 // More values than this for each statistic go only to the file.
 constexpr Index most_printed_lines = 1 << 16;
@@ -85,15 +108,14 @@ Json recall_result(const Step& step, std::span<const Target> targets, const Attr
   return result;
 }
 
-}  // namespace
-
-Operation prepare_reduce(Context& context) {
+Computation prepare_reduce(Context& context) {
   const Step& step = context.step;
+  const auto& options = step.options<ReduceOptions>();
   const Input& input = context.open_table();
-  std::vector<Stat> stats = step.stats;
+  std::vector<Stat> stats = options.stats;
   std::vector<Target> targets;
   targets.reserve(stats.size() + 1);
-  for (const Stat stat : stats) targets.push_back(target_for(stat, input, step.axis));
+  for (const Stat stat : stats) targets.push_back(target_for(stat, input, options.axis));
   const bool printed = targets.front().printed;
   if (!printed && step.output.empty()) {
     throw bad_input("{} values a statistic are too many to print; write them with -o",
@@ -103,7 +125,7 @@ Operation prepare_reduce(Context& context) {
   const auto count_at = static_cast<std::size_t>(std::ranges::find(stats, Stat::count) - stats.begin());
   if (printed && count_at == stats.size()) {
     stats.push_back(Stat::count);
-    targets.push_back(target_for(Stat::count, input, step.axis));
+    targets.push_back(target_for(Stat::count, input, options.axis));
     targets.back().written = false;
   }
   targets = context.results.declare(targets);
@@ -111,14 +133,14 @@ Operation prepare_reduce(Context& context) {
   const Shape shape = targets.front().spec.shape;
   const bool is_long = count_of(shape) > most_summarized_lines;
   const auto empty_lines = std::make_shared<EmptyLines>();
-  const auto compute = [=, &step, &input](Executor& executor, Journal& journal) -> Json {
-    write_line_statistics(executor, journal, input, step.axis, stats, targets);
+  const auto compute = [=, &step, &options, &input](Executor& executor, Journal& journal) -> Json {
+    write_line_statistics(executor, journal, input, options.axis, stats, targets);
     if (!printed || journal.horizon().row != no_index) return {{"shape", shape}};
     Results& results = *targets.front().results;
     *empty_lines = empty_lines_of(results.collect(targets[count_at]));
     if (is_long && !step.json && !step.output.empty()) return {{"shape", shape}};
     Json result;
-    for (const Target& target : std::span(targets).first(step.stats.size()))
+    for (const Target& target : std::span(targets).first(options.stats.size()))
       result[target.spec.name] = json_of(target.spec, results.collect(target), empty_lines.get());
     return result;
   };
@@ -126,13 +148,91 @@ Operation prepare_reduce(Context& context) {
     if (is_long) attributes["result"] = text_of({{"shape", shape}});
     if (is_long && printed) attributes["empty_lines"] = *empty_lines;
   };
-  const auto recall = [=, &step](const Attributes& attributes) {
-    return recall_result(step, std::span(targets).first(step.stats.size()), attributes);
+  const auto recall = [=, &step, &options](const Attributes& attributes) {
+    return recall_result(step, std::span(targets).first(options.stats.size()), attributes);
   };
   Needs needs;
   for (const Stat stat : stats) needs.include(stat);
-  if (step.axis == Axis::all && needs.positions) context.note_row_order(input);
-  return {.compute = compute, .amend = amend, .recall = recall};
+  if (options.axis == Axis::all && needs.positions) context.note_row_order(input);
+  return {
+      .compute = compute, .keeps_column_states = options.axis == Axis::down_columns, .amend = amend, .recall = recall};
+}
+
+// The input's own number for a column or row of the selection.
+Index selected_index(const Step& step, Index place) {
+  if (step.options<ReduceOptions>().axis == Axis::along_rows)
+    return place + step.selection.rows.value_or(Range{}).begin;
+  for (const Range run : step.selection.columns) {
+    if (place < run.size()) return run.begin + place;
+    place -= run.size();
+  }
+  return place;
+}
+
+// Along an axis there is a line for each column or row. The list is cut short if the output holds it.
+std::string summarize_reduce(const Step& step, const Json& statistics) {
+  if (statistics.empty() || !statistics.front().is_array() || statistics.contains("shape"))
+    return list_values(step, statistics);
+  constexpr std::size_t most_listed = 12;
+  const std::size_t count = statistics.front().size();
+  const std::size_t shown = step.output.empty() ? count : std::min(count, most_listed);
+  Table table{{step.options<ReduceOptions>().axis == Axis::down_columns ? "column" : "row"}};
+  for (std::size_t i = 0; i < shown; ++i)
+    table.push_back({std::to_string(selected_index(step, static_cast<Index>(i)))});
+  for (const auto& [name, values] : statistics.items()) {
+    table.front().push_back(name);
+    for (std::size_t i = 0; i < shown; ++i) table[i + 1].push_back(value_text(values[i]));
+  }
+  return aligned(table) + (shown < count ? fmt::format("... and {} more\n", count - shown) : "");
+}
+
+report::Figures reduce_figures(const report::Result& result) {
+  using namespace report;
+  constexpr Index most_table_lines = 32;
+  const std::string axis = result.option("axis");
+  const std::string line = result.name_of_line(axis == "0" ? "column" : "row");
+  const report::Cells stats = split_list(result.option("stats"));
+  Figures figures{.shows_stored_values = false};  // the data sets hold them
+  report::Cells headings{line};
+  std::vector<report::Cells> rows;
+  Index lines = 0;
+  for (const std::string& stat : stats) {
+    if (std::ranges::count(stats.data(), &stat, stat) > 0) continue;  // it was asked for twice
+    const auto array = result.open(stat);
+    if (axis == "all") {
+      result.require(array.size() == 1, "a statistic of all values is not one number");
+      figures.values.emplace_back(stat, array.text_at(0));
+      continue;
+    }
+    figures.plots += curve_figure(array, fmt::format("{} of each {}", escaped(stat), line), line);
+    headings.push_back(escaped(stat));
+    lines = array.size();
+    for (Index i = 0; i < std::min(lines, most_table_lines); ++i) {
+      if (i == std::ssize(rows)) rows.push_back({fmt::to_string(i)});
+      rows[i].push_back(array.text_at(i));
+    }
+  }
+  if (!rows.empty()) {
+    figures.tables = figure_html("values", "Values", table_html("numbers", headings, rows),
+                                 fmt::format("{} of {}.", rows.size(), counted(lines, line)));
+  }
+  return figures;
+}
+
+}  // namespace
+
+Operation reduce_operation() {
+  const ValueType<std::vector<Stat>> stats{{ValueKind::list, "LIST", canonical_stats}, parse_stats};
+  const Options own{option("stats", &ReduceOptions::stats, stats,
+                           "any of the defaults and sumsq, var, std, argmin, argmax", "sum,min,max,mean,count,missing"),
+                    axis_option(&ReduceOptions::axis), nan_option()};
+  return {{.name = "reduce",
+           .summary = "Exact sums and other statistics",
+           .example = "points.h5:/data --axis 0 --stats mean,std",
+           .options = join({own, reading_options(), running_options(false)})},
+          prepare_reduce,
+          reduce_figures,
+          summarize_reduce};
 }
 
 }  // namespace shardrun

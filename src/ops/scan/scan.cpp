@@ -1,21 +1,28 @@
-#include "ops/operations.hpp"
+#include "ops/common/operation.hpp"
+#include "report/charts.hpp"
 
 namespace shardrun {
 namespace {
 
+struct ScanOptions {
+  ScanOp op = ScanOp::sum;
+  bool exclusive = false;
+  Axis axis = Axis::all;
+};
+
 // `running` holds one carry a line, and passes from each tile to the next.
 class Scan {
  public:
-  Scan(const Step& step, const Input& input, const Target& target, Executor& executor, Journal& journal)
-      : step_(step),
+  Scan(const ScanOptions& options, const Input& input, const Target& target, Executor& executor, Journal& journal)
+      : options_(options),
         input_(input),
         target_(target),
         executor_(executor),
-        op_(step.scan_op == ScanOp::sum && is_float(input.type()) && !is_float(target.spec.type) ? ScanOp::whole_sum
-                                                                                                 : step.scan_op),
+        op_(options.op == ScanOp::sum && is_float(input.type()) && !is_float(target.spec.type) ? ScanOp::whole_sum
+                                                                                               : options.op),
         type_(op_ == ScanOp::whole_sum ? Type::f64 : kernel_type(input.type())),
-        block_(block_for(input.shape(), step.axis)),
-        pass_(executor, journal, input.shape(), step.axis, demands(), Carries::prefixes) {}
+        block_(block_for(input.shape(), options.axis)),
+        pass_(executor, journal, input.shape(), options.axis, demands(), Carries::prefixes) {}
 
   void run() {
     while (pass_.next_phase()) {
@@ -41,7 +48,7 @@ class Scan {
   }
 
   ScanTile total(Worker& worker, const Tile& tile, Index task) {
-    ScanTile scan{worker.load(input_, tile.region, type_), tile.shape, block_, op_, step_.exclusive};
+    ScanTile scan{worker.load(input_, tile.region, type_), tile.shape, block_, op_, options_.exclusive};
     if (plan().tiles_hold_whole_lines() && scan.blocks() == 1) return scan;
     scan.carries = worker.scratch(0, scan.scratch_bytes());
     worker.backend().scan_totals(scan);
@@ -96,7 +103,7 @@ class Scan {
 
   Demands demands() const {
     const Index carries_a_line =
-        2 + (step_.axis == Axis::down_columns || input_.is_column_major() ? executor_.world().size() : 0);
+        2 + (options_.axis == Axis::down_columns || input_.is_column_major() ? executor_.world().size() : 0);
     return {size_of(input_.type()),
             Worker::load_bytes(input_, type_) + size_of(target_.spec.type) + 1,
             carries_a_line * carry_bytes,
@@ -106,7 +113,7 @@ class Scan {
             input_.rows_per_sweep_tile()};
   }
 
-  const Step& step_;
+  const ScanOptions& options_;
   const Input& input_;
   const Target& target_;
   Executor& executor_;
@@ -117,21 +124,69 @@ class Scan {
   Buffer running_;
 };
 
-}  // namespace
-
-Operation prepare_scan(Context& context) {
-  const Step& step = context.step;
+Computation prepare_scan(Context& context) {
+  const auto& options = context.step.options<ScanOptions>();
   const Input& input = context.open_table();
-  const Type type = step.dtype.value_or(widest(input.value_type()));
+  const Type type = context.step.dtype.value_or(widest(input.value_type()));
   const Target target = context.declare(Target::of("scan", type, input.shape(), input.missing().declared));
-  const auto compute = [&step, &input, target](Executor& executor, Journal& journal) {
-    if (count_of(input.shape()) > 0) Scan(step, input, target, executor, journal).run();
+  const auto compute = [&options, &input, target](Executor& executor, Journal& journal) {
+    if (count_of(input.shape()) > 0) Scan(options, input, target, executor, journal).run();
     return describe_array(target);
   };
-  if (step.axis == Axis::all) context.note_row_order(input);
+  if (options.axis == Axis::all) context.note_row_order(input);
   // Each row of a tile that is narrower than the table takes a write of its own.
-  const bool writes_strips = step.axis == Axis::down_columns && input.columns() > 1024;
-  return {compute, {.least_tile_bytes = writes_strips ? 4 * cpu_tile_bytes : 0}};
+  const bool writes_strips = options.axis == Axis::down_columns && input.columns() > 1024;
+  return {.compute = compute,
+          .workload = {.least_tile_bytes = writes_strips ? 4 * cpu_tile_bytes : 0},
+          .keeps_column_states = options.axis == Axis::down_columns};
+}
+
+report::Figures scan_figures(const report::Result& result) {
+  using namespace report;
+  constexpr Index most_scan_lines = 6;
+  const auto scan = result.open("scan");
+  const std::string title = "Running " + escaped(result.option("op"));
+  const std::string axis = result.option("axis");
+  Figures figures;
+  if (scan.size() > 0) figures.values = {{"last value", scan.text_at(scan.size() - 1)}};
+  if (axis == "all" || scan.size() == 0) {
+    figures.plots =
+        curve_figure(scan, title, scan.columns() == 1 ? result.name_of_line("row") : "element, in row-major order");
+    return figures;
+  }
+
+  const bool is_down = axis == "0";
+  const Index lines = is_down ? scan.columns() : scan.rows();
+  const std::string line = result.name_of_line(is_down ? "column" : "row");
+  std::vector<Curve> curves;
+  report::Cells names;
+  for (Index i = 0; i < std::min(lines, most_scan_lines); ++i) {
+    curves.push_back(
+        Curve::of(scan, is_down ? Series{i, scan.rows(), scan.columns()} : Series{i * scan.columns(), scan.columns()}));
+    names.push_back(fmt::format("{} {}", line, i));
+  }
+  const std::string which =
+      lines > most_scan_lines ? fmt::format("The first {} of {}. ", most_scan_lines, counted(lines, line)) : "";
+  figures.plots =
+      figure_html("curve", title,
+                  plot_of(curves, result.name_of_line(is_down ? "row" : "column"), "scan").svg() + legend_html(names),
+                  which + caption_of(curves));
+  return figures;
+}
+
+}  // namespace
+
+Operation scan_operation() {
+  const Options own{
+      option("op", &ScanOptions::op, takes::one_of<ScanOp>({"sum", "min", "max"}), "what accumulates", "sum"),
+      option("exclusive", &ScanOptions::exclusive, takes::nothing(), "leave each value out of its own result"),
+      axis_option(&ScanOptions::axis), dtype_option(), nan_option()};
+  return {{.name = "scan",
+           .summary = "Running sums, minima or maxima",
+           .example = "points.h5:/data --axis 0 -o running.h5",
+           .options = join({own, reading_options(), running_options()})},
+          prepare_scan,
+          scan_figures};
 }
 
 }  // namespace shardrun

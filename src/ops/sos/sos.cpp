@@ -1,10 +1,14 @@
 #include "kernels/sos.hpp"
 
-#include "ops/operations.hpp"
+#include "ops/common/operation.hpp"
 #include "ops/reduce/line_statistics.hpp"
 
 namespace shardrun {
 namespace {
+
+struct SosOptions {
+  std::string id;
+};
 
 void copy(Executor& executor, Journal& journal, const Input& input, const Target& target) {
   Pass pass(executor, journal, input.shape(), Axis::all, {size_of(input.type()), size_of(input.type())});
@@ -29,15 +33,13 @@ void sum_squares(Executor& executor, Journal& journal, const Input& input, const
   });
 }
 
-}  // namespace
-
-Operation prepare_sos(Context& context) {
+Computation prepare_sos(Context& context) {
   const Input& input = context.open_table();
   const Type result_type = context.step.dtype.value_or(widest(input.value_type()));
   std::vector targets{Target::of("sos", result_type, {input.rows()}, input.missing().declared)};
   const Input* ids = nullptr;
-  if (!context.step.id.empty()) {
-    ids = &context.open_beside(input, context.step.id, "id", NanPolicy::propagate);
+  if (const std::string& id = context.step.options<SosOptions>().id; !id.empty()) {
+    ids = &context.open_beside(input, id, "id", NanPolicy::propagate);
     targets.push_back(Target::of("id", ids->type(), ids->shape(), ids->missing().declared));
     if (ids->missing().declared && !is_float(ids->type())) targets.back().spec.fill_bits = ids->missing().bits;
   }
@@ -46,6 +48,20 @@ Operation prepare_sos(Context& context) {
     sum_squares(executor, journal, input, targets.front());
     return describe_array(targets.front());
   }};
+}
+
+}  // namespace
+
+Operation sos_operation() {
+  const Option id = option("id", &SosOptions::id, takes::input(), "copied to /id, with a row for each of the data's");
+  return {{.name = "sos",
+           .summary = "Each row's sum of squares",
+           .example = "points.h5:/data --columns 0:3 -o energy.h5",
+           .options = join({{id, dtype_option(), nan_option()}, reading_options(), running_options()})},
+          prepare_sos,
+          [](const report::Result& result) {
+            return report::spread_figures(result, "sos", "sums of squares", "sum of squares");
+          }};
 }
 
 }  // namespace shardrun

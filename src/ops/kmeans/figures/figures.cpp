@@ -1,8 +1,9 @@
+#include "ops/kmeans/figures/figures.hpp"
+
 #include <fmt/format.h>
 
+#include "ops/kmeans/figures/cluster_map.hpp"
 #include "report/charts.hpp"
-#include "report/cluster_map.hpp"
-#include "report/figures.hpp"
 
 namespace shardrun::report {
 namespace {

@@ -1,7 +1,7 @@
-#include "report/cluster_map.hpp"
+#include "ops/kmeans/figures/cluster_map.hpp"
 
 #include "core/error.hpp"
-#include "report/components.hpp"
+#include "ops/kmeans/figures/components.hpp"
 #include "report/origin.hpp"
 #include "report/plot.hpp"
 #include "report/sampling.hpp"

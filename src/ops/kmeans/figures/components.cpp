@@ -1,5 +1,5 @@
 // Subspace iteration. A full eigensolver would cost the cube of the columns, to find two vectors.
-#include "report/components.hpp"
+#include "ops/kmeans/figures/components.hpp"
 
 #include <numeric>
 #include <random>

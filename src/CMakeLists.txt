@@ -2,7 +2,7 @@
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER library_sources EXCLUDE REGEX "/src/cli/")
 add_library(shardrun_library STATIC ${library_sources})
-target_include_directories(shardrun_library PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(shardrun_library PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(shardrun_library PUBLIC SHARDRUN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(shardrun_library
   PUBLIC shardrun_kernels Boost::headers cereal::cereal fmt::fmt nlohmann_json::nlohmann_json
@@ -16,7 +16,7 @@ endif()
 file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(shardrun ${program_sources})
 target_include_directories(shardrun_library SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
-target_link_libraries(shardrun PRIVATE shardrun_library Boost::program_options)
+target_link_libraries(shardrun PRIVATE shardrun_library Boost::program_options MPI::MPI_CXX)
 
 set(template_file ${PROJECT_SOURCE_DIR}/slurm/submit.sbatch.in)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${template_file})

@@ -3,10 +3,10 @@
 #include <thread>
 
 #include "cli/command_line.hpp"
-#include "comm/binding.hpp"
-#include "comm/launch.hpp"
-#include "comm/signals.hpp"
-#include "core/text.hpp"
+#include "cli/process/binding.hpp"
+#include "cli/process/launch.hpp"
+#include "cli/process/process.hpp"
+#include "cli/process/signals.hpp"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>
@@ -62,11 +62,10 @@ int main(int argc, char** argv) {
   const Launch launch = read_launch({argv + 1, argv + argc});
   if (!launch.stops_at_checkpoint) release_stop_signals();
   undo_default_binding();
-  // CUDA starts in two thirds of the time with two hardware queues, which is all that tiles need.
-  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", 0);
-  World world(launch.timeout);
-  const Exit code = run(launch, world, began);
-  world.finish();
+  prepare_environment();
+  Process process(launch.timeout);
+  const Exit code = run(launch, process.world(), began);
+  process.finish();
 #ifdef __SANITIZE_ADDRESS__
   if (!is_launched()) __lsan_do_leak_check();  // _Exit would skip it, and Open MPI has leaks of its own
 #endif

@@ -10,7 +10,7 @@
 #include <cstring>
 #include <regex>
 
-#include "comm/launch.hpp"
+#include "cli/process/launch.hpp"
 #include "core/error.hpp"
 
 namespace shardrun::job {

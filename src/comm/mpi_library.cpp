@@ -5,7 +5,7 @@
 #include <optional>
 #include <sstream>
 
-#include "comm/mpi_turns.hpp"
+#include "comm/communicator.hpp"
 
 namespace shardrun {
 namespace {

@@ -4,14 +4,10 @@
 #include <dlfcn.h>
 #include <nccl.h>
 
-#include <cstdlib>
 #include <thread>
 
 namespace shardrun {
 namespace {
-
-// It would override our choice, and a blocked call has no deadline. It is removed before any thread starts.
-[[maybe_unused]] const int never_blocking = unsetenv("NCCL_COMM_BLOCKING");
 
 // NCCL is loaded only when it is used: it is large, and a machine without GPUs may not have it.
 class Library {
@@ -36,6 +32,7 @@ class Library {
   SHARDRUN_NCCL_FUNCTION(ncclGetUniqueId);
   SHARDRUN_NCCL_FUNCTION(ncclCommInitRankConfig);
   SHARDRUN_NCCL_FUNCTION(ncclCommGetAsyncError);
+  SHARDRUN_NCCL_FUNCTION(ncclCommAbort);
   SHARDRUN_NCCL_FUNCTION(ncclAllReduce);
   SHARDRUN_NCCL_FUNCTION(ncclAllGather);
   SHARDRUN_NCCL_FUNCTION(ncclGetErrorString);
@@ -66,8 +63,6 @@ bool is_idle(cudaStream_t stream) {
 
 // The communicator is non-blocking, so it meets the other ranks on NCCL's own threads. Each collective is polled to its
 // end here, so nothing ever blocks on a stream that waits for another rank.
-//
-// It is never destroyed or aborted: that takes up to half a second, and the process is about to end.
 class NcclCollectives final : public Collectives {
  public:
   NcclCollectives(World& world, int gpu) : world_(world) {
@@ -79,6 +74,11 @@ class NcclCollectives final : public Collectives {
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
     config.blocking = 0;
     nccl_.check(nccl_.ncclCommInitRankConfig(&communicator_, world.size(), id, world.rank(), &config));
+  }
+
+  // Releasing the communicator takes up to half a second. An abort waits for no other rank, and nothing is under way.
+  ~NcclCollectives() override {
+    if (!world_.hooks().exits_afterwards) nccl_.ncclCommAbort(communicator_);
   }
 
   std::string_view name() const override { return "nccl"; }

@@ -24,7 +24,7 @@ class RunningClock {
 
 // All in seconds.
 struct Timeouts {
-  double timeout;
+  double timeout = 300;
 
   double between_beats() const { return std::min(timeout / 10, 1.0); }
   // Leaves time to end the job within the timeout.

@@ -1,13 +1,10 @@
 #include "comm/world.hpp"
 
+#include <unistd.h>
+
 #include <climits>
 
-#include "comm/heartbeat.hpp"
-#include "comm/job_exit.hpp"
-#include "comm/launch.hpp"
-#include "comm/mpi_turns.hpp"
-#include "comm/signals.hpp"
-#include "core/printable.hpp"
+#include "comm/communicator.hpp"
 #include "core/region.hpp"
 
 namespace shardrun {
@@ -41,8 +38,8 @@ struct Ballot {
   }
 };
 
-Ballot cast(Ballot ballot) {
-  merge_over_ranks(std::as_writable_bytes(std::span(&ballot, 1)), [](auto from, auto into) {
+Ballot cast(const Communicator& communicator, Ballot ballot) {
+  communicator.merge(std::as_writable_bytes(std::span(&ballot, 1)), [](auto from, auto into) {
     reinterpret_cast<Ballot*>(into.data())->merge(*reinterpret_cast<const Ballot*>(from.data()));
   });
   return ballot;
@@ -53,61 +50,33 @@ MPI_Op operation_of(Combine how) {
   return how == Combine::sum ? MPI_SUM : MPI_MIN;
 }
 
-std::vector<int> ranks_on_this_host(int rank) {
-  MPI_Comm host = MPI_COMM_NULL;
-  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, rank, MPI_INFO_NULL, &host);
-  int host_size = 0;
-  MPI_Comm_size(host, &host_size);
-  std::vector<int> ranks(host_size);
-  MPI_Allgather(&rank, 1, MPI_INT, ranks.data(), 1, MPI_INT, host);
-  MPI_Comm_free(&host);
-  return ranks;
-}
-
 }  // namespace
 
-World::World(double timeout) : timeouts_{timeout}, launched_(needs_mpi()), hosts_{host_name()} {
-  if (!launched_) return;
-  watchdog_ = std::make_unique<Watchdog>(timeouts_);
-  // Not every wait in MPI's start survives a signal, so the watchdog's thread takes them.
-  const StopSignalsBlocked blocked;
-  int provided = 0;
-  const int required = mishandles_serialized_threads(mpi_version()) ? MPI_THREAD_MULTIPLE : MPI_THREAD_SERIALIZED;
-  MPI_Init_thread(nullptr, nullptr, required, &provided);
-  yield_to_job_exit();
-  if (provided < required) exit_saying("this MPI library was built without support for threads");
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
-  MPI_Comm_size(MPI_COMM_WORLD, &size_);
-  if (size_ == 1) {
-    watchdog_->rest();
-    return;
-  }
-  neighbours_ = ranks_on_this_host(rank_);
+std::string host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  gethostname(name.data(), HOST_NAME_MAX);
+  return name.data();
+}
+
+std::string rank_on_host(int rank, const std::string& host) { return fmt::format("rank {} on {}", rank, host); }
+
+World::World(std::optional<MpiHandle> communicator, Hooks hooks, Timeouts timeouts)
+    : hooks_(std::move(hooks)), timeouts_(timeouts), hosts_{host_name()} {
+  if (!communicator) return;
+  communicator_ = std::make_unique<Communicator>(*communicator);
+  rank_ = communicator_->rank();
+  size_ = communicator_->size();
+  if (size_ == 1) return;
+  neighbours_ = communicator_->ranks_on_this_host();
   hosts_ = gather_texts(host_name());
-  yield_to_job_exit();
-  heartbeat_ = std::make_unique<Heartbeat>(rank_, hosts_, timeouts_, *watchdog_);
 }
 
 World::~World() = default;
 
-void World::finish() {
-  if (!launched_) return;
-  const StopSignalsBlocked blocked;
-  if (heartbeat_) {
-    // The launcher kills every rank once one exits with an error, so none may leave before the root has spoken.
-    complete(MPI_Ibarrier);
-    watchdog_->kill_if_stopped();
-    heartbeat_->finish();
-  }
-  MPI_Finalize();
-  yield_to_job_exit();
-}
-
 int World::local_rank() const { return static_cast<int>(std::ranges::find(neighbours_, rank_) - neighbours_.begin()); }
 
 void World::say(std::string_view message) const {
-  // fmt::print would throw if the log's disk were full.
-  if (is_root()) std::fputs(fmt::format("shardrun: {}\n", printable(message)).c_str(), stderr);
+  if (is_root()) hooks_.log(message);
 }
 
 void World::agree() {
@@ -119,7 +88,7 @@ void World::agree() {
 void World::agree_while_combining(std::span<std::int64_t> words, Combine how) {
   Ballot mine{.how = how};
   std::ranges::copy(words, mine.words.begin());
-  const Ballot all = cast(mine);
+  const Ballot all = cast(*communicator_, mine);
   if (all.first_failure != no_failure) throw share_error(all.first_failure % size_, Interrupted());
   std::copy_n(all.words.begin(), words.size(), words.begin());
 }
@@ -129,17 +98,17 @@ Error World::fail(const Error& error) {
   int precedence = no_failure;
   if (*error.what() != '\0') {
     precedence = error.code() == Exit::stopped ? size_ + rank_ : rank_;
-    heartbeat_->announce_failure(agreed_errors_ + 1);
+    if (monitor_ != nullptr) monitor_->announce_failure(agreed_errors_ + 1);
   }
-  return share_error(cast({precedence}).first_failure % size_, error);
+  return share_error(cast(*communicator_, {precedence}).first_failure % size_, error);
 }
 
 Error World::share_error(int failed_rank, const Error& mine) {
   std::string message = mine.what();
   std::array header{static_cast<int>(mine.code()), static_cast<int>(message.size())};
-  complete(MPI_Ibcast, header.data(), 2, MPI_INT, failed_rank);
+  communicator_->complete(MPI_Ibcast, header.data(), 2, MPI_INT, failed_rank);
   message.resize(header[1]);
-  complete(MPI_Ibcast, message.data(), header[1], MPI_CHAR, failed_rank);
+  communicator_->complete(MPI_Ibcast, message.data(), header[1], MPI_CHAR, failed_rank);
   has_agreed_error_ = true;
   ++agreed_errors_;
   const auto code = static_cast<Exit>(header[0]);
@@ -148,12 +117,16 @@ Error World::share_error(int failed_rank, const Error& mine) {
 }
 
 void World::poll() const {
-  if (heartbeat_ && heartbeat_->latest_failure() > agreed_errors_) throw Interrupted();
+  if (monitor_ != nullptr && monitor_->latest_failure() > agreed_errors_) throw Interrupted();
 }
 
 void World::abandon(const Error& error) {
-  if (!heartbeat_) throw error;
-  heartbeat_->abandon(fmt::format("{}: {}", rank_on_host(rank_, host(rank_)), error.what()));
+  if (monitor_ != nullptr) monitor_->abandon(fmt::format("{}: {}", rank_on_host(rank_, host(rank_)), error.what()));
+  throw error;
+}
+
+void World::barrier() {
+  if (size_ > 1) communicator_->complete(MPI_Ibarrier);
 }
 
 void World::combine(std::span<std::int64_t> words, Combine how, Cargo cargo) {
@@ -167,8 +140,8 @@ void World::combine(std::span<std::int64_t> words, Combine how, Cargo cargo) {
   for (Index i = 0; i < all.pieces(piece_size); ++i) {
     const Range piece = all.piece(i, piece_size);
     traffic_.add(cargo, 8 * piece.size());
-    complete(MPI_Iallreduce, MPI_IN_PLACE, &words[piece.begin], static_cast<int>(piece.size()), MPI_INT64_T,
-             operation_of(how));
+    communicator_->complete(MPI_Iallreduce, MPI_IN_PLACE, &words[piece.begin], static_cast<int>(piece.size()),
+                            MPI_INT64_T, operation_of(how));
   }
 }
 
@@ -181,7 +154,7 @@ void World::broadcast(std::span<std::byte> bytes) {
   if (size_ == 1) return;
   agree();
   traffic_.add(Cargo::control, std::ssize(bytes));
-  complete(MPI_Ibcast, bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, 0);
+  communicator_->complete(MPI_Ibcast, bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, 0);
 }
 
 std::string World::roots_text(std::string text) {
@@ -194,7 +167,7 @@ void World::merge(std::span<std::byte> bytes, Merge how) {
   if (size_ == 1 || bytes.empty()) return;
   agree();
   traffic_.add(Cargo::control, std::ssize(bytes));
-  merge_over_ranks(bytes, how);
+  communicator_->merge(bytes, how);
 }
 
 std::vector<std::string> World::gather_texts(const std::string& mine) {
@@ -204,10 +177,40 @@ std::vector<std::string> World::gather_texts(const std::string& mine) {
   std::exclusive_scan(lengths.begin(), lengths.end(), starts.begin(), 0);
   std::string all(starts.back() + lengths.back(), '\0');
   traffic_.add(Cargo::control, std::ssize(all));
-  complete(MPI_Iallgatherv, mine.data(), lengths[rank_], MPI_CHAR, all.data(), lengths.data(), starts.data(), MPI_CHAR);
+  communicator_->complete(MPI_Iallgatherv, mine.data(), lengths[rank_], MPI_CHAR, all.data(), lengths.data(),
+                          starts.data(), MPI_CHAR);
   std::vector<std::string> texts(size_);
   for (int rank = 0; rank < size_; ++rank) texts[rank] = all.substr(starts[rank], lengths[rank]);
   return texts;
+}
+
+std::vector<std::string> World::exchange(std::vector<std::string> to_each) {
+  if (size_ == 1) return to_each;
+  // MPI counts in int, so the bytes go in rounds.
+  const Index step = std::max<Index>(64 * piece_size / size_, 1);
+  const Index longest = -combined(-std::ssize(std::ranges::max(to_each, {}, &std::string::size)), Combine::min);
+  std::vector<std::string> from_each(size_);
+  for (Index done = 0; done < longest; done += step) {
+    std::string sent;
+    std::vector<int> counts;
+    std::vector<int> starts;
+    for (const std::string_view bytes : to_each) {
+      starts.push_back(static_cast<int>(sent.size()));
+      sent += bytes.substr(std::min(done, std::ssize(bytes)), step);
+      counts.push_back(static_cast<int>(sent.size()) - starts.back());
+    }
+    std::vector<int> due(size_);
+    std::vector<int> due_starts(size_);
+    agree();
+    communicator_->complete(MPI_Ialltoall, counts.data(), 1, MPI_INT, due.data(), 1, MPI_INT);
+    std::exclusive_scan(due.begin(), due.end(), due_starts.begin(), 0);
+    std::string received(due_starts.back() + due.back(), '\0');
+    traffic_.add(Cargo::payload, std::ssize(sent));
+    communicator_->complete(MPI_Ialltoallv, sent.data(), counts.data(), starts.data(), MPI_CHAR, received.data(),
+                            due.data(), due_starts.data(), MPI_CHAR);
+    for (int rank = 0; rank < size_; ++rank) from_each[rank].append(received, due_starts[rank], due[rank]);
+  }
+  return from_each;
 }
 
 void World::gather(std::span<const std::byte> mine, std::byte* all, Cargo cargo) {
@@ -215,7 +218,7 @@ void World::gather(std::span<const std::byte> mine, std::byte* all, Cargo cargo)
   const int count = static_cast<int>(mine.size());
   if (size_ > 1) {
     traffic_.add(cargo, Index{count} * size_);
-    complete(MPI_Iallgather, mine.data(), count, MPI_BYTE, all, count, MPI_BYTE);
+    communicator_->complete(MPI_Iallgather, mine.data(), count, MPI_BYTE, all, count, MPI_BYTE);
   } else {
     std::ranges::copy(mine, all);
   }
@@ -226,7 +229,7 @@ void World::gather_on_root(std::span<const std::byte> mine, std::span<std::byte>
   agree();
   const int count = static_cast<int>(mine.size());
   traffic_.add(Cargo::control, std::ssize(all));
-  complete(MPI_Igather, mine.data(), count, MPI_BYTE, all.data(), count, MPI_BYTE, 0);
+  communicator_->complete(MPI_Igather, mine.data(), count, MPI_BYTE, all.data(), count, MPI_BYTE, 0);
 }
 
 }  // namespace shardrun

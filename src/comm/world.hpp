@@ -1,4 +1,4 @@
-// The ranks of a run. Without a launcher there is one, and MPI is never started.
+// The ranks of a run, and their collectives. With no communicator there is one rank, and MPI is never called.
 //
 // Errors travel with the collectives: each begins by asking whether any rank has failed. A rank that fails goes
 // straight to fail(), which answers that question in whichever collective the others reach next. So no rank is left
@@ -9,7 +9,7 @@
 #include <span>
 #include <vector>
 
-#include "comm/merging.hpp"
+#include "comm/hooks.hpp"
 #include "comm/mpi_library.hpp"
 #include "comm/timeouts.hpp"
 #include "comm/traffic.hpp"
@@ -17,36 +17,51 @@
 
 namespace shardrun {
 
-class Heartbeat;
-class Watchdog;
+class Communicator;
+
+// A communicator as MPI_Comm_c2f() gives it, which spares this header mpi.h.
+using MpiHandle = int;
+
+// Must be associative and commutative, and must not throw. It may run on any thread that is in MPI.
+using Merge = void (*)(std::span<const std::byte> from, std::span<std::byte> into);
+
+std::string host_name();
+std::string rank_on_host(int rank, const std::string& host);
 
 // Only World::combine() offers bit_or.
 enum class Combine : std::uint8_t { sum, min, bit_or };
 
-// Only the thread that made it may use it.
+// One thread at a time may use it.
 class World {
  public:
-  // A rank that stops responding ends the job within `timeout` seconds.
-  explicit World(double timeout);
+  // A collective call, which duplicates the communicator.
+  explicit World(std::optional<MpiHandle> communicator = {}, Hooks hooks = {}, Timeouts timeouts = {});
   World(const World&) = delete;
   World& operator=(const World&) = delete;
   ~World();
 
-  // Not a destructor, since it waits for every rank. The process must exit next.
-  void finish();
+  void use_monitor(Monitor& monitor) { monitor_ = &monitor; }
 
   int rank() const { return rank_; }
   int size() const { return size_; }
-  bool is_launched() const { return launched_; }
+  bool is_launched() const { return communicator_ != nullptr; }
   bool is_root() const { return rank_ == 0; }
   // The ranks on this host, in order, and this one's place among them.
   const std::vector<int>& neighbours() const { return neighbours_; }
   int local_rank() const;
   const std::string& host(int rank) const { return hosts_[rank]; }
   Timeouts timeouts() const { return timeouts_; }
+  const Hooks& hooks() const { return hooks_; }
 
-  // Prints a message once, not once a rank.
+  // Logs a message once, not once a rank.
   void say(std::string_view message) const;
+
+  // Any thread may call these three.
+  bool stop_requested() const { return hooks_.should_stop(); }
+  Error stopped() const { return {Exit::stopped, hooks_.stop_message}; }
+  void throw_if_stopped() const {
+    if (stop_requested()) throw stopped();
+  }
 
   // Throws if a rank has failed.
   void agree();
@@ -58,11 +73,14 @@ class World {
     has_agreed_error_ = false;
     return agreed;
   }
-  // Throws if a rank has failed, without waiting for the others. For long stretches between collectives.
+  // Throws if a rank has failed, without waiting for the others. For long work between collectives.
   void poll() const;
-  // For a failure that may keep other ranks from their next collective. It ends the job, or throws if there are none.
+  // For a failure that may keep other ranks from their next collective. The monitor ends the job; without one it
+  // throws.
   [[noreturn]] void abandon(const Error& error);
 
+  // Waits for every rank, failed or not.
+  void barrier();
   void combine(std::span<std::int64_t> words, Combine how, Cargo cargo = Cargo::control);
   Index combined(Index value, Combine how);
   void broadcast(std::span<std::byte> bytes);
@@ -72,6 +90,8 @@ class World {
   void merge(std::span<std::byte> bytes, Merge how);
 
   std::vector<std::string> gather_texts(const std::string& mine);
+  // Sends each rank its bytes, and returns what each has sent to this one.
+  std::vector<std::string> exchange(std::vector<std::string> to_each);
 
   template <class T>
   std::vector<T> gather(const T& mine) {
@@ -88,7 +108,7 @@ class World {
     return all;
   }
 
-  // So far, without the heartbeat and the sharing of errors.
+  // So far, without the monitor and the sharing of errors.
   Traffic& traffic() { return traffic_; }
 
  private:
@@ -96,8 +116,10 @@ class World {
   void agree_while_combining(std::span<std::int64_t> words, Combine how);
   Error share_error(int failed_rank, const Error& mine);
 
+  std::unique_ptr<Communicator> communicator_;
+  Hooks hooks_;
   Timeouts timeouts_;
-  bool launched_ = false;
+  Monitor* monitor_ = nullptr;
   bool has_agreed_error_ = false;
   int agreed_errors_ = 0;
   int rank_ = 0;
@@ -105,8 +127,6 @@ class World {
   std::vector<int> neighbours_{0};
   std::vector<std::string> hosts_;
   Traffic traffic_;
-  std::unique_ptr<Watchdog> watchdog_;
-  std::unique_ptr<Heartbeat> heartbeat_;  // if there are several ranks
 };
 
 }  // namespace shardrun

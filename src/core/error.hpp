@@ -1,24 +1,13 @@
-// Errors that reach the user, with the exit code that they earn.
+// Makes the errors that reach the user.
 #pragma once
 
 #include <fmt/format.h>
 
-#include <cstdint>
-#include <stdexcept>
 #include <system_error>
 
+#include "shardrun/error.hpp"
+
 namespace shardrun {
-
-enum class Exit : std::uint8_t { done = 0, failure = 1, bad_input = 2, stopped = 75 };
-
-class Error : public std::runtime_error {
- public:
-  Error(Exit code, const std::string& message) : std::runtime_error(message), code_(code) {}
-  Exit code() const { return code_; }
-
- private:
-  Exit code_;
-};
 
 // Bad usage or input, whenever it is found.
 template <class... Arguments>
@@ -43,6 +32,8 @@ inline Error current_error() {
     return failure("out of memory; a lower --memory streams the data instead");
   } catch (const std::exception& error) {
     return failure("{}", error.what());
+  } catch (...) {
+    return failure("an exception of unknown type was thrown");
   }
 }
 

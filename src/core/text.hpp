@@ -1,11 +1,10 @@
-// Amounts and tables as people read them, and the way to standard output.
+// Amounts and tables as people read them.
 #pragma once
 
 #include <fmt/ranges.h>
 
 #include <array>
 #include <cmath>
-#include <cstdio>
 #include <vector>
 
 #include "core/error.hpp"
@@ -46,11 +45,6 @@ inline std::string aligned(const Table& table) {
     text.erase(text.find_last_not_of(' ') + 1).push_back('\n');
   }
   return text;
-}
-
-inline void print_out(const std::string& text) {
-  if (std::fputs(printable(text).c_str(), stdout) < 0 || std::fflush(stdout) != 0)
-    throw failure("cannot write to standard output: {}", system_reason());
 }
 
 }  // namespace shardrun

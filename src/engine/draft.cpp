@@ -5,7 +5,6 @@
 #include <random>
 
 #include "core/bytes.hpp"
-#include "core/stop.hpp"
 #include "engine/stopwatch.hpp"
 #include "engine/thread_pool.hpp"
 
@@ -213,7 +212,7 @@ bool Draft::resume(const SavedDraft& saved) {
 bool Draft::check_blocks(const SavedDraft& saved, const File& source, bool copies) {
   const auto share_out = [&](Index count, const std::function<void(Index, std::byte*)>& task) {
     in_parallel(threads_, Range{0, count}.share(world_.rank(), world_.size()), [&](Index number, std::byte* buffer) {
-      throw_if_stop_requested();
+      world_.throw_if_stopped();
       task(number, buffer);
     });
   };

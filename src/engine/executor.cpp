@@ -4,8 +4,6 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "core/stop.hpp"
-
 namespace shardrun {
 
 struct Executor::Loop {
@@ -94,8 +92,8 @@ Index Executor::run(Range tasks, const Task& task, const std::function<bool()>& 
 }
 
 void Executor::for_each(Index count, const Task& task) {
-  throw_if_stop_requested();
-  if (for_each_until({0, count}, task, [] { return stop_requested.load(); }) < count) throw stopped();
+  world().throw_if_stopped();
+  if (for_each_until({0, count}, task, [&] { return world().stop_requested(); }) < count) throw world().stopped();
 }
 
 void Executor::for_each_share(Range items, Index work_per_item, const std::function<void(Worker&, Range)>& task) {

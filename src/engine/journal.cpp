@@ -4,7 +4,6 @@
 
 #include "array/fingerprint.hpp"
 #include "core/bytes.hpp"
-#include "core/stop.hpp"
 
 namespace shardrun {
 
@@ -62,7 +61,7 @@ bool Journal::continue_results(SavedResults saved) {
   } catch (const Error& error) {
     if (error.code() != Exit::stopped) throw;
     throw Error(Exit::stopped,
-                fmt::format("{}; the same command continues from {}", stopped().what(), file_->path().string()));
+                fmt::format("{}; the same command continues from {}", error.what(), file_->path().string()));
   }
 }
 
@@ -120,7 +119,7 @@ std::string Journal::save_to_stop() {
   try {
     if (world_->is_root()) write(results);
   } catch (const Error& cause) {
-    throw failure("stopped by a signal, without a checkpoint: {}", cause.what());
+    throw failure("{}, without a checkpoint: {}", world_->stopped().what(), cause.what());
   }
   results_->close_for_resume();
   world_->agree();

@@ -20,7 +20,7 @@ Machine::Machine(World& world)
     : world_(world),
       memory_(world.combined(default_limit(usable_memory(static_cast<int>(world.neighbours().size()))), Combine::min)),
       threads_(world.combined(usable_cores(world), Combine::min)),
-      progress_(world.is_root()),
+      progress_(world.is_root() ? &world.hooks() : nullptr),
       mpi_(make_mpi_collectives(world)) {}
 
 const Placement& Machine::placement() { return placement_ ? *placement_ : placement_.emplace(place_on_gpus(world_)); }
@@ -74,7 +74,7 @@ std::jthread Machine::read_ahead(const Settings& settings, const Workload& workl
   const Budget budget = Budget::of(input.is_chunked() ? threads(settings) : 1, memory(settings), 0, workload);
   return std::jthread([this, budget, &input, &bytes_read](const std::stop_token& stop) {
     Seconds hidden;
-    Progress silent(false);
+    Progress silent;
     Executor executor({world_, *mpi_, silent, resident_}, hidden, budget, -1);
     resident_.load_ahead(executor, input, [&] { return stop.stop_requested(); });
     bytes_read = executor.take_bytes_read();

@@ -1,7 +1,6 @@
 #include "engine/pass.hpp"
 
 #include "core/bytes.hpp"
-#include "core/stop.hpp"
 
 namespace shardrun {
 namespace {
@@ -56,17 +55,18 @@ double Pass::bytes_left() const {
   return bytes;
 }
 
-bool Pass::wants_pause() const { return stop_requested || journal_.is_due(); }
+bool Pass::wants_pause() const { return executor_.world().stop_requested() || journal_.is_due(); }
 
 Pass::Vote Pass::vote(bool is_finished) const {
   const Timed timed(executor_.seconds().combine);
-  std::array<std::int64_t, 3> ayes{is_finished ? 0 : 1, stop_requested ? 1 : 0, journal_.is_due() ? 1 : 0};
+  std::array<std::int64_t, 3> ayes{is_finished ? 0 : 1, executor_.world().stop_requested() ? 1 : 0,
+                                   journal_.is_due() ? 1 : 0};
   executor_.world().combine(ayes, Combine::sum);
   return {ayes[0] == 0, ayes[1] > 0, ayes[2] > 0};
 }
 
 void Pass::act_on(Vote vote) {
-  if (vote.stops) throw stopped();
+  if (vote.stops) throw executor_.world().stopped();
   if (vote.saves) journal_.save();
 }
 

@@ -1,9 +1,10 @@
-// Tells a user how far a long run has come: a bar on a terminal, and an occasional plain line in a log.
+// Tells a user how far a long run has come, through a hook.
 #pragma once
 
 #include <atomic>
 #include <string>
 
+#include "comm/hooks.hpp"
 #include "engine/stopwatch.hpp"
 
 namespace shardrun {
@@ -36,21 +37,21 @@ class Progress {
     std::atomic<double> added_ = 0;
   };
 
-  explicit Progress(bool speaks);
+  // Without hooks it is silent.
+  explicit Progress(const Hooks* hooks = nullptr) : hooks_(hooks) {}
 
   // What the lines begin with.
   void set_subject(std::string subject) { subject_ = std::move(subject); }
-  // Prints if it is time to. Only the thread that begins stages may call it.
+  // Reports if it is time to. Only the thread that begins stages may call it.
   void show();
 
  private:
-  std::string describe(const Stage& stage) const;
+  static constexpr double interval = 0.25;
 
-  bool speaks_;
-  bool on_terminal_;
-  bool has_bar_ = false;
-  double interval_;
-  double next_;
+  ProgressLine describe(const Stage& stage) const;
+
+  const Hooks* hooks_;
+  double next_ = now() + interval;
   std::string subject_;
   const Stage* stage_ = nullptr;
 };

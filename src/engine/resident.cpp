@@ -1,6 +1,5 @@
 #include "engine/resident.hpp"
 
-#include "core/stop.hpp"
 #include "engine/executor.hpp"
 
 namespace shardrun {
@@ -43,8 +42,8 @@ void Resident::load(Executor& executor, const Input& input, Range rows) {
   if (elements.size() * value_bytes > memory_.bytes()) reserve(elements.size() * value_bytes);
   Progress::Stage stage(executor.progress(), "reading",
                         static_cast<double>(rows.size() * input.columns() * value_bytes));
-  fill(executor, input, elements, [] { return stop_requested.load(); }, &stage);
-  throw_if_stop_requested();
+  fill(executor, input, elements, [&] { return executor.world().stop_requested(); }, &stage);
+  executor.world().throw_if_stopped();
 }
 
 void Resident::load_ahead(Executor& executor, const Input& input, const std::function<bool()>& pauses) {

@@ -223,8 +223,6 @@ double Checked::output_bytes() const {
   return bytes;
 }
 
-void enter_folder(const Job& job) { fs::current_path(folder_of(job.file)); }
-
 std::string locate(const Job& job, const Problem& problem) {
   return problem.line == 0 ? fmt::format("{}: {}", job.file, problem.message)
                            : fmt::format("{}:{}: {}", job.file, problem.line, problem.message);

@@ -31,9 +31,6 @@ struct Checked {
   double output_bytes() const;
 };
 
-// Paths are relative to the job file.
-void enter_folder(const Job& job);
-
 // "FILE:LINE: message"
 std::string locate(const Job& job, const Problem& problem);
 

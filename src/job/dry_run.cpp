@@ -78,7 +78,6 @@ std::string describe_sharing(const Job& job, const Sharing& sharing) {
 }  // namespace
 
 std::string dry_run_job(const Job& job, World& world) {
-  enter_folder(job);
   Machine machine(world);
   Checker checker(job, machine);
   const std::vector<Checked>& checked = checker.checked();

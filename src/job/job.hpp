@@ -29,11 +29,14 @@ struct Job {
   Index memory = 0;  // a rank
 };
 
-// Each of these is a collective call that enters the job's folder, checks every step, and throws one error that lists
-// all the problems. It returns the text for standard output.
+// Each of these is a collective call that checks every step, and throws one error that lists all the problems. It
+// returns the text for standard output. The working directory must be the job's folder.
 
-// Runs the steps that are not up to date. `began` is when the program started, by now().
-std::string run_job(const Job& job, World& world, double began);
+using Print = std::function<void(const std::string&)>;
+
+// Runs the steps that are not up to date. `began` is when the program started, by now(). `print` takes the
+// summary of each step as it ends.
+std::string run_job(const Job& job, World& world, double began, const Print& print);
 // Describes what run_job() would do.
 std::string dry_run_job(const Job& job, World& world);
 

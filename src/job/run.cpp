@@ -1,4 +1,3 @@
-#include "core/stop.hpp"
 #include "core/text.hpp"
 #include "job/sharing.hpp"
 #include "ops/common/task.hpp"
@@ -10,11 +9,12 @@ using namespace job;
 
 class Runner {
  public:
-  Runner(const Job& job, World& world, double began)
+  Runner(const Job& job, World& world, double began, const Print& print)
       : job_(job),
         world_(world),
         machine_(world),
         began_(began),
+        print_(print),
         checker_(job, machine_),
         checked_(checker_.checked()),
         is_done_(job.steps.size()),
@@ -54,7 +54,7 @@ class Runner {
   }
 
   void run_from(std::size_t number) {
-    throw_if_stop_requested();
+    world_.throw_if_stopped();
     world_.agree();
     std::vector<Begun> group;
     begin_unless_up_to_date(number, {}, group);
@@ -165,8 +165,8 @@ class Runner {
     const Step& done = step(number);
     if (!done.output.empty()) report["output"] = done.output;
     if (!job_.json && world_.is_root()) {
-      print_out(fmt::format("{}[{}/{}] {}{}\n{}", has_printed_ ? "\n" : "", number + 1, checked_.size(), title_of(done),
-                            report.contains("skipped") ? ": up to date" : "", summary_of(done, report)));
+      print_(fmt::format("{}[{}/{}] {}{}\n{}", has_printed_ ? "\n" : "", number + 1, checked_.size(), title_of(done),
+                         report.contains("skipped") ? ": up to date" : "", summary_of(done, report)));
       has_printed_ = true;
     }
     reports_[number] = std::move(report);
@@ -178,6 +178,7 @@ class Runner {
   World& world_;
   Machine machine_;
   std::optional<double> began_;  // until the first step that runs has been charged with the start
+  const Print& print_;
   Checker checker_;
   std::vector<Checked>& checked_;
   std::vector<bool> is_done_;
@@ -189,9 +190,8 @@ class Runner {
 
 }  // namespace
 
-std::string run_job(const Job& job, World& world, double began) {
-  enter_folder(job);
-  const Json report = Runner(job, world, began).run();
+std::string run_job(const Job& job, World& world, double began, const Print& print) {
+  const Json report = Runner(job, world, began, print).run();
   return job.json ? text_of(report) + "\n" : "";
 }
 

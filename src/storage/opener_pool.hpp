@@ -19,6 +19,8 @@ struct OpenerPool {
   };
   // HDF5 serves one thread at a time, so a rank that may fork opens files in this many processes.
   Index processes = 1;
+  // Returns work(0) to work(count - 1), each run in a process of its own. Empty if the rank may not fork.
+  std::function<std::vector<std::string>(Index count, const std::function<std::string(Index)>& work)> in_processes;
 
   // Cuts the numbers up to `count` into ranges, and gives every rank what `work` returned for each, in order.
   std::vector<std::string> share_out(Index count, const std::function<std::string(Range)>& work) const;

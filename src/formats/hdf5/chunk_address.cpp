@@ -25,6 +25,9 @@ hid_t make_access() {
   check(H5FDclose(sample));
   usual_read = std::exchange(driver.read, read_or_note);
   driver.terminate = nullptr;
+  // Many cluster file systems refuse locks. HDF5_USE_FILE_LOCKING would override H5Pset_file_locking(), but not this.
+  driver.lock = nullptr;
+  driver.unlock = nullptr;
   check(H5Pset_driver(access, check(H5FDregister(&driver)), nullptr));
   check(H5Pset_page_buffer_size(access, 0, 0, 0));
   return access;

@@ -5,14 +5,16 @@
 namespace shardrun::h5 {
 namespace {
 
-// Decoded chunks are kept by ChunkCache, so the library's own cache is turned off.
-Handle open_dataset(const Place& place, bool may_have_chunks) {
+// Decoded chunks are kept by ChunkCache, so the library's own cache is turned off. Raw storage is sought beside the
+// file, and not in the working folder. One array in the file itself needs neither setting.
+Handle open_dataset(const Place& place, bool is_one_array) {
   static const hid_t access = [] {
     const hid_t list = check(H5Pcreate(H5P_DATASET_ACCESS));
     check(H5Pset_chunk_cache(list, 0, 0, 0));
+    check(H5Pset_efile_prefix(list, "${ORIGIN}"));
     return list;
   }();
-  return Handle(H5Dopen2(place.group(), place.name.c_str(), may_have_chunks ? access : H5P_DEFAULT));
+  return Handle(H5Dopen2(place.group(), place.name.c_str(), is_one_array ? H5P_DEFAULT : access));
 }
 
 // False for the two oldest versions of the message too, which the library is left to read.
@@ -75,7 +77,7 @@ std::optional<DataObject> DataObject::at(const Place& place) {
     object.attributes = AttributeSet(place.group(), place.name);
     if (read_virtual_messages(object)) return object;
   }
-  Handle dataset = open_dataset(place, !is_contiguous(*layout));
+  Handle dataset = open_dataset(place, object.is_one_array_in_its_file());
   object.type = Handle(H5Dget_type(dataset));
   object.extent = shape_of(Handle(H5Dget_space(dataset)));
   if (object.virtual_header) {

@@ -5,20 +5,15 @@
 #include "core/error.hpp"
 
 namespace shardrun::h5 {
-namespace {
 
-// Many cluster file systems refuse the library's locks. Unlike an access property, this setting reaches virtual sources
-// and link targets too. It is made before any thread starts.
-[[maybe_unused]] const int without_file_locks = setenv("HDF5_USE_FILE_LOCKING", "FALSE", 1);
-
-}  // namespace
-
-std::unique_lock<std::recursive_mutex> lock() {
+Lock::Lock() {
   static std::recursive_mutex mutex;
-  std::unique_lock held(mutex);
-  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);  // each thread has its own setting
-  return held;
+  held_ = std::unique_lock(mutex);
+  H5Eget_auto2(H5E_DEFAULT, &printer_, &printer_data_);  // each thread has its own setting
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
 }
+
+Lock::~Lock() { H5Eset_auto2(H5E_DEFAULT, printer_, printer_data_); }
 
 void throw_failure() {
   // The innermost entry is the cause, unless it is only the search for a plugin.

@@ -14,8 +14,19 @@
 
 namespace shardrun::h5 {
 
-// Held around every use of the library, which may not be built for threads.
-std::unique_lock<std::recursive_mutex> lock();
+// Held around every use of the library, which may not be built for threads. Meanwhile the library prints no errors.
+class Lock {
+ public:
+  Lock();
+  ~Lock();
+
+ private:
+  std::unique_lock<std::recursive_mutex> held_;
+  H5E_auto2_t printer_ = nullptr;
+  void* printer_data_ = nullptr;
+};
+
+inline Lock lock() { return {}; }
 
 // Throws what the library said about the call that has just failed.
 [[noreturn]] void throw_failure();

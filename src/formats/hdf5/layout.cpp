@@ -1,6 +1,7 @@
 #include "formats/hdf5/layout.hpp"
 
 #include "core/error.hpp"
+#include "formats/hdf5/chunk_address.hpp"
 #include "formats/hdf5/open_file.hpp"
 
 namespace shardrun {
@@ -40,7 +41,7 @@ template <class Open, class Edit>
 void edit_file(const std::string& name, Open open, Edit edit) {
   const auto held = h5::lock();
   try {
-    const Handle access(H5Pcreate(H5P_FILE_ACCESS));
+    const Handle access(H5Pcopy(h5::input_access()));  // which takes no locks
     // The 1.8 format allows attributes of any size, and large data starts on a page.
     check(H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18));
     check(H5Pset_alignment(access, 1 << 16, 4096));

@@ -9,9 +9,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Otherwise the library looks for raw storage in the working folder. It is set before any thread starts.
-[[maybe_unused]] const int raw_files_lie_beside = setenv("HDF5_EXTFILE_PREFIX", "${ORIGIN}", 0);
-
 fs::path expand_origin(std::string_view prefix, const fs::path& holder) {
   constexpr std::string_view origin = "${ORIGIN}";
   if (!prefix.starts_with(origin)) return prefix;
@@ -152,7 +149,7 @@ std::optional<fs::path> find_linked_file(const fs::path& name, const fs::path& h
 
 fs::path raw_file_path(const fs::path& name, const fs::path& holder) {
   const char* prefix = std::getenv("HDF5_EXTFILE_PREFIX");
-  return expand_origin(prefix == nullptr ? "" : prefix, holder) / name;
+  return expand_origin(prefix == nullptr || *prefix == 0 ? "${ORIGIN}" : prefix, holder) / name;
 }
 
 }  // namespace shardrun::h5

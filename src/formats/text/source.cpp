@@ -1,13 +1,13 @@
 #include "formats/text/source.hpp"
 
 #include <fcntl.h>
-
-#include "core/stop.hpp"
+#include <unistd.h>
 
 namespace shardrun::importing {
 
 Source::Source(const std::string& path)
-    : Source(path == "-" ? stdin : std::fopen(path.c_str(), "rbe"), path == "-" ? "standard input" : path) {
+    : Source(path == "-" ? fdopen(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), "rb") : std::fopen(path.c_str(), "rbe"),
+             path == "-" ? "standard input" : path) {
   is_regular_file_ = path != "-" && std::filesystem::is_regular_file(path);
 }
 
@@ -18,7 +18,7 @@ Source::Source(std::FILE* stream, std::string name) : stream_(stream, std::fclos
 }
 
 void Source::append(std::string& to, Index bytes) {
-  throw_if_stop_requested();
+  before_reading();
   const std::size_t held = to.size();
   to.resize(held + bytes);
   to.resize(held + std::fread(to.data() + held, 1, bytes, stream_.get()));

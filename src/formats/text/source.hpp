@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdio>
+#include <functional>
 #include <memory>
 
 #include "core/error.hpp"
@@ -18,6 +19,9 @@ class Source {
 
   const std::string& name() const { return name_; }
   bool starts_with(std::string_view magic) const { return start_.starts_with(magic); }
+
+  // May throw, to stop a long import.
+  std::function<void()> before_reading = [] {};
 
   // Gives fewer bytes only at the end.
   std::string read(Index bytes);

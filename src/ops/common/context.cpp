@@ -57,10 +57,9 @@ std::unique_ptr<Stack> Context::open_stack(const std::string& text, const char* 
                                            NanPolicy nan) {
   option_at_work_ = option;
   if (text.starts_with('@')) results.protect(InputText::parse(text).files.substr(1));
-  // Some networks' drivers do not survive a fork.
   const OpenerPool openers{world.rank(), world.size(),
-                           [&](const std::string& mine) { return world.gather_texts(mine); },
-                           world.is_launched() ? 1 : threads_};
+                           [&](const std::string& mine) { return world.gather_texts(mine); }, threads_,
+                           world.hooks().in_processes};
   ReadOptions options = options_for(option, nan);
   options.inspection.most_rows = selection.most_stored_rows();
   auto stack =

@@ -1,6 +1,5 @@
 #include "formats/text/import.hpp"
 
-#include "core/stop.hpp"
 #include "ops/common/operation.hpp"
 
 namespace shardrun {
@@ -18,7 +17,7 @@ class ResultSink : public importing::Sink {
     context_.results.lay_out();
   }
   void write(const Region& region, const void* values) override {
-    throw_if_stop_requested();
+    context_.world.throw_if_stopped();
     context_.results.write(target_, region, values);
   }
   void note(const std::string& message) override { context_.world.say(message); }
@@ -36,6 +35,7 @@ Json import_file(Context& context) {
   ResultSink sink(context);
   if (context.world.is_root()) {
     importing::Source source(path);
+    source.before_reading = [&] { context.world.throw_if_stopped(); };
     convert(source, {step.options<ImportOptions>(), step.selection.columns, step.dtype, context.results.folder()},
             sink);
     context.results.note_input(path, rows_of(sink.target().spec.shape));

@@ -2,8 +2,6 @@
 
 #include <numeric>
 
-#include "core/stop.hpp"
-
 namespace shardrun::kmeans {
 namespace {
 
@@ -39,9 +37,9 @@ void find_partner(std::span<Group> groups, Label label) {
 }
 
 // Merges the cheapest pair until `k` groups have rows. A merge never makes another one cheaper.
-void merge_by_ward(Centroids& centroids, std::span<Group> groups, Index k) {
+void merge_by_ward(const World& world, Centroids& centroids, std::span<Group> groups, Index k) {
   for (Label label = 0; label < std::ssize(groups); ++label) {
-    throw_if_stop_requested();
+    world.throw_if_stopped();
     if (groups[label].size > 0) find_partner(groups, label);
   }
   for (Index left = std::ranges::count_if(groups, [](const Group& group) { return group.size > 0; }); left > k;) {
@@ -108,7 +106,7 @@ std::vector<double> merge_distinct_rows(Points& points, const Centroids& centroi
   std::vector<Group> groups(count);
   for (Index i = 0; i < count; ++i)
     groups[i] = {static_cast<double>(sizes[i]), std::span(placed).subspan(i * columns, columns)};
-  merge_by_ward(distinct, groups, k);
+  merge_by_ward(points.executor().world(), distinct, groups, k);
   const auto all = distinct.download(count);
   std::vector<double> merged;
   for (Index i = 0; i < count; ++i) {

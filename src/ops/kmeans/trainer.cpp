@@ -1,7 +1,6 @@
 #include "ops/kmeans/trainer.hpp"
 
 #include "core/bytes.hpp"
-#include "core/stop.hpp"
 #include "ops/kmeans/relocation.hpp"
 
 namespace shardrun {
@@ -154,7 +153,7 @@ void Trainer::search(const Codes& rows) {
 }
 
 void Trainer::step() {
-  throw_if_stop_requested();
+  executor_.world().throw_if_stopped();
   executor_.progress().show();
   const SortedBatch batch = sorted(batches_->batch(step_ + 1));
   // A review goes by the moments before this step, so that the host can plan while a GPU computes.

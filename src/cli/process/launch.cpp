@@ -1,14 +1,13 @@
-#include "comm/launch.hpp"
+#include "cli/process/launch.hpp"
 
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <climits>
 #include <cstdlib>
 
+#include "cli/process/process_status.hpp"
 #include "comm/mpi_library.hpp"
-#include "comm/process_status.hpp"
 
 namespace shardrun {
 namespace {
@@ -75,12 +74,6 @@ std::optional<UnjoinedTasks> unjoined_tasks(int world_size) {
   if (launched_ranks() <= world_size) return {};
   const int rank = is_task_of_srun() ? number_in({"SLURM_PROCID"}) : number_in({"OMPI_COMM_WORLD_RANK", "PMI_RANK"});
   return UnjoinedTasks{.count = launched_ranks(), .is_first = rank == 0, .are_of_srun = is_task_of_srun()};
-}
-
-std::string host_name() {
-  std::array<char, HOST_NAME_MAX + 1> name{};
-  gethostname(name.data(), HOST_NAME_MAX);
-  return name.data();
 }
 
 }  // namespace shardrun

@@ -1,4 +1,4 @@
-#include "comm/process_status.hpp"
+#include "cli/process/process_status.hpp"
 
 #include <fstream>
 #include <sstream>

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <string>
 
 #include "core/error.hpp"
 
@@ -25,7 +24,5 @@ struct UnjoinedTasks {
 };
 // Compares the launcher's count with MPI's.
 std::optional<UnjoinedTasks> unjoined_tasks(int world_size);
-
-std::string host_name();
 
 }  // namespace shardrun

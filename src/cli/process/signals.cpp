@@ -1,9 +1,8 @@
-#include "comm/signals.hpp"
+#include "cli/process/signals.hpp"
 
 #include <array>
 
-#include "comm/launch.hpp"
-#include "core/stop.hpp"
+#include "cli/process/launch.hpp"
 
 namespace shardrun {
 namespace {
@@ -19,7 +18,7 @@ std::atomic<int> caught = 0;
 
 void request_stop(int number) {
   caught = number;
-  stop_requested = true;
+  stop_signalled = true;
 }
 
 }  // namespace
@@ -36,7 +35,7 @@ void catch_stop_signals() {
 
 void release_stop_signals() {
   for (const auto& [number, inherited] : stop_signals) sigaction(number, &inherited, nullptr);
-  if (stop_requested.exchange(false)) std::raise(caught);
+  if (stop_signalled.exchange(false)) std::raise(caught);
 }
 
 StopSignalsBlocked::StopSignalsBlocked() {

@@ -1,4 +1,4 @@
-#include "comm/lingering_launcher.hpp"
+#include "cli/process/lingering_launcher.hpp"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <string>
 
-#include "comm/process_status.hpp"
+#include "cli/process/process_status.hpp"
 
 namespace shardrun {
 namespace {

@@ -8,7 +8,6 @@
 
 namespace shardrun {
 
-std::string rank_on_host(int rank, const std::string& host);
 // `ranks` come from rank_on_host().
 std::string stopped_responding(const std::vector<std::string>& ranks, double timeout);
 

@@ -1,11 +1,11 @@
-#include "comm/heartbeat.hpp"
+#include "cli/process/heartbeat.hpp"
 
 #include <cmath>
 #include <condition_variable>
 
-#include "comm/job_exit.hpp"
-#include "comm/mpi_turns.hpp"
-#include "core/stop.hpp"
+#include "cli/process/job_exit.hpp"
+#include "cli/process/signals.hpp"
+#include "comm/communicator.hpp"
 
 namespace shardrun {
 namespace {
@@ -16,14 +16,14 @@ constexpr auto tick = std::chrono::milliseconds(20);
 
 }  // namespace
 
-Heartbeat::Heartbeat(int rank, const std::vector<std::string>& hosts, Timeouts timeouts, Watchdog& watchdog)
-    : rank_(rank),
-      hosts_(hosts),
-      timeouts_(timeouts),
+Heartbeat::Heartbeat(const World& world, Watchdog& watchdog)
+    : rank_(world.rank()),
+      world_(world),
+      timeouts_(world.timeouts()),
       watchdog_(watchdog),
-      heard_at_(hosts.size()),
+      heard_at_(size()),
       lowest_claimant_(size()),
-      sent_to_(hosts.size()),
+      sent_to_(size()),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 void Heartbeat::announce_failure(int number) {
@@ -61,7 +61,7 @@ void Heartbeat::run(const std::stop_token& stop) {
 }
 
 void Heartbeat::beat() {
-  const News news{latest_failure_, stop_requested};
+  const News news{latest_failure_, stop_signalled};
   if (news == told_ && clock_.read() - told_at_ < timeouts_.between_beats()) return;
   for (int other = 0; other < size(); ++other) {
     if (is_partner(other)) send(news, other);
@@ -77,7 +77,7 @@ void Heartbeat::check_partners() {
   for (int other = 0; other < size(); ++other) {
     const double silence = is_partner(other) ? time - heard_at_[other] : 0;
     longest_silence = std::max(longest_silence, silence);
-    if (silence > timeouts_.with_silent_rank() / 2) silent.push_back(rank_on_host(other, hosts_[other]));
+    if (silence > timeouts_.with_silent_rank() / 2) silent.push_back(rank_on_host(other, world_.host(other)));
   }
   if (longest_silence > timeouts_.with_silent_rank()) end_job(stopped_responding(silent, timeouts_.timeout));
 }
@@ -110,7 +110,7 @@ void Heartbeat::receive() {
   ++received_;
   heard_at_[status.MPI_SOURCE] = clock_.read();
   latest_failure_ = std::max<int>(latest_failure_, news.latest_failure);
-  if (news.stop_requested) stop_requested = true;
+  if (news.stop_requested) stop_signalled = true;
   if (news.claims_last_word) lowest_claimant_ = std::min(lowest_claimant_, status.MPI_SOURCE);
 }
 

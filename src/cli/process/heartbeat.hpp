@@ -8,21 +8,20 @@
 #include <string>
 #include <vector>
 
-#include "comm/watchdog.hpp"
+#include "cli/process/watchdog.hpp"
+#include "comm/world.hpp"
 
 namespace shardrun {
 
-class Heartbeat {
+class Heartbeat final : public Monitor {
  public:
-  // `hosts` has each rank's, and must outlive it.
-  Heartbeat(int rank, const std::vector<std::string>& hosts, Timeouts timeouts, Watchdog& watchdog);
+  Heartbeat(const World& world, Watchdog& watchdog);
 
-  // Failures are numbered from 1, so that late news of one that was dealt with is known to be stale.
-  void announce_failure(int number);
-  int latest_failure() const { return latest_failure_; }
+  void announce_failure(int number) override;
+  int latest_failure() const override { return latest_failure_; }
+  // Of the ranks that call it at about the same time, one prints its cause.
+  [[noreturn]] void abandon(const std::string& cause) override;
 
-  // Ends the job. Of the ranks that call it at about the same time, one prints its cause.
-  [[noreturn]] void abandon(const std::string& cause);
   // A collective call, after which no message is under way.
   void finish();
 
@@ -39,7 +38,7 @@ class Heartbeat {
     MPI_Request request = MPI_REQUEST_NULL;
   };
 
-  int size() const { return static_cast<int>(hosts_.size()); }
+  int size() const { return world_.size(); }
   bool is_partner(int other) const { return (rank_ == 0) != (other == 0); }
 
   void run(const std::stop_token& stop);
@@ -53,7 +52,7 @@ class Heartbeat {
   void listen_for(double seconds);
 
   int rank_;
-  const std::vector<std::string>& hosts_;
+  const World& world_;
   Timeouts timeouts_;
   Watchdog& watchdog_;
   std::atomic<int> latest_failure_ = 0;

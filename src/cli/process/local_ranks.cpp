@@ -1,4 +1,4 @@
-#include "comm/local_ranks.hpp"
+#include "cli/process/local_ranks.hpp"
 
 #include <filesystem>
 #include <fstream>

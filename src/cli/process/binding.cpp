@@ -1,4 +1,4 @@
-#include "comm/binding.hpp"
+#include "cli/process/binding.hpp"
 
 #include <fmt/format.h>
 #include <sched.h>

@@ -1,4 +1,4 @@
-#include "comm/job_exit.hpp"
+#include "cli/process/job_exit.hpp"
 
 #include <fmt/ranges.h>
 #include <mpi.h>
@@ -10,9 +10,9 @@
 #include <span>
 #include <thread>
 
-#include "comm/lingering_launcher.hpp"
+#include "cli/process/console.hpp"
+#include "cli/process/lingering_launcher.hpp"
 #include "core/error.hpp"
-#include "core/printable.hpp"
 
 namespace shardrun {
 namespace {
@@ -25,13 +25,11 @@ constexpr int exit_code = static_cast<int>(Exit::failure);
 
 void pronounce(const std::string& message) {
   exiting.lock();
-  std::fputs(fmt::format("shardrun: {}\n", printable(message)).c_str(), stderr);
+  print_message(message);
   kill_launcher_if_it_lingers();
 }
 
 }  // namespace
-
-std::string rank_on_host(int rank, const std::string& host) { return fmt::format("rank {} on {}", rank, host); }
 
 std::string stopped_responding(const std::vector<std::string>& ranks, double timeout) {
   const auto named = std::span(ranks).first(std::min<std::size_t>(ranks.size(), 4));

@@ -1,11 +1,11 @@
-#include "comm/watchdog.hpp"
+#include "cli/process/watchdog.hpp"
 
 #include <cmath>
 #include <csignal>
 
-#include "comm/job_exit.hpp"
-#include "comm/launch.hpp"
-#include "comm/local_ranks.hpp"
+#include "cli/process/job_exit.hpp"
+#include "cli/process/local_ranks.hpp"
+#include "comm/world.hpp"
 
 namespace shardrun {
 namespace {

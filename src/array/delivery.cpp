@@ -9,11 +9,6 @@
 namespace shardrun {
 namespace {
 
-// Reading past a gap of this many bytes costs about as much as another read.
-constexpr Index cheap_gap_bytes = 4096;
-// Values that pass through a buffer go this many at a time, so that it stays in the cache.
-constexpr Index piece_values = 1 << 15;
-
 // The offset of the first NaN that is not a missing value, or no_index.
 template <class T>
 Index find_nan(const void* values, Index count, Missing missing) {
@@ -50,17 +45,15 @@ Index convert(const From* from, Index from_step, To* to, Index to_step, Index co
   return no_index;
 }
 
-// Delivers from the matrix in which a part is stored.
 class Delivery {
  public:
-  Delivery(const OpenPart& open, const Form& form)
-      : part_(open.part()), open_(open), form_(form), width_(part_.stored_columns()) {}
+  Delivery(const StoredMatrix& matrix, const Form& form) : matrix_(matrix), form_(form), width_(matrix.columns) {}
 
   void deliver(Range rows, std::span<const ColumnRun> runs, StridedView destination) {
     // Gaps in chunks that are narrower than the rows could hold chunks that nobody needs.
-    const Index span = part_.stored.chunks.span;
+    const Index span = matrix_.chunk_span;
     const bool gaps_are_cheap = span == 0 || span >= width_;
-    const Index cheap_gap = gaps_are_cheap ? cheap_gap_bytes / size_of(part_.packing.stored_type()) : 0;
+    const Index cheap_gap = gaps_are_cheap ? cheap_gap_bytes / size_of(matrix_.packing.stored_type()) : 0;
     while (!runs.empty()) {
       Range hull = runs.front().columns;
       std::size_t count = 1;
@@ -83,10 +76,10 @@ class Delivery {
   }
 
   Error nan_error(Index element) const {
-    return bad_input("{} is NaN; --nan skip treats it as missing", part_.describe_stored(element));
+    return bad_input("{} is NaN; --nan skip treats it as missing", matrix_.describe(element));
   }
 
-  bool has_form() const { return part_.packing.type() == form_.type && part_.packing.missing() == form_.missing; }
+  bool has_form() const { return matrix_.packing.type() == form_.type && matrix_.packing.missing() == form_.missing; }
 
   bool goes_straight(Range rows, Range hull, const ColumnRun& run, StridedView destination) const {
     return has_form() && hull.size() == run.columns.size() && (hull.size() == 1 || destination.column_step == 1) &&
@@ -94,7 +87,7 @@ class Delivery {
   }
 
   void read_in_place(const Region& region, void* to) const {
-    open_.read(region, to);
+    matrix_.read(region, to);
     if (const Index at = first_refused(form_, to, region.size()); at != no_index) throw nan_error(region.element(at));
   }
 
@@ -108,7 +101,7 @@ class Delivery {
       for (Index j = 0; j < hull.pieces(width); ++j) {
         const Range columns = hull.piece(j, width);
         const Region region = region_of(rows.piece(i, step), columns);
-        open_.read(region, buffer_.data());
+        matrix_.read(region, buffer_.data());
         const bool is_ready = has_form() && first_refused(form_, buffer_.data(), region.size()) == no_index;
         for (const ColumnRun& run : runs) {
           const Range both = run.columns.overlap(columns);
@@ -137,14 +130,14 @@ class Delivery {
     const StridedView along = down ? destination.transposed() : destination;
     const Index line_step = down ? 1 : region.columns;
     const Index value_step = down ? region.columns : 1;
-    with_type(part_.packing.type(), [&]<class From>(From) {
+    with_type(matrix_.packing.type(), [&]<class From>(From) {
       with_type(form_.type, [&]<class To>(To) {
         if constexpr (sizeof(To) >= sizeof(From) && (is_float_v<To> || !is_float_v<From>)) {
           for (Index line = 0; line < (down ? columns.size() : region.rows); ++line) {
             const Index first = columns.begin + line * line_step;
             const Index at = convert(buffer_.data<From>() + first, value_step,
                                      reinterpret_cast<To*>(along.first) + line * along.row_step, along.column_step,
-                                     down ? region.rows : columns.size(), part_.packing.missing(), form_);
+                                     down ? region.rows : columns.size(), matrix_.packing.missing(), form_);
             if (at != no_index) throw refusal(region.element(first + at * value_step));
           }
         }
@@ -153,13 +146,12 @@ class Delivery {
   }
 
   Error refusal(Index element) const {
-    if (is_float(part_.packing.type())) return nan_error(element);
-    return bad_input("{} cannot hold the value of {} {}", name_of(form_.type), part_.describe_stored(element),
+    if (is_float(matrix_.packing.type())) return nan_error(element);
+    return bad_input("{} cannot hold the value of {} {}", name_of(form_.type), matrix_.describe(element),
                      is_float(form_.type) ? "exactly" : "beside the mark for missing values");
   }
 
-  const Part& part_;
-  const OpenPart& open_;
+  const StoredMatrix& matrix_;
   const Form& form_;
   Index width_;
   Buffer buffer_;
@@ -176,21 +168,9 @@ Index first_refused(const Form& form, const void* values, Index count) {
   });
 }
 
-void deliver(const OpenPart& open, Range rows, std::span<const ColumnRun> runs, const Form& form,
+void deliver(const StoredMatrix& matrix, Range rows, std::span<const ColumnRun> runs, const Form& form,
              StridedView destination) {
-  const Part& part = open.part();
-  Delivery delivery(open, form);
-  if (!part.is_reversed) return delivery.deliver(rows, runs, destination);
-  const ColumnRun rows_as_columns{rows, 0};
-  for (const ColumnRun& run : runs) {
-    // Beyond two axes, neighbouring columns are not neighbouring stored rows.
-    const Index step = part.shape.size() == 2 ? run.columns.size() : 1;
-    for (Index column = 0; column < run.columns.size(); column += step) {
-      const Index first = part.stored_row_of(run.columns.begin + column);
-      delivery.deliver({first, first + step}, {&rows_as_columns, 1},
-                       destination.from(0, run.place + column, form.type).transposed());
-    }
-  }
+  Delivery(matrix, form).deliver(rows, runs, destination);
 }
 
 }  // namespace shardrun

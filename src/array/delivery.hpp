@@ -1,9 +1,11 @@
-// Brings some values of a part to their places in a tile: read, unpacked, converted and checked.
+// Brings stored values to their places in a tile: read, unpacked, converted and checked.
 #pragma once
 
+#include <functional>
 #include <span>
 
-#include "array/stack.hpp"
+#include "array/packing.hpp"
+#include "core/region.hpp"
 #include "core/strided_view.hpp"
 
 namespace shardrun {
@@ -24,8 +26,17 @@ struct ColumnRun {
   Index place;
 };
 
+// Values in the order in which they are stored.
+struct StoredMatrix {
+  const Packing& packing;
+  Index columns = 0;
+  Index chunk_span = 0;                                      // the most columns from a chunk's first to its last
+  std::function<void(const Region& region, void* to)> read;  // gives a rectangle, unpacked
+  std::function<std::string(Index element)> describe;
+};
+
 // `runs` are in rising order of their first columns, and may overlap.
-void deliver(const OpenPart& open, Range rows, std::span<const ColumnRun> runs, const Form& form,
+void deliver(const StoredMatrix& matrix, Range rows, std::span<const ColumnRun> runs, const Form& form,
              StridedView destination);
 
 }  // namespace shardrun

@@ -1,5 +1,7 @@
 #include "array/input.hpp"
 
+#include <map>
+
 #include "core/error.hpp"
 #include "kernels/output.hpp"
 
@@ -17,33 +19,34 @@ Range resolved(Range slice, Index length, const char* option, const std::string&
 
 }  // namespace
 
-Input::Input(std::vector<std::unique_ptr<Stack>> stacks, const Selection& selection, const ReadOptions& options,
-             Index cache_limit)
-    : stacks_(std::move(stacks)),
+Input::Input(Sources sources, const Selection& selection, const ReadOptions& options, Index cache_limit)
+    : sources_(std::move(sources)),
       transposed_(selection.transpose),
       cache_limit_(cache_limit),
+      is_flattened_(transposed_ || sources_.size() > 1 || !selection.columns.empty()),
       form_{.refuses_nan = options.nan == NanPolicy::error} {
-  const Stack& first = *stacks_.front();
-  for (const auto& stack : stacks_) {
-    if (rows_of(stack->shape()) != rows_of(first.shape())) {
-      throw bad_input("INPUTs side by side must agree in rows, but {} has {} and {} has {}", first.name(),
-                      rows_of(first.shape()), stack->name(), rows_of(stack->shape()));
+  const Source& first = *sources_.front();
+  const Index rows = first.schema().rows();
+  for (const auto& source : sources_) {
+    if (source->schema().rows() != rows) {
+      throw bad_input("INPUTs side by side must agree in rows, but {} has {} and {} has {}", first.name(), rows,
+                      source->name(), source->schema().rows());
     }
-    first_columns_.push_back(std::min(first_columns_.back() + columns_of(stack->shape()), 2 * max_elements));
+    first_columns_.push_back(std::min(first_columns_.back() + source->schema().columns(), 2 * max_elements));
   }
-  const Index rows = rows_of(first.shape());
   if (Int128{std::max<Index>(rows, 1)} * first_columns_.back() > max_elements)
     throw bad_input("{} has more than 2^54 values", name());
   select(selection, transposed_ ? Shape{first_columns_.back(), rows}
-                                : (stacks_.size() == 1 ? first.shape() : Shape{rows, first_columns_.back()}));
+                                : (sources_.size() == 1 ? first.schema().shape : Shape{rows, first_columns_.back()}));
   choose_form();
+  find_shards();
 
-  std::string sources =
+  std::string identity =
       fmt::format("{} {} {} {}:{}", options.raw, options.nan == NanPolicy::skip, transposed_, rows_.begin, rows_.end);
-  for (const ColumnRun& run : selected_) sources += fmt::format(" {}:{}", run.columns.begin, run.columns.end);
-  for (const long double value : options.missing) sources += fmt::format(" missing {:a}", value);
-  for (const auto& stack : stacks_) sources += ' ' + stack->key();
-  key_ = digest_of(sources);
+  for (const ColumnRun& run : selected_) identity += fmt::format(" {}:{}", run.columns.begin, run.columns.end);
+  for (const long double value : options.missing) identity += fmt::format(" missing {:a}", value);
+  for (const auto& source : sources_) identity += ' ' + source->key();
+  key_ = digest_of(identity);
 }
 
 void Input::select(const Selection& selection, const Shape& table) {
@@ -61,35 +64,48 @@ void Input::select(const Selection& selection, const Shape& table) {
   if (!shape_.empty()) shape_.front() = rows_.size();
 }
 
+void Input::find_shards() {
+  for (const auto& source : sources_) {
+    std::vector<Index> bounds = source->shard_bounds();
+    if (bounds.empty()) continue;
+    if (transposed_) throw bad_input("{} cannot be transposed, since each rank holds some of its rows", source->name());
+    for (Index& row : bounds) row = std::clamp(row, rows_.begin, rows_.end) - rows_.begin;
+    if (!shard_bounds_.empty() && bounds != shard_bounds_)
+      throw bad_input("each rank must hold the same rows of {} as of the arrays beside it", source->name());
+    shard_bounds_ = std::move(bounds);
+  }
+}
+
+void Input::borrow_rows(Index count) const {
+  for (const auto& source : sources_) source->borrow_rows(count);
+}
+
 void Input::choose_form() {
   // A column that is left out has no say in the type.
-  std::vector<const Packing*> packings;
-  for (std::size_t i = 0; i < stacks_.size(); ++i) {
+  std::vector<Packing>& packings = selected_packings_;
+  for (std::size_t i = 0; i < sources_.size(); ++i) {
     const Range own{first_columns_[i], first_columns_[i + 1]};
     const auto is_wanted = [&](const ColumnRun& run) { return run.columns.overlap(own).size() > 0; };
     if (count_of(shape_) > 0 && !(transposed_ ? is_wanted({rows_, 0}) : std::ranges::any_of(selected_, is_wanted)))
       continue;
-    for (const Packing& packing : stacks_[i]->packings()) packings.push_back(&packing);
+    std::ranges::copy(sources_[i]->schema().packings, std::back_inserter(packings));
   }
-  // Floats come first: int8 and uint8 each fit float16, though their own result type would not.
-  std::ranges::sort(packings, std::greater(), &Packing::value_type);
-  value_type_ = packings.front()->value_type();
-  for (const Packing* packing : packings) value_type_ = promote(value_type_, packing->value_type());
+  value_type_ = Schema{.packings = packings}.value_type();
   form_.type = value_type_;
 
-  form_.missing = packings.front()->missing();
-  const auto agrees = [&](const Packing* other) {
-    return other->type() == value_type_ && other->missing() == form_.missing;
+  form_.missing = packings.front().missing();
+  const auto agrees = [&](const Packing& other) {
+    return other.type() == value_type_ && other.missing() == form_.missing;
   };
   if (std::ranges::all_of(packings, agrees) ||
-      std::ranges::none_of(packings, [](const Packing* one) { return one->missing().declared; }))
+      std::ranges::none_of(packings, [](const Packing& one) { return one.missing().declared; }))
     return;
   if (!is_float(value_type_) && size_of(value_type_) < 8) form_.type = sized(Type::i8, 2 * size_of(value_type_));
   form_.missing = with_type(
       form_.type, []<class T>(T) { return Missing::as(is_float_v<T> ? Missing::reserved_nan<T>() : fill_value<T>()); });
 }
 
-Range Input::rows_of_stacks() const {
+Range Input::rows_of_sources() const {
   if (!transposed_) return rows_;
   Range hull = selected_.empty() ? Range{} : selected_.front().columns;
   for (const ColumnRun& run : selected_)
@@ -110,16 +126,48 @@ Index Input::columns_left_out() const {
 }
 
 std::string Input::name() const {
-  return stacks_.size() == 1 ? stacks_.front()->name()
-                             : fmt::format("the table from {} to {}", stacks_.front()->name(), stacks_.back()->name());
+  return sources_.size() == 1
+             ? sources_.front()->name()
+             : fmt::format("the table from {} to {}", sources_.front()->name(), sources_.back()->name());
 }
 
-ChunkFacts Input::largest_chunks() const {
-  ChunkFacts largest;
-  for (const auto& stack : stacks_) {
-    const ChunkFacts& own = stack->largest_chunks();
-    largest.rows = std::max(largest.rows, own.rows);
-    largest.span = std::max(largest.span, own.span);
+Schema Input::schema() const {
+  const std::string& units = sources_.front()->schema().units;
+  const bool agree = std::ranges::all_of(sources_, [&](const auto& source) { return source->schema().units == units; });
+  return {.shape = shape_,
+          .packings = selected_packings_,
+          .units = agree ? units : "",
+          .dimension_names = [this] { return dimension_names(); },
+          .coordinate = std::bind_front(&Input::coordinate, this)};
+}
+
+std::vector<std::string> Input::dimension_names() const {
+  std::vector<std::string> names = sources_.front()->schema().dimension_names();
+  if (is_flattened_ && !has_one_column_axis()) names.resize(1);
+  names.resize(shape_.size());
+  if (transposed_) std::swap(names[0], names[1]);
+  return names;
+}
+
+std::optional<Coordinate> Input::coordinate(std::size_t axis, Range indices) const {
+  if (axis != (transposed_ ? 1 : 0) && is_flattened_ && !has_one_column_axis()) return {};
+  if (sources_.front()->schema().shape.empty()) return {};
+  const auto of_source = std::bind_front(sources_.front()->schema().coordinate, transposed_ ? 1 - axis : axis);
+  if (axis == 0) return of_source(indices.shifted(rows_.begin));
+  if (!is_flattened_ || indices.size() == 0) return of_source(indices);
+  Coordinate joined;
+  for (const ColumnRun& run : runs_of(indices)) {
+    if (!joined.extend(of_source(run.columns))) return {};
+  }
+  return joined;
+}
+
+ReadHints Input::largest_chunks() const {
+  ReadHints largest;
+  for (const auto& source : sources_) {
+    const ReadHints& own = source->hints();
+    largest.chunk_rows = std::max(largest.chunk_rows, own.chunk_rows);
+    largest.chunk_span = std::max(largest.chunk_span, own.chunk_span);
     largest.interleaved += std::max<Index>(own.interleaved, 1);
   }
   return largest;
@@ -127,13 +175,13 @@ ChunkFacts Input::largest_chunks() const {
 
 Index Input::least_tile_bytes() const {
   constexpr Index mebibyte = 1 << 20;
-  const ChunkFacts chunks = largest_chunks();
+  const ReadHints chunks = largest_chunks();
   const Index reads = is_column_major() ? columns() : chunks.interleaved;
   const Index for_reads = std::min(reads, 4 * mebibyte / least_read_bytes) * least_read_bytes;
-  if (stacks_.front()->is_one_array()) return for_reads;
+  if (sources_.front()->hints().is_one_array) return for_reads;
   // Idle threads decode ahead only within a file. With a chunk a tile, each has its own however short the files are.
-  return std::max(for_reads, static_cast<Index>(
-                                 std::min<Int128>(Int128{chunks.rows} * chunks.span * size_of(type()), 32 * mebibyte)));
+  return std::max(for_reads, static_cast<Index>(std::min<Int128>(
+                                 Int128{chunks.chunk_rows} * chunks.chunk_span * size_of(type()), 32 * mebibyte)));
 }
 
 Index Input::least_ordered_tile_bytes(Index threads) const {
@@ -145,12 +193,12 @@ Index Input::least_ordered_tile_bytes(Index threads) const {
 }
 
 Index Input::rows_per_sweep_tile() const {
-  const ChunkFacts largest = largest_chunks();
+  const ReadHints largest = largest_chunks();
   const Index cached_values = cache_limit_ / 2 / size_of(type());
-  const Index down_columns = rows() * largest.span;
+  const Index down_columns = rows() * largest.chunk_span;
   // Chunks leave the cache when their file closes.
-  const bool columns_fit = down_columns <= cached_values && stacks_.front()->is_one_array();
-  if (transposed_ || columns_fit || largest.rows * columns() >= down_columns) return 0;
+  const bool columns_fit = down_columns <= cached_values && sources_.front()->hints().is_one_array;
+  if (transposed_ || columns_fit || largest.chunk_rows * columns() >= down_columns) return 0;
   return std::max<Index>(1, cached_values / std::max<Index>(columns(), 1));
 }
 
@@ -168,10 +216,8 @@ std::string Input::describe(Index element) const {
   Index row = rows_.begin + element / columns();
   Index column = runs_of({element % columns(), element % columns() + 1}).front().columns.begin;
   if (transposed_) std::swap(row, column);
-  const std::size_t number = stack_of(column);
-  const Stack& stack = *stacks_[number];
-  const std::size_t part = stack.part_of(row);
-  return stack.part(part)->describe(row - stack.rows_of_part(part).begin, column - first_columns_[number]);
+  const std::size_t number = source_of(column);
+  return sources_[number]->describe(row, column - first_columns_[number]);
 }
 
 View Input::read(const Region& region, void* to) const {
@@ -199,7 +245,25 @@ View Input::read_transposed(const Region& region, void* to) const {
   return {to, type(), region.columns, region.rows, missing()};
 }
 
+std::vector<long double> Input::read_numbers(const Region& region) const {
+  std::vector<std::int64_t> buffer(region.size());
+  const View view = read(region, buffer.data());
+  std::vector<long double> numbers(buffer.size());
+  with_type(view.type, [&]<class T>(T) {
+    std::transform(view.as<T>(), view.as<T>() + view.size(), numbers.begin(), [&](T value) {
+      return view.missing.is(value) ? std::numeric_limits<long double>::quiet_NaN() : static_cast<long double>(value);
+    });
+  });
+  return numbers;
+}
+
+InPlace Input::in_place(const Region& region) const {
+  if (is_flattened_ || form_.refuses_nan || !region.is_one_run() || region.size() == 0) return {};
+  return sources_.front()->in_place(Range{0, region.size()}.shifted(rows_.begin * columns() + region.first));
+}
+
 void Input::read_rectangle(const Region& region, StridedView destination) const {
+  if (region.size() == 0) return;
   const Index width = columns();
   const Range rows = Range{0, region.rows}.shifted(rows_.begin + region.first / width);
   const Range columns = Range{0, region.columns}.shifted(region.first % width);
@@ -209,32 +273,16 @@ void Input::read_rectangle(const Region& region, StridedView destination) const 
 }
 
 void Input::read_table(Range rows, std::vector<ColumnRun> runs, StridedView destination) const {
-  std::map<std::size_t, std::vector<ColumnRun>> by_stack;
+  std::map<std::size_t, std::vector<ColumnRun>> by_source;
   std::ranges::sort(runs, {}, [](const ColumnRun& run) { return run.columns.begin; });
   for (const ColumnRun& run : runs) {
-    for (std::size_t i = stack_of(run.columns.begin); first_columns_[i] < run.columns.end; ++i) {
+    for (std::size_t i = source_of(run.columns.begin); first_columns_[i] < run.columns.end; ++i) {
       const Range both = run.columns.overlap({first_columns_[i], first_columns_[i + 1]});
       if (both.size() > 0)
-        by_stack[i].push_back({both.shifted(-first_columns_[i]), run.place + both.begin - run.columns.begin});
+        by_source[i].push_back({both.shifted(-first_columns_[i]), run.place + both.begin - run.columns.begin});
     }
   }
-  for (const auto& [number, own_runs] : by_stack) {
-    const Stack& stack = *stacks_[number];
-    for (Index row = rows.begin; row < rows.end;) {
-      const std::size_t part = stack.part_of(row);
-      const Range both = rows.overlap(stack.rows_of_part(part));
-      const auto open = stack.open(part);
-      try {
-        deliver(*open, both.shifted(-stack.rows_of_part(part).begin), own_runs, form_,
-                destination.from(row - rows.begin, 0, type()));
-      } catch (const Error&) {
-        // A file that is rewritten while it is open looks damaged.
-        open->part().for_each_file(&InputFile::require_unchanged);
-        throw;
-      }
-      row = both.end;
-    }
-  }
+  for (const auto& [number, own_runs] : by_source) sources_[number]->read(rows, own_runs, form_, destination);
 }
 
 }  // namespace shardrun

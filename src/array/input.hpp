@@ -1,9 +1,9 @@
 // What an operation reads: a matrix of unpacked values, some of which may be missing. It is a selection from a table,
-// in which INPUTs stand side by side.
+// in which sources stand side by side.
 #pragma once
 
-#include "array/delivery.hpp"
 #include "array/selection.hpp"
+#include "array/source.hpp"
 
 namespace shardrun {
 
@@ -11,20 +11,26 @@ inline constexpr Index least_read_bytes = 16384;
 
 class Input {
  public:
-  Input(std::vector<std::unique_ptr<Stack>> stacks, const Selection& selection, const ReadOptions& options,
-        Index cache_limit);
+  Input(Sources sources, const Selection& selection, const ReadOptions& options, Index cache_limit);
 
-  const std::vector<std::unique_ptr<Stack>>& stacks() const { return stacks_; }
+  const Sources& sources() const { return sources_; }
   std::string name() const;
   // Equal for inputs that give the same values.
   const std::string& key() const { return key_; }
+  // Of what is selected. Its functions may be called for as long as this input stays in place.
+  Schema schema() const;
   const Shape& shape() const { return shape_; }
   Index rows() const { return rows_of(shape_); }
   Index columns() const { return columns_of(shape_); }
   Index rows_before_selection() const { return all_rows_; }
   Index columns_left_out() const;
-  // The rows of each stack that hold selected values, or more.
-  Range rows_of_stacks() const;
+  // The rows of each source that hold selected values, or more.
+  Range rows_of_sources() const;
+
+  // If each rank can read only its own rows: the first row of each rank, and the end. Otherwise it is empty.
+  const std::vector<Index>& shard_bounds() const { return shard_bounds_; }
+  // Lets each rank also read this many rows after its own. A collective call.
+  void borrow_rows(Index count) const;
 
   // NumPy's result type of all the values.
   Type value_type() const { return value_type_; }
@@ -33,8 +39,11 @@ class Input {
   Missing missing() const { return form_.missing; }
 
   // Whether the neighbours in the file are those down a column.
-  bool is_column_major() const { return transposed_ != stacks_.front()->is_reversed(); }
-  bool is_chunked() const { return largest_chunks().rows > 0; }
+  bool is_column_major() const {
+    return transposed_ != sources_.front()->hints().is_column_major && shard_bounds_.empty();
+  }
+  bool is_in_memory() const { return sources_.front()->hints().is_in_memory; }
+  bool is_chunked() const { return largest_chunks().chunk_rows > 0; }
   // How large a tile should be for its reads to be long and to keep every thread busy, and how many rows it should
   // have.
   Index least_tile_bytes() const;
@@ -52,30 +61,42 @@ class Input {
   View read(const Region& region, void* to) const;
   // The same for a rectangle, whose columns become the rows of the tile.
   View read_transposed(const Region& region, void* to) const;
+  // The same as numbers, of which the missing ones are NaN.
+  std::vector<long double> read_numbers(const Region& region) const;
+  // What read() would give, if that lies in memory already.
+  InPlace in_place(const Region& region) const;
   // Whether read() would have refused some values that came from an input with the same key.
   bool refuses(const void* values, Index count) const { return first_refused(form_, values, count) != no_index; }
 
  private:
   void select(const Selection& selection, const Shape& table);
   void choose_form();
-  ChunkFacts largest_chunks() const;
+  void find_shards();
+  ReadHints largest_chunks() const;
+  // Only then do the columns of the table have a name and a coordinate.
+  bool has_one_column_axis() const { return sources_.size() == 1 && sources_.front()->schema().shape.size() == 2; }
+  std::vector<std::string> dimension_names() const;
+  std::optional<Coordinate> coordinate(std::size_t axis, Range indices) const;
   // The table's columns, or its rows if it is transposed, behind some of the input's columns.
   std::vector<ColumnRun> runs_of(Range columns) const;
-  std::size_t stack_of(Index column) const {
+  std::size_t source_of(Index column) const {
     return std::ranges::upper_bound(first_columns_, column) - first_columns_.begin() - 1;
   }
   void read_rectangle(const Region& region, StridedView destination) const;
   void read_table(Range rows, std::vector<ColumnRun> runs, StridedView destination) const;
 
-  std::vector<std::unique_ptr<Stack>> stacks_;
-  std::vector<Index> first_columns_{0};  // of each stack in the table, and the end
+  Sources sources_;
+  std::vector<Index> first_columns_{0};  // of each source in the table, and the end
   bool transposed_;
   Index cache_limit_;
+  bool is_flattened_;  // it has two axes, whatever its sources have
   Index all_rows_ = 0;
   Index all_columns_ = 0;
   Range rows_;
   std::vector<ColumnRun> selected_;  // each place is a column of this input
   Shape shape_;
+  std::vector<Index> shard_bounds_;
+  std::vector<Packing> selected_packings_;
   Type value_type_ = Type::f64;
   Form form_;
   std::string key_;

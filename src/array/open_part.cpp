@@ -18,7 +18,7 @@ void OpenPart::read(const Region& region, void* to) const {
 
 void OpenPart::read_padded(const Region& region, std::byte* to) const {
   const Index bytes = size_of(part_->packing.type());
-  mark_missing(to, region.size());
+  part_->packing.mark_missing(to, region.size());
   region.for_each_run([&](Range run, Index offset) {
     stored_places_->for_each_region(stored_places_->ordinals_within(run), [&](const Region& places, Index ordinal) {
       // The runs are read end to end, and then moved apart from the last one on.
@@ -28,7 +28,8 @@ void OpenPart::read_padded(const Region& region, std::byte* to) const {
         std::memmove(first + row * places.stride * bytes, first + row * places.columns * bytes, places.columns * bytes);
       }
       for (Index row = 0; row + 1 < places.rows; ++row)
-        mark_missing(first + (row * places.stride + places.columns) * bytes, places.stride - places.columns);
+        part_->packing.mark_missing(first + (row * places.stride + places.columns) * bytes,
+                                    places.stride - places.columns);
     });
   });
 }
@@ -38,26 +39,10 @@ void OpenPart::read_stored(const Region& region, std::byte* to) const {
   read_values_(region, to);
   std::vector<std::uint8_t> mask(read_mask_ ? region.size() : 0);
   if (read_mask_) read_mask_(region, mask.data());
-  // What is stored under the mask is arbitrary, and must not be refused.
-  const Index stored_bytes = size_of(packing.stored_type());
-  for (Index i = 0; i < std::ssize(mask); ++i) {
-    if (mask[i] != 0) std::memset(to + i * stored_bytes, 0, stored_bytes);
-  }
-  if (const Index at = packing.unpack(to, region.size()); at != no_index) {
+  if (const Index at = packing.unpack(to, region.size(), mask); at != no_index) {
     const Index element = stored_places_ ? stored_places_->place_of(region.element(at)) : region.element(at);
-    throw bad_input(
-        "overflow: {} {}", part_->describe_stored(element),
-        is_float(packing.type()) ? "does not fit float64 once scaled" : "equals the mark for missing values");
+    throw packing.overflow_at(part_->describe_stored(element));
   }
-  for (Index i = 0; i < std::ssize(mask); ++i) {
-    if (mask[i] != 0) mark_missing(to + i * size_of(packing.type()), 1);
-  }
-}
-
-void OpenPart::mark_missing(std::byte* values, Index count) const {
-  with_type(part_->packing.type(), [&]<class T>(T) {
-    std::fill_n(reinterpret_cast<Bits<T>*>(values), count, part_->packing.missing().value<Bits<T>>());
-  });
 }
 
 }  // namespace shardrun

@@ -18,7 +18,6 @@ class OpenPart {
  private:
   void read_padded(const Region& region, std::byte* to) const;
   void read_stored(const Region& region, std::byte* to) const;
-  void mark_missing(std::byte* values, Index count) const;
 
   std::shared_ptr<const Part> part_;
   ArrayReader read_values_;

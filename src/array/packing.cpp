@@ -182,4 +182,28 @@ Index Packing::unpack(void* values, Index count) const {
   });
 }
 
+Index Packing::unpack(void* values, Index count, std::span<const std::uint8_t> mask) const {
+  const auto fill_masked = [&](Type type, Missing fill) {
+    with_type(type, [&]<class T>(T) {
+      auto* words = static_cast<Bits<T>*>(values);
+      const auto word = fill.value<Bits<T>>();
+      for (std::size_t i = 0; i < mask.size(); ++i) words[i] = mask[i] != 0 ? word : words[i];
+    });
+  };
+  // What is stored under the mask is arbitrary, and must not be refused.
+  fill_masked(stored_, {});
+  const Index refused = unpack(values, count);
+  fill_masked(type(), missing_);
+  return refused;
+}
+
+Error Packing::overflow_at(const std::string& place) const {
+  return bad_input("overflow: {} {}", place,
+                   is_float(type()) ? "does not fit float64 once scaled" : "equals the mark for missing values");
+}
+
+void Packing::mark_missing(void* values, Index count) const {
+  with_type(type(), [&]<class T>(T) { std::fill_n(static_cast<Bits<T>*>(values), count, missing_.value<Bits<T>>()); });
+}
+
 }  // namespace shardrun

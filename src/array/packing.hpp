@@ -1,6 +1,9 @@
 // Turns stored values into the numbers that they stand for, with one mark for all that are missing.
 #pragma once
 
+#include <span>
+
+#include "core/error.hpp"
 #include "formats/conventions.hpp"
 #include "kernels/view.hpp"
 
@@ -26,6 +29,12 @@ class Packing {
   // Returns the offset of the first finite value that scaling pushed past float64 or that equals a reserved mark, or
   // no_index.
   Index unpack(void* values, Index count) const;
+  // The same, where the values whose byte in `mask` is not zero become missing. The mask may be empty.
+  Index unpack(void* values, Index count, std::span<const std::uint8_t> mask) const;
+  // The error for a value that unpack() has refused. `place` names it.
+  Error overflow_at(const std::string& place) const;
+  // Overwrites unpacked values with the mark.
+  void mark_missing(void* values, Index count) const;
 
   template <class Archive>
   void serialize(Archive& archive) {

@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include "array/coordinates.hpp"
+
 namespace shardrun {
 namespace {
 
@@ -19,10 +21,31 @@ void note_member(const Part& part, ChunkCache& cache) {
       count_of(part.shape) * size_of(part.packing.stored_type());
 }
 
+void deliver_part(const OpenPart& open, Range rows, std::span<const ColumnRun> runs, const Form& form,
+                  StridedView destination) {
+  const Part& part = open.part();
+  const StoredMatrix matrix{.packing = part.packing,
+                            .columns = part.stored_columns(),
+                            .chunk_span = part.stored.chunks.span,
+                            .read = [&](const Region& region, void* to) { open.read(region, to); },
+                            .describe = [&](Index element) { return part.describe_stored(element); }};
+  if (!part.is_reversed) return deliver(matrix, rows, runs, form, destination);
+  const ColumnRun rows_as_columns{rows, 0};
+  for (const ColumnRun& run : runs) {
+    // Beyond two axes, neighbouring columns are not neighbouring stored rows.
+    const Index step = part.shape.size() == 2 ? run.columns.size() : 1;
+    for (Index column = 0; column < run.columns.size(); column += step) {
+      const Index first = part.stored_row_of(run.columns.begin + column);
+      deliver(matrix, {first, first + step}, {&rows_as_columns, 1}, form,
+              destination.from(0, run.place + column, form.type).transposed());
+    }
+  }
+}
+
 }  // namespace
 
 Stack::Stack(std::string text, PackedList<Part> parts, ChunkCache& cache)
-    : name_(std::move(text)), parts_(std::move(parts)), cache_(cache) {
+    : Source(std::move(text)), parts_(std::move(parts)), cache_(cache) {
   std::optional<Part> leading;
   std::string identities;
   for (const Part& part : parts_) {
@@ -32,11 +55,10 @@ Stack::Stack(std::string text, PackedList<Part> parts, ChunkCache& cache)
                      file.sample_checksum, file.path);
     });
     note_member(part, cache);
-    skipped_files_ += part.is_skipped ? 1 : 0;
     if (!part.is_skipped && (!leading || (leading->rows() == 0 && part.rows() > 0))) {
       leading = part;
-      leading_part_ = first_rows_.size() - 1;
-      shape_ = part.shape;
+      leading_part_ = std::ssize(first_rows_) - 1;
+      schema_.shape = part.shape;
     }
     if (part.rows() > 0) {
       join_shape(*leading, part);
@@ -45,14 +67,16 @@ Stack::Stack(std::string text, PackedList<Part> parts, ChunkCache& cache)
     first_rows_.push_back(std::min(first_rows_.back() + part.rows(), 2 * max_elements));
   }
   key_ = digest_of(identities);
-  is_reversed_ = leading->is_reversed;
-  if (packings_.empty()) note_values_of(*leading);
+  hints_.is_column_major = leading->is_reversed;
+  schema_.dimension_names = [this] { return dimension_names(); };
+  schema_.coordinate = std::bind_front(&Stack::coordinate, this);
+  if (schema_.packings.empty()) note_values_of(*leading);
   if (parts_.size() == 1) {
     name_ = leading->name();
     return;
   }
-  if (shape_.empty()) shape_ = {1};
-  shape_.front() = first_rows_.back();
+  if (schema_.shape.empty()) schema_.shape = {1};
+  schema_.shape.front() = first_rows_.back();
 }
 
 void Stack::note_values_of(const Part& part) {
@@ -61,13 +85,17 @@ void Stack::note_values_of(const Part& part) {
     return other.stored_type() == own.stored_type() && other.value_type() == own.value_type() &&
            other.type() == own.type() && other.missing() == own.missing();
   };
-  if (std::ranges::none_of(packings_, is_alike)) packings_.push_back(own);
+  if (std::ranges::none_of(schema_.packings, is_alike)) schema_.packings.push_back(own);
+  // Files that differ in units have none between them.
+  const std::string& units = part.stored.conventions.units;
+  schema_.units = arrays_ == 0 || units == schema_.units ? units : "";
   arrays_ += std::max<Index>(part.stored.sources.size(), 1);
+  hints_.is_one_array = arrays_ == 1;
   if (part.is_reversed) return;
   const ChunkFacts& chunks = part.stored.chunks;
-  largest_chunks_.rows = std::max(largest_chunks_.rows, chunks.rows);
-  largest_chunks_.span = std::max(largest_chunks_.span, chunks.span);
-  largest_chunks_.interleaved = std::max(largest_chunks_.interleaved, chunks.interleaved);
+  hints_.chunk_rows = std::max(hints_.chunk_rows, chunks.rows);
+  hints_.chunk_span = std::max(hints_.chunk_span, chunks.span);
+  hints_.interleaved = std::max(hints_.interleaved, chunks.interleaved);
 }
 
 void Stack::join_shape(const Part& leading, const Part& part) {
@@ -77,17 +105,101 @@ void Stack::join_shape(const Part& leading, const Part& part) {
   }
   // With as many columns in other axes, the same column would mean different things in each file.
   const Shape own = long_axes_of(part.shape);
-  if (own == long_axes_of(shape_)) return;
-  if (own.size() > 1 && long_axes_of(shape_).size() > 1) {
+  if (own == long_axes_of(schema_.shape)) return;
+  if (own.size() > 1 && long_axes_of(schema_.shape).size() > 1) {
     throw bad_input("files joined by rows must agree in columns, but {} is ({}) and {} is ({})", leading.name(),
                     fmt::join(leading.shape, ", "), part.name(), fmt::join(part.shape, ", "));
   }
-  shape_ = {0, leading.columns()};
+  schema_.shape = {0, leading.columns()};
 }
 
-std::shared_ptr<const OpenPart> Stack::open(std::size_t part) const {
-  const auto number = static_cast<Index>(part);
-  return open_.get(number, [&] { return std::make_shared<const OpenPart>(lookup_[number], cache_); });
+void Stack::for_each_share(Range rows, const std::function<void(Index, Range, Index)>& visit) const {
+  for (Index row = rows.begin; row < rows.end;) {
+    const Index part = part_of(row);
+    const Range both = rows.overlap(rows_of_part(part));
+    visit(part, both.shifted(-first_rows_[part]), row - rows.begin);
+    row = both.end;
+  }
+}
+
+void Stack::read(Range rows, std::span<const ColumnRun> runs, const Form& form, StridedView destination) const {
+  for_each_share(rows, [&](Index part, Range own_rows, Index before) {
+    const auto open = open_.get(part, [&] { return std::make_shared<const OpenPart>(lookup_[part], cache_); });
+    try {
+      deliver_part(*open, own_rows, runs, form, destination.from(before, 0, form.type));
+    } catch (const Error&) {
+      // A file that is rewritten while it is open looks damaged.
+      open->part().for_each_file(&InputFile::require_unchanged);
+      throw;
+    }
+  });
+}
+
+std::string Stack::describe(Index row, Index column) const {
+  const Index part = part_of(row);
+  return lookup_[part]->describe(row - first_rows_[part], column);
+}
+
+std::vector<std::string> Stack::dimension_names() const {
+  std::vector<std::string> names;
+  for (const StoredAxis& axis : axes_of(*lookup_[leading_part_], cache_)) names.push_back(axis.name);
+  // Files whose other axes differ are joined as a table.
+  if (names.size() != schema_.shape.size()) names.resize(std::min<std::size_t>(names.size(), 1));
+  names.resize(schema_.shape.size());
+  return names;
+}
+
+std::optional<Coordinate> Stack::coordinate(std::size_t axis, Range indices) const {
+  const auto leading = lookup_[leading_part_];
+  if (axis > 0 && leading->shape.size() != schema_.shape.size()) return {};
+  if (axis > 0 || indices.size() == 0) return read_coordinate(*leading, axis, axis > 0 ? indices : Range{}, cache_);
+  Coordinate joined;
+  bool is_whole = true;
+  for_each_share(indices, [&](Index part, Range own_rows, Index) {
+    is_whole = is_whole && joined.extend(read_coordinate(*lookup_[part], 0, own_rows, cache_));
+  });
+  return is_whole ? std::optional(std::move(joined)) : std::nullopt;
+}
+
+ReadNotes Stack::notes(Range rows) const {
+  ReadNotes notes;
+  Index number = 0;
+  for (const Part& part : parts_) {
+    const Range own_rows = rows_of_part(number++);
+    if (part.is_skipped) {
+      notes.skipped.add(part.file);
+      ++notes.skipped_files;
+    } else {
+      ++notes.files;
+    }
+    if (part.rows() == 0) continue;
+    const StoredArray& stored = part.stored;
+    notes.missing.add(stored.conventions.missing_rules);
+    if (part.mask) notes.missing.add(fmt::format("where {} is true", part.mask->path));
+    notes.not_applied.add(stored.conventions.not_applied);
+    notes.padding += part.padding();
+    notes.virtual_sources += stored.sources.size();
+    notes.has_gaps |= stored.chunks.has_gaps;
+    notes.unwritten_chunks += stored.chunks.unwritten;
+    const Range wanted = own_rows.overlap(rows);
+    if (!stored.chunks.is_uncounted || wanted.size() <= 0) continue;
+    if (stored.views.empty()) {
+      notes.unwritten_chunks +=
+          format_of(stored).count_unwritten_chunks(stored, wanted.shifted(-own_rows.begin), cache_);
+    } else {
+      notes.not_applied.add("the search of its large virtual sources for chunks that were never written");
+    }
+  }
+  return notes;
+}
+
+void Stack::for_each_part(const std::function<void(const Part&)>& visit) const { std::ranges::for_each(parts_, visit); }
+
+void Stack::add_to(Fingerprint& fingerprint) const {
+  for (const Part& part : parts_) {
+    fingerprint.add_text('\n' + part.path);
+    fingerprint.add_files_of(part);
+  }
 }
 
 }  // namespace shardrun

@@ -7,6 +7,8 @@
 
 namespace shardrun {
 
+inline constexpr Index most_array_axes = 32;  // as in HDF5
+
 struct Box {
   Shape start;
   Shape count;
@@ -38,6 +40,23 @@ void for_each_box(std::span<const Index> extent, Range range, Visit visit) {
     visit(std::move(box), done);
     done += size;
   }
+}
+
+// Calls visit(box, offset among the columns) for the boxes that make up some columns of some rows.
+template <class Visit>
+void for_each_box(const Shape& shape, Range rows, Range columns, Visit visit) {
+  for_each_box(std::span(shape).subspan(1), columns, [&](Box box, Index offset) {
+    box.start.insert(box.start.begin(), rows.begin);
+    box.count.insert(box.count.begin(), rows.size());
+    visit(box, offset);
+  });
+}
+
+// The steps along each axis of a row-major array without gaps, whose last axis has steps of `unit`.
+inline Shape dense_strides(const Shape& shape, Index unit = 1) {
+  Shape strides(shape.size());
+  std::exclusive_scan(shape.rbegin(), shape.rend(), strides.rbegin(), unit, std::multiplies());
+  return strides;
 }
 
 }  // namespace shardrun

@@ -9,6 +9,11 @@
 
 namespace shardrun {
 
+// Reading past a gap of this many bytes costs about as much as another read.
+inline constexpr Index cheap_gap_bytes = 4096;
+// Values that pass through a buffer go this many at a time, so that it stays in the cache.
+inline constexpr Index piece_values = 1 << 15;
+
 // Runs of bytes, repeated along any number of axes. All steps are in bytes.
 struct StridedCopy {
   struct Axis {

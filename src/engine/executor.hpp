@@ -43,6 +43,16 @@ class Executor {
   // Steps that share a read take turns with one executor.
   void charge_to(Seconds& seconds) { seconds_ = &seconds; }
   Seconds& seconds() const { return *seconds_; }
+  // Where each rank holds only some rows of an input, every pass gives it those. With null, rows are shared out evenly.
+  void follow_shards_of(const Input* input) { sharded_input_ = input; }
+  const Input* sharded_input() const { return sharded_input_; }
+  // This rank's share of the input's rows.
+  Range my_rows(Index rows) const {
+    if (sharded_input_ == nullptr) return Range{0, rows}.share(world().rank(), world().size());
+    const std::vector<Index>& bounds = sharded_input_->shard_bounds();
+    return {bounds[world().rank()], bounds[world().rank() + 1]};
+  }
+
   // Of input, since the last call.
   Index take_bytes_read();
   // Frees the workers' buffers, before a phase that needs others.
@@ -80,6 +90,7 @@ class Executor {
   Surroundings around_;
   Seconds* seconds_;
   Budget budget_;
+  const Input* sharded_input_ = nullptr;
   Buffer pinned_;  // one block for all, since each call that pins memory takes a millisecond or two
   std::vector<Worker> workers_;
   ThreadPool threads_;

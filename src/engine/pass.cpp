@@ -43,7 +43,12 @@ Pass::Pass(Executor& executor, Journal& journal, Shape shape, Axis axis, const D
       carries_(carries),
       backlog_(journal.next_pass(Plan::whole(shape_, axis))),
       stage_(executor.progress(), "", bytes_of(Plan::whole(shape_, axis)),
-             bytes_of(Plan::whole(shape_, axis)) - bytes_left()) {}
+             bytes_of(Plan::whole(shape_, axis)) - bytes_left()) {
+  const Input* sharded = executor.sharded_input();
+  if (sharded == nullptr || demands.alignment == 1 || axis == Axis::along_rows) return;
+  const Index steps_a_row = axis == Axis::all ? std::max<Index>(columns_of(shape_), 1) : 1;
+  sharded->borrow_rows(ceil_div(demands.alignment - 1, steps_a_row));
+}
 
 double Pass::bytes_of(const WorkRange& work) const {
   return static_cast<double>(work.lines.size() * size_of(work.steps)) * static_cast<double>(demands_.input_bytes);
@@ -86,11 +91,13 @@ bool Pass::take_work_range() {
   if (limits_lines) cut_lines(backlog_, rows);
 
   const World& world = executor_.world();
+  std::optional<Range> own_rows;
+  if (executor_.sharded_input() != nullptr) own_rows = executor_.my_rows(rows_of(shape_));
   const auto plan = [&](const WorkRange& work) {
-    return Plan(shape_, axis_, demands_, executor_.budget(), world.rank(), world.size(), work);
+    return Plan(shape_, axis_, demands_, executor_.budget(), world.rank(), world.size(), work, own_rows);
   };
   WorkRange phase{backlog_.front().lines, backlog_.front().steps};
-  if (carries_ == Carries::prefixes && world.size() > 1 && plan(phase).ranks_share_lines()) {
+  if (carries_ == Carries::prefixes && world.size() > 1 && !own_rows && plan(phase).ranks_share_lines()) {
     const Index rank_bytes = std::max(least_prefix_phase_bytes, executor_.budget().host_bytes / 2);
     const Index steps =
         std::min(rank_bytes / demands_.input_bytes / plan(phase).lines().size(), max_elements / world.size());

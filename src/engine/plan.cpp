@@ -59,7 +59,7 @@ Index Plan::line_length(const Shape& shape, Axis axis) {
 }
 
 Plan::Plan(const Shape& shape, Axis axis, const Demands& demands, const Budget& budget, int rank, int ranks,
-           const WorkRange& work)
+           const WorkRange& work, std::optional<Range> own_rows)
     : down_(axis == Axis::down_columns),
       all_lines_(line_count(shape, axis)),
       length_(line_length(shape, axis)),
@@ -72,9 +72,21 @@ Plan::Plan(const Shape& shape, Axis axis, const Demands& demands, const Budget& 
   shared_ = groups > 0 &&
             (sweep_groups > 1 || steps.size() < length_ ||
              (steps.pieces(tile_steps_) > groups && !has_groups_for_all) || (groups == 1 && axis != Axis::along_rows));
-  if (shared_) lines_ = lines_.piece(0, std::min(sweep_groups, groups) * group_lines_);
-  my_lines_ = shared_ ? lines_ : lines_.share(rank, ranks);
-  take_steps(work.steps, shared_ ? steps.share(rank, ranks, demands.alignment) : steps);
+  if (own_rows) shared_ = groups > 0 && axis != Axis::along_rows;
+  if (!shared_) {
+    my_lines_ = own_rows ? lines_.overlap(*own_rows) : lines_.share(rank, ranks);
+    take_steps(work.steps, steps);
+    return;
+  }
+  my_lines_ = lines_ = lines_.piece(0, std::min(sweep_groups, groups) * group_lines_);
+  if (!own_rows) {
+    take_steps(work.steps, steps.share(rank, ranks, demands.alignment));
+    return;
+  }
+  const auto cut = [&](Index row) { return round_up(row * (down_ ? 1 : columns_of(shape)), demands.alignment); };
+  std::vector<Range> mine;
+  for (const Range range : work.steps) append_range(mine, range.overlap({cut(own_rows->begin), cut(own_rows->end)}));
+  take_steps(mine, steps);
 }
 
 // Returns how many groups go down the rows together.

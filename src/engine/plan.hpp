@@ -1,6 +1,7 @@
 // How work is cut into shards and tiles: pure functions of shapes, ranks and memory.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "core/region.hpp"
@@ -82,8 +83,9 @@ struct WorkRange {
 // and needs nothing from the others, and a round is all the tiles of one group.
 class Plan {
  public:
+  // With `own_rows`, each rank takes the rows that it holds. A cut within a line then moves up to the alignment.
   Plan(const Shape& shape, Axis axis, const Demands& demands, const Budget& budget, int rank, int ranks,
-       const WorkRange& work);
+       const WorkRange& work, std::optional<Range> own_rows = {});
 
   static Index line_count(const Shape& shape, Axis axis);
   static Index line_length(const Shape& shape, Axis axis);

@@ -32,6 +32,14 @@ void Worker::read(const Input& input, std::span<const Region> regions, std::byte
     for (const Region& region : regions) to += read_to(region, to);
     return;
   }
+  if (std::ranges::all_of(regions, [&](const Region& region) { return input.in_place(region).is_on_gpu; })) {
+    for (const Region& region : regions) {
+      backend_->copy(to, input.in_place(region).data, region.size() * value_bytes);
+      to += region.size() * value_bytes;
+      bytes_read += region.size() * value_bytes;
+    }
+    return;
+  }
   Index staged = 0;
   const auto upload = [&] {
     backend_->wait();  // for the other buffer's upload, so that the next read can use it
@@ -57,9 +65,18 @@ View Worker::widen(const View& tile, Type type, int operand, void* home) {
 View Worker::load(const Input& input, const Region& region, Type type, int operand, void* home) {
   const bool widens = input.type() != type;
   auto* place = static_cast<std::byte*>(widens ? nullptr : home);
-  if (place == nullptr) place = buffer(Use::loaded, operand, region.size() * size_of(input.type()));
-  read(input, {&region, 1}, place);
-  const View tile = widen({place, input.type(), region.rows, region.columns, input.missing()}, type, operand, home);
+  View tile{nullptr, input.type(), region.rows, region.columns, input.missing()};
+  // The CPU's kernels take a caller's array where it lies. A GPU's need an aligned copy.
+  const InPlace found_in_place = place != nullptr || backend_->is_gpu() ? InPlace{} : input.in_place(region);
+  if (found_in_place.data != nullptr && !found_in_place.is_on_gpu) {
+    tile.data = found_in_place.data;
+    bytes_read += tile.bytes();
+  } else {
+    if (place == nullptr) place = buffer(Use::loaded, operand, tile.bytes());
+    read(input, {&region, 1}, place);
+    tile.data = place;
+  }
+  tile = widen(tile, type, operand, home);
   if (const auto found = widens && size_of(input.type()) == 8 ? fault() : std::nullopt) {
     throw bad_input("{} cannot hold the value of {} exactly", name_of(type),
                     input.describe(region.element(found->index)));

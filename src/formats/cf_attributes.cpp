@@ -296,7 +296,10 @@ std::optional<long double> netcdf_default_fill(Type type) {
 
 Conventions read_cf_attributes(const std::string& dataset_name, Type stored, const AttributeReader& own,
                                std::span<const AttributeReader* const> groups, bool is_netcdf) {
-  return CfReader(dataset_name, stored, own, groups).read(is_netcdf);
+  Conventions conventions = CfReader(dataset_name, stored, own, groups).read(is_netcdf);
+  conventions.units = own.text("units");
+  conventions.calendar = own.text("calendar");
+  return conventions;
 }
 
 }  // namespace shardrun

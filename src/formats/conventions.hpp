@@ -18,6 +18,8 @@ struct Conventions {
   double offset = 0;
 
   std::string refusal;  // why only the stored values can be read, if that is so
+  std::string units;
+  std::string calendar;  // of times
   // For the summary.
   std::vector<std::string> missing_rules;
   std::vector<std::string> not_applied;
@@ -29,8 +31,8 @@ struct Conventions {
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(is_unsigned, absent, least, greatest, is_scaled, scale, offset, refusal, missing_rules, not_applied,
-            extends_version_1);
+    archive(is_unsigned, absent, least, greatest, is_scaled, scale, offset, refusal, units, calendar, missing_rules,
+            not_applied, extends_version_1);
   }
 };
 

@@ -6,9 +6,6 @@
 
 namespace shardrun::report {
 
-// A missing value is NaN.
-Numbers read_numbers(const Input& input, const Region& region);
-
 // One data set of a result.
 class Array {
  public:
@@ -21,7 +18,7 @@ class Array {
   Index size() const { return count_of(shape()); }
   bool is_whole() const { return !is_float(input_.type()); }
 
-  Numbers read(const Region& region) const { return read_numbers(input_, region); }
+  Numbers read(const Region& region) const { return input_.read_numbers(region); }
   Numbers read(Range elements) const { return read(Region::flat(elements)); }
   Numbers read_all() const { return read(Range{0, size()}); }
 

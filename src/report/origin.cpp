@@ -2,7 +2,7 @@
 
 #include <boost/algorithm/string/split.hpp>
 
-#include "array/fingerprint.hpp"
+#include "array/stack.hpp"
 #include "core/error.hpp"
 #include "storage/file_names.hpp"
 
@@ -87,14 +87,14 @@ Attributes table_attributes(const Input& table, const Selection& selection, cons
   Cells datasets;
   Cells fingerprints;
   std::vector<Index> operands;
-  for (Index operand = 0; operand < std::ssize(table.stacks()); ++operand) {
-    for (const Part& part : table.stacks()[operand]->parts()) {
-      if (part.is_skipped) continue;
+  for (Index operand = 0; operand < std::ssize(table.sources()); ++operand) {
+    table.sources()[operand]->for_each_part([&](const Part& part) {
+      if (part.is_skipped) return;
       files.push_back(fs::path(part.stored.files.front().path).lexically_relative(absolute));
       datasets.push_back(part.path);
       fingerprints.push_back(fingerprint_of(part));
       operands.push_back(operand);
-    }
+    });
   }
   const Range rows = selection.rows.value_or(Range{0, no_index});
   std::vector bounds{rows.begin, rows.end};
@@ -162,12 +162,12 @@ Input reopen_table(const Result& result) {
   std::map<Index, PackedList<Part>::Builder> by_operand;
   for (std::size_t i = 0; i < files.size(); ++i)
     by_operand[operands[i]].add(find_unchanged(result, files[i], datasets[i], fingerprints[i]));
-  std::vector<std::unique_ptr<Stack>> stacks;
-  stacks.reserve(by_operand.size());
+  Sources sources;
+  sources.reserve(by_operand.size());
   for (auto& [operand, parts] : by_operand)
-    stacks.push_back(
-        std::make_unique<Stack>(fmt::format("INPUT {}", operand + 1), std::move(parts).finish(), result.cache()));
-  return {std::move(stacks), selection_of(result), read_options_of(result), result.cache().limit()};
+    sources.push_back(
+        std::make_shared<Stack>(fmt::format("INPUT {}", operand + 1), std::move(parts).finish(), result.cache()));
+  return {std::move(sources), selection_of(result), read_options_of(result), result.cache().limit()};
 }
 
 }  // namespace shardrun::report

@@ -1,5 +1,7 @@
 #include "ops/common/context.hpp"
 
+#include "array/stack.hpp"
+
 namespace shardrun {
 namespace {
 
@@ -13,21 +15,6 @@ void require_paths(const std::vector<std::string>& texts) {
   if (const auto bare = std::ranges::find_if(texts, is_bare); bare != texts.end()) {
     throw bad_input("each INPUT side by side needs its :/path, but {} has none", *bare);
   }
-}
-
-// Rows that are lined up would slide if one INPUT passed over a file that has rows in the other.
-void require_same_files_skipped(const Stack& one, const Stack& other) {
-  const auto& rows = one.first_rows();
-  const auto& other_rows = other.first_rows();
-  if (one.skipped_files() + other.skipped_files() == 0 || rows.size() != other_rows.size() ||
-      rows.back() != other_rows.back() || rows == other_rows)
-    return;
-  const std::size_t part = std::ranges::mismatch(rows, other_rows).in1 - rows.begin() - 1;
-  throw bad_input(
-      "with --skip-absent, the rows of {} and {} would not line up: {} has {} and {} has {}; leave out the "
-      "files that lack either",
-      one.name(), other.name(), one.part(part)->name(), one.rows_of_part(part).size(), other.part(part)->name(),
-      other.rows_of_part(part).size());
 }
 
 }  // namespace
@@ -53,70 +40,70 @@ ReadOptions Context::options_for(std::string_view option, NanPolicy nan) const {
           .skips_absent = step.skip_absent};
 }
 
-std::unique_ptr<Stack> Context::open_stack(const std::string& text, const char* option, const Selection& selection,
-                                           NanPolicy nan) {
-  option_at_work_ = option;
-  if (text.starts_with('@')) results.protect(InputText::parse(text).files.substr(1));
+std::shared_ptr<const Source> Context::open_source(const std::string& text, const char* option,
+                                                   const Selection& selection, NanPolicy nan, bool is_sharded) {
   const OpenerPool openers{world.rank(), world.size(),
-                           [&](const std::string& mine) { return world.gather_texts(mine); }, threads_,
+                           [this](const std::string& mine) { return world.gather_texts(mine); }, threads_,
                            world.hooks().in_processes};
   ReadOptions options = options_for(option, nan);
+  if (const auto array = step.arrays.find(text); array != step.arrays.end())
+    return std::make_shared<MemorySource>(text, array->second, options, is_sharded ? openers : OpenerPool{});
+
+  option_at_work_ = option;
+  if (text.starts_with('@')) results.protect(InputText::parse(text).files.substr(1));
   options.inspection.most_rows = selection.most_stored_rows();
-  auto stack =
-      std::make_unique<Stack>(text, catalog(InputText::parse(text), options, openers, *cache_, awaited_), *cache_);
+  auto source =
+      std::make_shared<Stack>(text, catalog(InputText::parse(text), options, openers, *cache_, awaited_), *cache_);
   if (!results.is_verifying() && !step.output.empty()) {
-    for (const Part& part : stack->parts()) {
-      part.for_each_file([&](const InputFile& file) { results.protect(file.name); });
-      results.note_input(part.file, part.rows());
-    }
+    shardrun::for_each_file(*source, [&](const InputFile& file) { results.protect(file.name); });
+    for_each_named_file(*source, std::bind_front(&Results::note_input, &results));
   }
   option_at_work_.clear();
-  return stack;
+  return source;
 }
 
-const Input& Context::make_input(std::vector<std::unique_ptr<Stack>> stacks, const char* option,
-                                 const Selection& selection, NanPolicy nan) {
-  const Stack& first = inputs_.empty() ? *stacks.front() : *inputs_.front().stacks().front();
-  for (const auto& stack : stacks) require_same_files_skipped(first, *stack);
-  const Input& input = inputs_.emplace_back(std::move(stacks), selection, options_for(option, nan), cache_->limit());
+const Input& Context::make_input(Sources sources, const char* option, const Selection& selection, NanPolicy nan) {
+  if (step.skip_absent) {
+    const Source& first = *(inputs_.empty() ? sources : inputs_.front().sources()).front();
+    for (const auto& source : sources) require_same_files_skipped(first, *source);
+  }
+  const Input& input = inputs_.emplace_back(std::move(sources), selection, options_for(option, nan), cache_->limit());
   options_.emplace_back(option);
   least_tile_bytes_ = std::max(least_tile_bytes_, input.least_tile_bytes());
+  if (input.shard_bounds().empty()) return input;
+  if (sharded_input_ == nullptr) sharded_input_ = &input;
+  if (input.rows() == sharded_input_->rows() && input.shard_bounds() != sharded_input_->shard_bounds())
+    throw bad_input("each rank must hold the same rows of {} as of {}", input.name(), sharded_input_->name());
   return input;
 }
 
-const Input& Context::make_input(std::unique_ptr<Stack> stack, const char* option, const Selection& selection,
-                                 NanPolicy nan) {
-  std::vector<std::unique_ptr<Stack>> stacks;
-  stacks.push_back(std::move(stack));
-  return make_input(std::move(stacks), option, selection, nan);
-}
-
 const Input& Context::open_table() {
-  if (step.inputs.size() > 1) require_paths(step.inputs);
-  std::vector<std::unique_ptr<Stack>> stacks(step.inputs.size());
-  std::ranges::transform(step.inputs, stacks.begin(),
-                         [&](const std::string& text) { return open_stack(text, "input", step.selection, step.nan); });
-  return make_input(std::move(stacks), "input", step.selection, step.nan);
+  const auto is_array = [&](const std::string& text) { return step.arrays.contains(text); };
+  if (step.inputs.size() > 1 && std::ranges::none_of(step.inputs, is_array)) require_paths(step.inputs);
+  Sources sources(step.inputs.size());
+  std::ranges::transform(step.inputs, sources.begin(),
+                         [&](const std::string& text) { return open_source(text, "input", step.selection, step.nan); });
+  return make_input(std::move(sources), "input", step.selection, step.nan);
 }
 
 const Input& Context::open_operand(std::size_t number) {
-  return make_input(open_stack(step.inputs.at(number), "input", step.selection, step.nan), "input", step.selection,
+  return make_input({open_source(step.inputs.at(number), "input", step.selection, step.nan)}, "input", step.selection,
                     step.nan);
 }
 
 const Input& Context::open_beside(const Input& table, const std::string& text, const char* option, NanPolicy nan) {
-  auto stack = open_stack(text, option, {.rows = step.selection.rows}, nan);
+  const auto source = open_source(text, option, {.rows = step.selection.rows}, nan);
+  const Schema& schema = source->schema();
   const Index wanted = table.rows_before_selection();
   // MATLAB has no vectors, and may show one as a single row.
-  const bool is_row = rows_of(stack->shape()) == 1 && wanted > 1 && columns_of(stack->shape()) == wanted;
-  if (rows_of(stack->shape()) != wanted && !is_row) {
-    throw bad_input("--{} {} has {} rows, but the data has {}", option, stack->name(), rows_of(stack->shape()), wanted);
-  }
-  return make_input(std::move(stack), option, {is_row, step.selection.rows}, nan);
+  const bool is_row = schema.rows() == 1 && wanted > 1 && schema.columns() == wanted;
+  if (schema.rows() != wanted && !is_row)
+    throw bad_input("--{} {} has {} rows, but the data has {}", option, source->name(), schema.rows(), wanted);
+  return make_input({source}, option, {is_row, step.selection.rows}, nan);
 }
 
 const Input& Context::open_whole(const std::string& text, const char* option) {
-  return make_input(open_stack(text, option, {}, NanPolicy::propagate), option, {}, NanPolicy::propagate);
+  return make_input({open_source(text, option, {}, NanPolicy::propagate, false)}, option, {}, NanPolicy::propagate);
 }
 
 void Context::note_file(const std::string& name) {
@@ -133,14 +120,14 @@ void Context::note_file(const std::string& name) {
   if (file.bytes < 0) pipe_mark_ = world.roots_text(fmt::to_string(now()));
 }
 
-void Context::for_each_part(const std::function<void(const Part&)>& visit) const {
+void Context::for_each_source(const std::function<void(const Source&)>& visit) const {
   for (const Input& input : inputs_) {
-    for (const auto& stack : input.stacks()) std::ranges::for_each(stack->parts(), visit);
+    for (const auto& source : input.sources()) visit(*source);
   }
 }
 
 void Context::for_each_file(const FileVisitor& visit) const {
-  for_each_part([&](const Part& part) { part.for_each_file(visit); });
+  for_each_source([&](const Source& source) { shardrun::for_each_file(source, visit); });
   std::ranges::for_each(other_files_, visit);
 }
 
@@ -152,11 +139,8 @@ std::set<std::string> Context::files() const {
 
 std::vector<std::string> Context::linked_files() const {
   std::set<std::string> names;
-  for_each_part([&](const Part& part) {
-    part.for_each_file([&](const InputFile& file) {
-      if (file.path != part.stored.files.front().path)
-        names.insert(std::filesystem::path(file.path).lexically_relative(folder_));
-    });
+  for_each_source([&](const Source& source) {
+    for (const std::filesystem::path path : linked_files_of(source)) names.insert(path.lexically_relative(folder_));
   });
   return {names.begin(), names.end()};
 }
@@ -165,15 +149,10 @@ std::string Context::fingerprint(const std::string& request, const std::string& 
   Fingerprint fingerprint(folder_);
   fingerprint.add_text(request);
   fingerprint.add_text_since_version_1(choice);
-  for (const Input& input : inputs_) {
-    for (const auto& stack : input.stacks()) {
-      fingerprint.add_text("\ninput");
-      for (const Part& part : stack->parts()) {
-        fingerprint.add_text('\n' + part.path);
-        fingerprint.add_files_of(part);
-      }
-    }
-  }
+  for_each_source([&](const Source& source) {
+    fingerprint.add_text("\ninput");
+    source.add_to(fingerprint);
+  });
   for (const InputFile& file : other_files_) fingerprint.add_file(file);
   fingerprint.add_text(pipe_mark_);
   return fingerprint.text();

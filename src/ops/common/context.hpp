@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "array/catalog.hpp"
-#include "array/fingerprint.hpp"
+#include "array/provenance.hpp"
 #include "ops/common/step.hpp"
 
 namespace shardrun {
@@ -41,6 +41,8 @@ class Context {
   // Of all that has been opened.
   const std::deque<Input>& inputs() const { return inputs_; }
   const std::string& option_of_input(std::size_t number) const { return options_.at(number); }  // its long name
+  // The first input of which each rank can read only its own rows, if any. The others have the same shards.
+  const Input* sharded_input() const { return sharded_input_; }
   std::set<std::string> files() const;  // by their canonical paths
   // Changes when any of them does, or the texts that stand for the options and the operation's own choice.
   std::string fingerprint(const std::string& request, const std::string& choice) const;
@@ -54,12 +56,11 @@ class Context {
 
  private:
   ReadOptions options_for(std::string_view option, NanPolicy nan) const;
-  std::unique_ptr<Stack> open_stack(const std::string& text, const char* option, const Selection& selection,
-                                    NanPolicy nan);
-  const Input& make_input(std::vector<std::unique_ptr<Stack>> stacks, const char* option, const Selection& selection,
-                          NanPolicy nan);
-  const Input& make_input(std::unique_ptr<Stack> stack, const char* option, const Selection& selection, NanPolicy nan);
-  void for_each_part(const std::function<void(const Part&)>& visit) const;
+  // `is_sharded` says that, if the text names a caller's array, each rank holds only some of its rows.
+  std::shared_ptr<const Source> open_source(const std::string& text, const char* option, const Selection& selection,
+                                            NanPolicy nan, bool is_sharded = true);
+  const Input& make_input(Sources sources, const char* option, const Selection& selection, NanPolicy nan);
+  void for_each_source(const std::function<void(const Source&)>& visit) const;
   void for_each_file(const FileVisitor& visit) const;
   void require_inputs_unchanged() const;
 
@@ -68,6 +69,7 @@ class Context {
   Awaited awaited_;
   std::filesystem::path folder_;  // the output's, from which sources are named
   std::deque<Input> inputs_;
+  const Input* sharded_input_ = nullptr;
   std::vector<std::string> options_;    // one for each of those
   std::vector<InputFile> other_files_;  // that are not HDF5
   std::string pipe_mark_;               // which is new every time, as what comes through a pipe is

@@ -3,6 +3,7 @@
 
 #include <any>
 
+#include "array/memory_source.hpp"
 #include "array/selection.hpp"
 #include "engine/machine.hpp"
 
@@ -18,6 +19,7 @@ struct Step {
   std::vector<std::string> inputs;
 
   // How it runs. None of these changes the result.
+  std::map<std::string, CallerArray> arrays;  // by the names that stand for them in place of an INPUT
   std::string output;
   bool force = false;
   bool verify = false;

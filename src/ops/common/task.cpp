@@ -87,6 +87,7 @@ void Task::compute() {
 
 void Task::with(Executor& executor, const std::function<void()>& work) {
   executor.charge_to(seconds_);
+  executor.follow_shards_of(context_.sharded_input());
   executor.progress().set_subject(title_of(step_));
   work();
   report_["bytes_read"] = report_["bytes_read"].get<Index>() + executor.take_bytes_read();
@@ -108,6 +109,7 @@ std::unique_ptr<Executor> Task::start_cpu_executor() {
 void Task::verify() {
   if (!step_.verify) return;
   const auto executor = start_cpu_executor();
+  executor->follow_shards_of(context_.sharded_input());
   executor->progress().set_subject("verifying " + step_.command);
   results_.start_verifying();
   Journal from_the_start;

@@ -42,8 +42,7 @@ Points::Points(Executor& executor, const PointsRequest& request) : executor_(exe
   const Budget& budget = executor.budget();
   const Footprint& footprint = request.footprint;
   const Type exact_type = promote(input.type(), Type::f32);
-  const RowSource source{input, request.weights,
-                         Range{0, input.rows()}.share(executor.world().rank(), executor.world().size()),
+  const RowSource source{input, request.weights, executor.my_rows(input.rows()),
                          request.is_cosine ? Type::f64 : exact_type};
   space_ = {.columns = input.columns(),
             .sketch_row_bytes = footprint.rows.sketch_row_bytes,

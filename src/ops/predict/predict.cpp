@@ -99,7 +99,11 @@ class Predict {
   }
 
  private:
-  std::string model_file() const { return model_.stacks().front()->parts().front().file; }
+  std::string model_file() const {
+    std::string file;
+    for_each_named_file(*model_.sources().front(), [&](const std::string& name, Index) { file = name; });
+    return file;
+  }
 
   Scaling read_scaling() const {
     const auto is_scaling = [](const Listed& listed) { return listed.path == "/offset" || listed.path == "/factor"; };

@@ -8,11 +8,6 @@
 namespace shardrun {
 namespace {
 
-// Values that pass through a buffer go this many at a time, so that it stays in the cache.
-constexpr Index piece_values = 1 << 15;
-// Reading past a gap of this many bytes costs about as much as another read.
-constexpr Index cheap_gap_bytes = 4096;
-
 // Floats are rounded, as the library does. Where it would clamp or truncate, this returns the offset of the value.
 template <class From, class To>
 Index convert(const From* from, To* to, Index count) {

@@ -29,7 +29,7 @@ Index affordable_rows(Index columns, Index most) { return std::clamp(most_values
 // Each block may have to decode whole chunks.
 Index affordable_blocks(const Input& table) {
   Index values_a_block = 1;
-  for (const auto& stack : table.stacks()) values_a_block += stack->largest_chunks().rows * columns_of(stack->shape());
+  for (const auto& source : table.sources()) values_a_block += source->hints().chunk_rows * source->schema().columns();
   if (table.rows() * table.columns() <= most_values_decoded) return most_blocks;
   return std::clamp(most_values_decoded / values_a_block, least_rows, most_blocks);
 }
@@ -56,7 +56,7 @@ Members sample_rows(const Result& result, const Array& labels, const Numbers& ce
     throw bad_input("the input has changed in shape since the run");
   Members sample;
   for (const Range block : sample_blocks(table.rows(), affordable_rows(columns, most_rows), affordable_blocks(table))) {
-    const Numbers values = read_numbers(table, Region::of_rows(block, columns));
+    const Numbers values = table.read_numbers(Region::of_rows(block, columns));
     const Numbers clusters = labels.read(block);
     for (Index i = 0; i < block.size(); ++i) {
       if (std::isnan(clusters[i]) || clusters[i] < 0) {

@@ -1,0 +1,44 @@
+// A caller's array as a Source. With several ranks, each rank's array is its shard of the rows.
+#pragma once
+
+#include "array/source.hpp"
+#include "formats/memory/memory_array.hpp"
+
+namespace shardrun {
+
+struct CallerArray {
+  MemoryArray values;
+  std::optional<MemoryArray> mask;           // of the same shape: one byte a value, which is not zero if it is missing
+  std::vector<std::string> dimension_names;  // one for each axis, or none
+  std::string units;
+};
+
+class MemorySource final : public Source {
+ public:
+  // A collective call of `ranks`, whose arrays are joined by rows. The shards may differ in length, or be empty.
+  MemorySource(std::string name, const CallerArray& array, const ReadOptions& options, OpenerPool ranks = {});
+
+  void read(Range rows, std::span<const ColumnRun> runs, const Form& form, StridedView destination) const override;
+  InPlace in_place(Range elements) const override;
+  std::string describe(Index row, Index column) const override;
+  ReadNotes notes(Range rows) const override;
+  void add_to(Fingerprint& fingerprint) const override;
+  std::vector<Index> shard_bounds() const override { return ranks_.ranks > 1 ? bounds_ : std::vector<Index>{}; }
+  void borrow_rows(Index count) const override;
+
+ private:
+  Range own_rows() const { return {bounds_[ranks_.rank], bounds_[ranks_.rank + 1]}; }
+  const Packing& packing() const { return schema_.packings.front(); }
+  std::string describe_element(Index element) const;
+  // The region counts from the first row of this rank.
+  void read_own(const Region& region, void* to) const;
+
+  OpenerPool ranks_;
+  MemoryReader values_;
+  std::optional<MemoryReader> mask_;
+  bool is_masked_ = false;  // on any rank
+  std::vector<Index> bounds_{0};
+  mutable std::string borrowed_;  // the rows after this rank's own, unpacked
+};
+
+}  // namespace shardrun

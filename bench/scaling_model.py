@@ -69,8 +69,10 @@ def total_seconds(costs: Costs, latency: Line, gpus: int) -> float:
 def minibatch_seconds(latency: Line, gpus: int) -> tuple[float, float]:
     """In all, and in collectives. Ranks share a step's search, but no gain from that is assumed."""
     shard = INPUT_BYTES / gpus
+    # A step gathers its matches and the three arrays of its codes. Unlike a sum, a gather crosses each link once.
     codes_and_matches = TRAINING_VISITS * (EMBEDDING_COLUMNS + 16 + 16)
-    exchange = collective_seconds(Costs(1, 0, 0, TRAINING_STEPS, Line(codes_and_matches, 0)), latency, gpus)
+    exchange = collective_seconds(Costs(1, 0, 0, 4 * TRAINING_STEPS, Line(0, 0)), latency, gpus)
+    exchange += codes_and_matches / LINK_RATE
     computing = TRAINING_VISITS / TRAINING_RATE + shard / (2 * EMBEDDING_COLUMNS) / LABELLING_RATE
     return shard / min(FEED_RATE, FILE_SYSTEM_RATE / gpus) + computing + exchange, exchange
 

@@ -15,6 +15,7 @@ from references import Array
 
 GOLDEN = 0x9E3779B97F4A7C15
 CELL = 256  # the most centroids in a cell
+SEGMENT = 32  # so many of a cluster's rows are summed before they join its sum
 NOTHING = np.iinfo("i8").max
 
 # Weighted sums over a cluster's rows, in which earlier batches fade. A row's offset is taken along the cluster's axis.
@@ -54,8 +55,9 @@ class Schedule:
         if passes is None:
             for_large = min(5, max(320_000 / math.sqrt(k), 1500) * k / rows)
             passes = max(for_large, min(20, 5e8 / (rows * (k + 64) * (columns + 16))))
-        largest = max(min(32 * k, 2**20), 2 * k, 2**20 // (columns + 16))
-        batch_rows = int(clamp(passes * rows / clamp(passes * rows / k / 20, 120, 180), 2 * k, largest))
+        largest = max(min(32 * k, 2**20), 2 * k, 2**23 // (columns + 16))
+        steps = clamp(passes * rows / k / 20, 120, 540 if columns <= 4 else 180)
+        batch_rows = int(clamp(passes * rows / steps, 2 * k, largest))
         self.rows = rows
         self.per_pass = math.ceil(rows / batch_rows)
         self.steps = max(int(passes * self.per_pass + 0.5), 1)
@@ -166,12 +168,13 @@ def search(rows: Codes, centroids: Codes, cells: list[Array], probed: Array | No
     """
     best = np.full((len(rows.steps), 2), NOTHING)
     labels = np.full((len(cells), CELL), -1)
+    by_class = not rows.is_precise and (probed is not None or len(cells) >= 8)
     for number, cell in enumerate(cells):
         labels[number, : len(cell)] = cell
         meeting = np.arange(len(best)) if probed is None else np.flatnonzero(probed[:, number])
         places = np.arange(len(cell))
         keys = (ranks(rows[meeting], centroids[cell]) & ~255 | places) << 32 | number
-        if probed is not None and not rows.is_precise:  # then the second is never of the best one's class
+        if by_class:  # the second is then never of the best one's class
             classes = places // 64 * 8 + places % 8
             winners = keys.argmin(axis=1)[:, None]
             keys[(classes == classes[winners]) & (places != winners)] = NOTHING
@@ -320,7 +323,9 @@ class Training:
             return table
 
         def sum_in_order(terms: Array) -> Array:
-            return by_cluster(terms)[met].cumsum(axis=1)[:, -1]
+            table = by_cluster(terms)[met]
+            segments = np.split(table, range(SEGMENT, table.shape[1], SEGMENT), axis=1)
+            return sum(segment.cumsum(axis=1)[:, -1] for segment in segments)
 
         residuals = rows.vectors() - self.centroids[labels]
         inverse_norms = moments["inverse_axis_norm"][labels]

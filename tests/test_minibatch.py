@@ -68,6 +68,18 @@ def test_same_bits_on_any_ranks_threads_and_vectors(shardrun, rng, columns, k):
         assert_same_bits(shardrun.run(command, env={"SHARDRUN_VECTOR_BYTES": vector_bytes}), expected)
 
 
+@pytest.mark.parametrize(("k", "rows"), [(2, 3001), (7, 30_001)])
+def test_ranks_that_divide_the_update(shardrun, rng, k, rows):
+    """With one thread and many rows a cluster, they also exchange the centroids in each step."""
+    data = with_gaps(rng, blobs(rng, rows, 40, 5))
+    command = f"kmeans {store_masked(shardrun, data)} -k {k} --passes 2"
+    divided, repeated = (shardrun.run(f"{command} --threads {threads}", ranks=3, device="cpu") for threads in (1, 9))
+    assert_same_bits(divided, shardrun.run(command))
+    assert_same_bits(repeated, divided)
+    calls = [output.report["collectives"]["payload"]["calls"] for output in (divided, repeated)]
+    assert calls[0] - calls[1] == 3 * divided.result["steps"]
+
+
 def test_same_bits_from_any_type(shardrun, rng):
     data = rng.integers(0, 200, (5001, 30))
     first, *others = (
@@ -92,7 +104,7 @@ def test_rows_that_fit_no_memory(shardrun, rng, layout):
 @pytest.mark.gpu
 @pytest.mark.parametrize(
     ("dtype", "columns", "k"),
-    [("f2", 96, 9000), ("f4", 200, 2600), ("f2", 1024, 2100), ("f4", 1100, 2100), ("f4", 3, 9000)],
+    [("f2", 96, 9000), ("f2", 160, 9000), ("f4", 200, 2600), ("f2", 1024, 2100), ("f4", 1100, 2100), ("f4", 3, 9000)],
 )
 def test_gpu_over_many_tiles(shardrun, rng, dtype, columns, k):
     command = f"kmeans {shardrun.store(blobs(rng, 70_001, columns, 3000).astype(dtype))} -k {k} --passes 2"

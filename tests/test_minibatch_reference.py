@@ -52,6 +52,10 @@ def test_more_centroids_than_a_cell_holds(shardrun, rng, columns):
     assert check_training(shardrun, blobs(rng, 6001, columns, 100), 300, passes=3, leaves_empty=True).relocations > 0
 
 
+def test_many_centroids_are_ranked_by_class(shardrun, rng):
+    assert check_training(shardrun, rng.random((4001, 17)), 1900, passes=5).relocations > 0
+
+
 def test_ties_between_centroids(shardrun, rng):
     check_training(shardrun, rng.integers(3, size=(4001, 10)).astype("i1"), 270, passes=3)
 

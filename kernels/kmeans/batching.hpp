@@ -23,6 +23,12 @@ struct Batching {
     const Index block = (batch * stride + static_cast<Index>(random.bits(stratum) >> 2)) % per_pass;
     return (stratum * per_pass + block) * block_rows + slot % block_rows;
   }
+
+  // The first slot of a batch whose row is not before `row`.
+  Index first_slot_from(Index batch, Index row) const {
+    const Index first = row / (block_rows * per_pass) * block_rows;
+    return first + std::clamp<Index>(row - row_of(batch, first), 0, block_rows);
+  }
 };
 
 }  // namespace shardrun

@@ -99,7 +99,7 @@ inline constexpr int least_vacant_rank = (127 + 99) << 23;
 using ShortRank = std::uint16_t;
 inline constexpr int short_rank_shift = 15;
 
-// Where 8-bit codes meet listed cells, the second best comes from another class than the best, which halves the
+// Where 8-bit codes meet many cells, the second best comes from another class than the best, which halves the
 // comparisons. A class is the places of one run that are equal modulo 8.
 inline constexpr int class_run = 64;
 inline constexpr int classes_a_run = 8;

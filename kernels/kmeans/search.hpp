@@ -20,6 +20,9 @@ inline constexpr int most_probes = 64;
 struct Probes {
   const int* cells = nullptr;
   int count = 0;
+
+  // Among so many centroids, a row's best two seldom share a class (see class_run).
+  bool rank_by_class() const { return cells != nullptr || count >= 8; }
 };
 
 SHARDRUN_HD inline unsigned position_mask_for(int count) { return (1U << bit_width(count - 1)) - 1; }

@@ -38,6 +38,12 @@ struct alignas(16) Member {
   float offset;
 };
 
+// A cluster's rows in a batch are summed in segments of this many, and the segments' sums in order. So a large cluster
+// keeps many threads busy, and the bits still do not depend on how many there are.
+inline constexpr int segment_rows = 32;
+
+SHARDRUN_HD inline Index segment_floats(Coding coding) { return 2 * coding.width + 4; }
+
 // A batch in the order of its labels, and within a label in its own order. Rows of no weight come last.
 struct SortedBatch {
   Codes rows;
@@ -45,6 +51,7 @@ struct SortedBatch {
   int* slots = nullptr;
   int* starts = nullptr;  // of each label, and the end
   Member* members = nullptr;
+  float* segment_sums = nullptr;  // room for one segment in every segment_rows rows
 };
 
 // Moves the centroid `freed` into the cluster `donor`. Both start from the donor's place, and go along its axis.
@@ -63,10 +70,12 @@ class TrainingKernels {
 
   virtual void take_centroids(const Codes& rows, const Pick* picks, Index count, const Learner& learner) = 0;
 
-  // A step takes these three in turn. Threads may share out the last two.
-  // Sorting fills `slots` and `starts`. A GPU takes 20 bytes of its own for each row.
+  // A step takes these four in turn. Threads may share out the last three.
+  // Sorting fills `slots` and `starts`. A GPU takes 24 bytes of its own for each row.
   virtual void sort(const SortedBatch& batch, Index k) = 0;
   virtual void find_members(const SortedBatch& batch, Index first, Index count, const Learner& learner) = 0;
+  // Sums the segments after each cluster's first. `first` and `count` are in units of segment_rows rows.
+  virtual void sum_segments(const SortedBatch& batch, Index first, Index count, const Learner& learner) = 0;
   // `memory` is the share of the earlier batches that stays.
   virtual void learn(const SortedBatch& batch, Labels labels, float memory, const Learner& learner) = 0;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/kmeans/lanes.hpp"
-#include "kernels/kmeans/training.hpp"
+#include "kernels/kmeans/training_sums.hpp"
 
 namespace shardrun::kmeans {
 
@@ -48,6 +48,28 @@ class TrainingOn : public TrainingKernels {
     });
   }
 
+  void sum_segments(const SortedBatch& batch, Index first, Index count, const Learner& learner) override {
+    with_code_type(batch.rows.coding, [&]<class Code>(Code) { sum_segments_as<Code>(batch, first, count, learner); });
+  }
+
+  template <class Code>
+  void sum_segments_as(const SortedBatch& batch, Index first, Index count, const Learner& learner) {
+    loops_.for_each_run(count, learner.centroids.width, [=] SHARDRUN_KERNEL(Index number, Index column, auto run) {
+      // A later segment that starts among these rows belongs to the label of the first of them.
+      const auto place = static_cast<int>((first + number) * segment_rows);
+      if (place >= batch.starts[learner.k]) return;
+      const Label label = batch.matches[batch.slots[place]].nearest;
+      const int start = batch.starts[label];
+      const int end = batch.starts[label + 1];
+      const int begin = start + (place - start + segment_rows - 1) / segment_rows * segment_rows;
+      if (begin == start || begin >= end) return;
+      using Sums = ResidualSums<decltype(run)::value>;
+      Sums::template of_segment<Code>(batch, begin, end, column,
+                                      Sums::Floats::load(learner.centroids[label] + column, true))
+          .store(batch, begin, column);
+    });
+  }
+
   void learn(const SortedBatch& batch, Labels labels, float memory, const Learner& learner) override {
     with_code_type(batch.rows.coding, [&]<class Code>(Code) { move_centroids<Code>(batch, labels, memory, learner); });
     add_moments(batch, labels, memory, learner);
@@ -55,37 +77,28 @@ class TrainingOn : public TrainingKernels {
 
   template <class Code>
   void move_centroids(const SortedBatch& batch, Labels labels, float memory, const Learner& learner) {
-    loops_.for_each_run(
-        labels.count, learner.centroids.width, [=] SHARDRUN_KERNEL(Index number, Index column, auto run) {
-          constexpr int length = decltype(run)::value;
-          using Floats = Run<float, length>;
-          const Index label = labels.first + number;
-          const int end = batch.starts[label + 1];
-          if (batch.starts[label] == end) return;
-          Floats centroid = Floats::load(learner.centroids[label] + column, true);
-          Floats axis = Floats::load(learner.axes[label] + column, true);
-          Floats pull{};
-          Floats turn{};
-          float weight = 0;
-          SHARDRUN_UNROLL_BY_8
-          for (int at = batch.starts[label]; at < end; ++at) {
-            const Member member = batch.members[at];
-            const auto code = Run<Code, length>::load(batch.rows.row<Code>(member.slot) + column, true);
-            weight += member.weight;
-            for (int i = 0; i < length; ++i) {
-              const float residual = member.weight * (member.step * static_cast<float>(code[i]) - centroid[i]);
-              pull[i] += residual;
-              turn[i] += member.offset * residual;
-            }
-          }
-          const float share = 1 / (memory * learner.moments[label].mass + weight);
-          for (int i = 0; i < length; ++i) {
-            centroid[i] += share * pull[i];
-            axis[i] += share * (turn[i] - weight * axis[i]);
-          }
-          centroid.store(learner.centroids[label] + column);
-          axis.store(learner.axes[label] + column);
-        });
+    loops_.for_each_run(labels.count, learner.centroids.width,
+                        [=] SHARDRUN_KERNEL(Index number, Index column, auto run) {
+                          constexpr int length = decltype(run)::value;
+                          using Sums = ResidualSums<length>;
+                          const Index label = labels.first + number;
+                          const int start = batch.starts[label];
+                          const int end = batch.starts[label + 1];
+                          if (start == end) return;
+                          auto centroid = Sums::Floats::load(learner.centroids[label] + column, true);
+                          auto axis = Sums::Floats::load(learner.axes[label] + column, true);
+                          auto sums = Sums::template of_segment<Code>(batch, start, end, column, centroid);
+                          SHARDRUN_UNROLL_BY_8
+                          for (int begin = start + segment_rows; begin < end; begin += segment_rows)
+                            sums.add_stored(batch, begin, column);
+                          const float share = 1 / (memory * learner.moments[label].mass + sums.weight);
+                          for (int i = 0; i < length; ++i) {
+                            centroid[i] += share * sums.pull[i];
+                            axis[i] += share * (sums.turn[i] - sums.weight * axis[i]);
+                          }
+                          centroid.store(learner.centroids[label] + column);
+                          axis.store(learner.axes[label] + column);
+                        });
   }
 
   void add_moments(const SortedBatch& batch, Labels labels, float memory, const Learner& learner) {
@@ -95,21 +108,21 @@ class TrainingOn : public TrainingKernels {
       const Member* members = batch.members + batch.starts[label];
       const int count = batch.starts[label + 1] - batch.starts[label];
       ClusterMoments moments = learner.moments[label];
-      const auto add = [&](float& sum, auto term) {
-        sum = memory * sum + lanes.sum(count, [=](int i) { return members[i].weight * term(members[i]); });
-      };
       const Match* matches = batch.matches;
-      add(moments.mass, [](Member) { return 1.0F; });
-      add(moments.removal_cost, [=](Member member) { return matches[member.slot].margin; });
       if (count > 0) moments.heir = matches[members[0].slot].second;
-      add(moments.heir_mass, [=, heir = moments.heir](Member member) {
-        return member.slot != members[0].slot && matches[member.slot].second == heir ? 1.0F : 0.0F;
+      const MomentSums sums = lanes.sum(count, [=, heir = moments.heir](int i) {
+        const Member member = members[i];
+        const Match match = matches[member.slot];
+        const float square = member.offset * member.offset;
+        MomentSums terms{{1, match.margin, i > 0 && match.second == heir ? 1.0F : 0.0F, std::abs(member.offset), square,
+                          square * member.offset, match.distance, rounding * member.step * member.step}};
+        for (float& term : terms.values) term *= member.weight;
+        return terms;
       });
-      add(moments.offset_sizes, [](Member member) { return std::abs(member.offset); });
-      add(moments.offset_squares, [](Member member) { return member.offset * member.offset; });
-      add(moments.offset_cubes, [](Member member) { return member.offset * member.offset * member.offset; });
-      add(moments.cost, [=](Member member) { return matches[member.slot].distance; });
-      add(moments.rounding_cost, [=](Member member) { return rounding * member.step * member.step; });
+      int next = 0;
+      for (float* sum : {&moments.mass, &moments.removal_cost, &moments.heir_mass, &moments.offset_sizes,
+                         &moments.offset_squares, &moments.offset_cubes, &moments.cost, &moments.rounding_cost})
+        *sum = memory * *sum + sums.values[next++];
       if (count > 0) {
         // An axis is as long as a variance, so its square needs scaling to fit float32.
         const float* axis = learner.axes[label];

@@ -15,6 +15,8 @@ class Collectives {
   virtual void combine(Backend& backend, const std::int64_t* from, std::int64_t* to, Index count, Combine how) = 0;
   // `all` takes every rank's bytes, in order.
   virtual void gather(Backend& backend, const void* mine, void* all, Index bytes) = 0;
+  // Completes an array of which rank r has the bytes from starts[r] to starts[r + 1].
+  virtual void gather_parts(Backend& backend, std::byte* array, std::span<const Index> starts) = 0;
 };
 
 // Through host memory, so MPI need not know CUDA.

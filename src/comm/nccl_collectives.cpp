@@ -35,6 +35,9 @@ class Library {
   SHARDRUN_NCCL_FUNCTION(ncclCommAbort);
   SHARDRUN_NCCL_FUNCTION(ncclAllReduce);
   SHARDRUN_NCCL_FUNCTION(ncclAllGather);
+  SHARDRUN_NCCL_FUNCTION(ncclBroadcast);
+  SHARDRUN_NCCL_FUNCTION(ncclGroupStart);
+  SHARDRUN_NCCL_FUNCTION(ncclGroupEnd);
   SHARDRUN_NCCL_FUNCTION(ncclGetErrorString);
   SHARDRUN_NCCL_FUNCTION(ncclGetLastError);
 #undef SHARDRUN_NCCL_FUNCTION
@@ -94,6 +97,18 @@ class NcclCollectives final : public Collectives {
   void gather(Backend& backend, const void* mine, void* all, Index bytes) override {
     run(backend, bytes * world_.size(),
         [&](cudaStream_t stream) { return nccl_.ncclAllGather(mine, all, bytes, ncclUint8, communicator_, stream); });
+  }
+
+  void gather_parts(Backend& backend, std::byte* array, std::span<const Index> starts) override {
+    run(backend, starts.back() - starts.front(), [&](cudaStream_t stream) {
+      nccl_.check(nccl_.ncclGroupStart());
+      for (int rank = 0; rank < world_.size(); ++rank) {
+        std::byte* part = array + starts[rank];
+        if (const Index bytes = starts[rank + 1] - starts[rank]; bytes > 0)
+          nccl_.check(nccl_.ncclBroadcast(part, part, bytes, ncclUint8, rank, communicator_, stream));
+      }
+      return nccl_.ncclGroupEnd();
+    });
   }
 
  private:

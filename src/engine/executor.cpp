@@ -118,6 +118,13 @@ void Executor::combine(const std::int64_t* from, std::int64_t* to, Index count, 
   around_.collectives.combine(lead().backend(), from, to, count, how);
 }
 
+void Executor::gather_parts(void* array, std::vector<Index> starts, Index item_bytes) {
+  if (world().size() == 1 || starts.back() == 0) return;
+  const Timed timed(seconds().combine);
+  for (Index& start : starts) start *= item_bytes;
+  around_.collectives.gather_parts(lead().backend(), static_cast<std::byte*>(array), starts);
+}
+
 void Executor::gather(const void* mine, void* all, Index bytes) {
   const Timed timed(seconds().combine);
   around_.collectives.gather(lead().backend(), mine, all, bytes);

@@ -81,6 +81,8 @@ class Executor {
   // Collectives, on the lead's queue.
   void combine(const std::int64_t* from, std::int64_t* to, Index count, Combine how);
   void gather(const void* mine, void* all, Index bytes);
+  // Completes an array of which rank r has the items from starts[r] to starts[r + 1].
+  void gather_parts(void* array, std::vector<Index> starts, Index item_bytes);
 
  private:
   struct Loop;

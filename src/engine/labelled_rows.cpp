@@ -32,16 +32,6 @@ class Pieces {
   std::vector<std::pair<Range, Index>> parts_;
 };
 
-// The slots of a mini-batch whose rows lie in a range.
-Range slots_of(const Batching& batching, Index batch, Range rows) {
-  const auto slots = std::views::iota(Index{0}, batching.slots());
-  const auto first_from = [&](Index row) {
-    return std::ranges::partition_point(slots, [&](Index slot) { return batching.row_of(batch, slot) < row; }) -
-           slots.begin();
-  };
-  return {static_cast<Index>(first_from(rows.begin)), static_cast<Index>(first_from(rows.end))};
-}
-
 }  // namespace
 
 LabelledRows::LabelledRows(Executor& executor, const RowSource& source, const RowNeeds& needs, Room room,
@@ -206,7 +196,7 @@ void LabelledRows::read_slots(const Batching& batching, Range batches, const Slo
     const bool is_large = executor_.on_gpu() && tiers.on_device.contains(rows.begin);
     const Index step = std::max(tile_rows_, is_large ? batch_bytes_ / buffer_bytes() : 0);
     for (Index batch = batches.begin; batch < batches.end; ++batch) {
-      const Range slots = slots_of(batching, batch, rows);
+      const Range slots{batching.first_slot_from(batch, rows.begin), batching.first_slot_from(batch, rows.end)};
       for (Index i = 0; i < slots.pieces(step); ++i) {
         const Range piece = slots.piece(i, step);
         visit(worker, rows_.fetch_slots(worker, batching, batch, piece, Halves::take), batch, piece);

@@ -37,7 +37,7 @@ class Search final : public kmeans::SearchOn<RowLoops> {
     if (probes.cells != nullptr) return rank_listed_cells(rows, centroids, probes, found);
     for_each_tile(rows, centroids, [&](Index first_row, int count) {
       for (int cell = 0; cell < probes.count; ++cell)
-        rank_cell(centroids, cell, count, false,
+        rank_cell(centroids, cell, count, probes.rank_by_class() && !rows.coding.is_precise,
                   [&](int row) { return found + (first_row + row) * probes.count + cell; });
     });
   }

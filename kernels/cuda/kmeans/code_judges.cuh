@@ -8,6 +8,7 @@ namespace shardrun::gpu {
 class CodeJudge {
  public:
   static constexpr bool meets_listed_cells = false;
+  static constexpr bool needs_all_cells = false;  // of a row, in one block
 
   __device__ CodeJudge(const ProductJob& job, std::array<Visitor, 2> visitors, std::array<bool, 2> is_real)
       : job_(job),
@@ -163,6 +164,7 @@ struct RivalSearch {
 class RivalLists : public CodeJudge {
  public:
   using Arguments = RivalSearch;
+  static constexpr bool needs_all_cells = true;
 
   __device__ RivalLists(const ProductJob& job, const RivalSearch& search, std::array<Visitor, 2> visitors,
                         std::array<bool, 2> is_real)

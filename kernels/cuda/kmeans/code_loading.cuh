@@ -79,20 +79,15 @@ __device__ inline unsigned swizzled(int row, int piece) { return row * chunk_byt
 // Calls visit(tile, next tile) for the block's tiles. Each is looked up two tiles ahead.
 template <class Visit>
 __device__ void for_each_code_tile(const ProbeLists& lists, Visit visit) {
-  const int count = lists.tile_count();
-  const int stride = static_cast<int>(gridDim.x);
-  CodeTile tile = lists.tile(static_cast<int>(blockIdx.x), count);
-  CodeTile next = lists.tile(static_cast<int>(blockIdx.x) + stride, count);
-  for (int number = static_cast<int>(blockIdx.x); number < count; number += stride) {
-    const CodeTile after_next = lists.tile(number + 2 * stride, count);
+  const BlockTiles tiles(lists);
+  CodeTile tile = tiles[0];
+  CodeTile next = tiles[1];
+  for (int number = 0; number < tiles.count(); ++number) {
+    const CodeTile after_next = tiles[number + 2];
     visit(tile, next);
     tile = next;
     next = after_next;
   }
-}
-
-__device__ inline CodeTile first_code_tile(const ProbeLists& lists) {
-  return lists.tile(static_cast<int>(blockIdx.x), lists.tile_count());
 }
 
 // The pieces beyond a code's width are left as they are, and never multiplied.
@@ -113,11 +108,11 @@ __device__ void gather_rows(const ProductJob& job, Ring rows) {
     for (int i = 0; i < shares; ++i) visitors[i] = lists.visitor(tile, first_row + (8 * i + piece) * rows_at_once);
     return visitors;
   };
-  auto coming = look_up(first_code_tile(lists));
-  for_each_code_tile(lists, [&](CodeTile /*tile*/, CodeTile next) {
+  auto coming = look_up(BlockTiles(lists)[0]);
+  for_each_code_tile(lists, [&](CodeTile tile, CodeTile next) {
     const auto visitors = coming;
     coming = look_up(next);
-    for (int cell = 0; cell < (job.keeps_rows ? 1 : lists.cells_a_tile()); ++cell) {
+    for (int cell = tile.cell; cell < (job.keeps_rows ? tile.cell + 1 : tile.end_cell); ++cell) {
       for (int chunk = 0; chunk < job.chunks; ++chunk) {
         const int column = chunk * chunk_bytes + piece * piece_bytes;
         rows.wait_until_freed();
@@ -139,7 +134,7 @@ __device__ void gather_rows(const ProductJob& job, Ring rows) {
 __device__ inline void load_cells(const ProductJob& job, Ring cells) {
   const Index width = job.centroids.coding.width;
   for_each_code_tile(job.lists, [&](CodeTile tile, CodeTile /*next*/) {
-    for (int cell = tile.cell; cell < tile.cell + job.lists.cells_a_tile(); ++cell) {
+    for (int cell = tile.cell; cell < tile.end_cell; ++cell) {
       for (int column = 0; column < width; column += chunk_bytes) {
         cells.begin_fill(tile.halves * half_cell * chunk_bytes);
         if constexpr (built_for_hopper) {
@@ -160,7 +155,7 @@ __device__ inline void load_cells(const ProductJob& job, Ring cells) {
 
 __device__ inline void load_scales(const ProductJob& job, Ring scales) {
   for_each_code_tile(job.lists, [&](CodeTile tile, CodeTile /*next*/) {
-    for (int cell = tile.cell; cell < tile.cell + job.lists.cells_a_tile(); ++cell) {
+    for (int cell = tile.cell; cell < tile.end_cell; ++cell) {
       scales.begin_fill(scale_slot_bytes);
       scales.copy(0, reinterpret_cast<const std::byte*>(job.centroids.scales + Index{cell} * cell_places),
                   scale_slot_bytes);

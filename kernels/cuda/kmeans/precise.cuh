@@ -39,7 +39,9 @@ __device__ void measure_precisely(const float* row, const Codes& centroids, int 
 // With `ranks` it writes them all, and otherwise the best two of each cell.
 static __global__ void __launch_bounds__(block_threads)
     precise_kernel(Codes rows, Codes centroids, ProbeLists lists, ShortRank* ranks, BestTwoTable table) {
-  const CodeTile tile = lists.tile(static_cast<int>(blockIdx.x), lists.tile_count());
+  const auto number = static_cast<int>(blockIdx.x);
+  if (lists.are_listed() && number >= lists.counts[lists.cells]) return;
+  const CodeTile tile = lists.tile(number);
   if (static_cast<int>(threadIdx.x) >= tile.count) return;
   const Visitor visitor = lists.visitor(tile, static_cast<int>(threadIdx.x));
   const float* row = rows.row<float>(visitor.row());

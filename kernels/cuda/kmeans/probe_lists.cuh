@@ -17,18 +17,21 @@ struct Visitor {
   __device__ int probe() const { return packed & (most_probes - 1); }
 };
 
-// Some visitors of one cell, or some neighbouring rows that meet every cell.
+// Some visitors of one cell, or some neighbouring rows that meet a range of cells.
 struct alignas(16) CodeTile {
   int cell;
+  int end_cell;
   int first;
-  int count;   // zero past the last tile
-  int halves;  // of a cell that hold centroids
+  short count;   // zero past the last tile
+  short halves;  // of a cell that hold centroids
 };
 
 struct ProbeLists {
   int rows = 0;
   int cells = 0;
   int tile_rows = 0;
+  // Whether two blocks may divide the cells that one tile of rows meets, so that all blocks have equal work.
+  bool divides_tiles = false;
   // The rest is absent if every row meets every cell.
   Visitor* visitors = nullptr;  // room for every row, for each cell
   CodeTile* tiles = nullptr;
@@ -40,13 +43,17 @@ struct ProbeLists {
   }
 
   __device__ bool are_listed() const { return visitors != nullptr; }
-  __device__ int cells_a_tile() const { return are_listed() ? 1 : cells; }
-  __device__ int tile_count() const { return are_listed() ? counts[cells] : (rows + tile_rows - 1) / tile_rows; }
 
-  __device__ CodeTile tile(int number, int count) const {
-    if (number >= count) return {};
+  // Without lists, a block takes an even share of the meetings, which are numbered by tile and then by cell.
+  __device__ Index first_meeting(unsigned block) const {
+    const Index tiles = ceil_div(rows, tile_rows);
+    return divides_tiles ? tiles * cells * block / gridDim.x : tiles * block / gridDim.x * cells;
+  }
+
+  __device__ CodeTile tile(int number) const {
     if (are_listed()) return tiles[number];
-    return {0, number * tile_rows, min(rows - number * tile_rows, tile_rows), 2};
+    const int first = number * tile_rows;
+    return {.end_cell = cells, .first = first, .count = static_cast<short>(min(rows - first, tile_rows)), .halves = 2};
   }
 
   // Places past the tile's end repeat its last row.
@@ -54,6 +61,41 @@ struct ProbeLists {
     const int at = tile.first + max(min(place, tile.count - 1), 0);
     return are_listed() && tile.count > 0 ? visitors[Index{tile.cell} * rows + at] : Visitor::of(at, 0);
   }
+};
+
+// The tiles of the calling block.
+class BlockTiles {
+ public:
+  __device__ explicit BlockTiles(const ProbeLists& lists) : lists_(lists) {
+    if (lists.are_listed()) {
+      count_ = static_cast<int>((lists.counts[lists.cells] + gridDim.x - 1 - blockIdx.x) / gridDim.x);
+      return;
+    }
+    const Index begin = lists.first_meeting(blockIdx.x);
+    const Index end = lists.first_meeting(blockIdx.x + 1);
+    first_tile_ = static_cast<int>(begin / lists.cells);
+    first_cell_ = static_cast<int>(begin % lists.cells);
+    count_ = static_cast<int>(ceil_div(end, lists.cells)) - first_tile_;
+    last_end_cell_ = static_cast<int>((end - 1) % lists.cells) + 1;
+  }
+
+  __device__ int count() const { return count_; }
+
+  __device__ CodeTile operator[](int number) const {
+    if (number >= count_) return {};
+    if (lists_.are_listed()) return lists_.tile(static_cast<int>(blockIdx.x + number * gridDim.x));
+    CodeTile tile = lists_.tile(first_tile_ + number);
+    if (number == 0) tile.cell = first_cell_;
+    if (number + 1 == count_) tile.end_cell = last_end_cell_;
+    return tile;
+  }
+
+ private:
+  const ProbeLists& lists_;
+  int count_ = 0;
+  int first_tile_ = 0;
+  int first_cell_ = 0;
+  int last_end_cell_ = 0;
 };
 
 inline constexpr int probes_a_thread = 16;
@@ -110,8 +152,9 @@ static __global__ void __launch_bounds__(block_threads) list_tiles_kernel(ProbeL
   }
   const int halves = filled_halves(scales + Index{cell} * cell_places);
   for (int i = lane_index(); i < tiles_of(cell); i += warp_size)
-    lists.tiles[before + i] = {cell, i * lists.tile_rows,
-                               min(lists.counts[cell] - i * lists.tile_rows, lists.tile_rows), halves};
+    lists.tiles[before + i] = {cell, cell + 1, i * lists.tile_rows,
+                               static_cast<short>(min(lists.counts[cell] - i * lists.tile_rows, lists.tile_rows)),
+                               static_cast<short>(halves)};
 }
 
 }  // namespace shardrun::gpu

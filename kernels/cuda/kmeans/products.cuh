@@ -1,6 +1,6 @@
 // Multiplies 8-bit codes on the tensor cores, a tile of rows by a cell at a time, and lets a Judge act on the products.
 //
-// A block stays resident and takes every gridDim-th tile. Four warps load, and each group of four others multiplies 64
+// A block stays resident and takes its share of the tiles. Four warps load, and each group of four others multiplies 64
 // rows. A Judge serves one lane's two rows:
 //
 //   Judge(job, its own arguments, visitors, is_real)
@@ -14,8 +14,8 @@
 
 namespace shardrun::gpu {
 
-// Two groups meet a whole cell at once. Codes of one chunk leave the tensor cores little to do, and are bound by the
-// judging. Four groups then hide more latency, and have registers for half a cell.
+// Two groups meet a whole cell at once. Codes of one or two chunks leave the tensor cores little to do, and are bound
+// by the judging. Four groups then hide more latency, and have registers for half a cell.
 template <int Groups>
 struct ProductShape {
   static constexpr int tile_rows = 64 * Groups;
@@ -151,20 +151,34 @@ __device__ void meet_at_once(const ProductJob& job, ProductRings& rings, bool fr
   judge.take(products, cell, 0, rings.cell_scales());
 }
 
-template <class Judge>
+template <int Chunks, class Judge>
 __device__ void meet_half_cells(const ProductJob& job, ProductRings& rings, bool frees_rows, Judge& judge, int cell) {
   constexpr int half = half_cell;
+  constexpr int full = chunk_steps_of_codes;
+  // Both halves of the cell meet every chunk, so the first of two chunks stays in its slots until the end.
+  ProductRings front = rings;
+  if constexpr (Chunks == 2) {
+    front.wait_for_codes();
+    rings.rows.advance();
+    rings.cells.advance();
+  }
   rings.wait_for_codes();
   rings.scales.wait_until_filled();
   const int end = half * from_lane(filled_halves(rings.cell_scales()), 0);
 #pragma unroll 1
   for (int first = 0; first < end; first += half) {
     Products<half> products;
-    with_steps<1, chunk_steps_of_codes>(static_cast<int>(job.rows.coding.width) / step_bytes, [&](auto steps) {
-      multiply_codes(products, rings.rows.slot() + rings.row_offset, rings.cells.slot() + first * chunk_bytes, steps,
-                     false);
-    });
-    if (first + half == end) rings.pass_codes(frees_rows);
+    const auto add_chunk = [&](const ProductRings& at, auto steps, bool accumulate) {
+      multiply_codes(products, at.rows.slot() + at.row_offset, at.cells.slot() + first * chunk_bytes, steps,
+                     accumulate);
+    };
+    if constexpr (Chunks == 2) with_steps<full, full>(full, [&](auto steps) { add_chunk(front, steps, false); });
+    with_steps<1, full>(static_cast<int>(job.rows.coding.width) / step_bytes - (Chunks - 1) * full,
+                        [&](auto steps) { add_chunk(rings, steps, Chunks == 2); });
+    if (first + half == end) {
+      if constexpr (Chunks == 2) front.pass_codes(frees_rows);
+      rings.pass_codes(frees_rows);
+    }
     judge.take(products, cell, first, rings.cell_scales() + first);
   }
 }
@@ -176,14 +190,14 @@ __device__ void judge_tiles(const ProductJob& job, const typename Judge::Argumen
   const auto look_up = [&](CodeTile tile) {
     return std::array{lists.visitor(tile, place), lists.visitor(tile, place + 8)};
   };
-  auto coming = look_up(first_code_tile(lists));
+  auto coming = look_up(BlockTiles(lists)[0]);
   if (Groups == 2 && Turns::group() == 1) Turns::pass();
   for_each_code_tile(lists, [&](CodeTile tile, CodeTile next) {
     Judge judge(job, arguments, coming, {place < tile.count, place + 8 < tile.count});
     coming = look_up(next);
-    const int halves = Judge::meets_listed_cells ? from_lane(tile.halves, 0) : 2;
+    const int halves = Judge::meets_listed_cells ? from_lane(int{tile.halves}, 0) : 2;
     const Ring first_rows = rings.rows;
-    const int end = tile.cell + lists.cells_a_tile();
+    const int end = tile.end_cell;
     for (int cell = tile.cell; cell < end; ++cell) {
       if (job.keeps_rows) rings.rows = first_rows;
       const bool frees_rows = !job.keeps_rows || cell + 1 == end;
@@ -192,7 +206,8 @@ __device__ void judge_tiles(const ProductJob& job, const typename Judge::Argumen
         halves == 2 ? meet_at_once<cell_places>(job, rings, frees_rows, judge, cell)
                     : meet_at_once<half_cell>(job, rings, frees_rows, judge, cell);
       } else {
-        meet_half_cells(job, rings, frees_rows, judge, cell);
+        job.chunks == 1 ? meet_half_cells<1>(job, rings, frees_rows, judge, cell)
+                        : meet_half_cells<2>(job, rings, frees_rows, judge, cell);
       }
       rings.scales.release();
       rings.scales.advance();

@@ -29,8 +29,8 @@ class Search final : public kmeans::SearchOn<RowLoops> {
     const ProbeLists lists = probes.cells == nullptr ? all_cells(rows, centroids) : listed(rows, centroids, probes);
     const BestTwoTable table{found, probes.count};
     if (rows.coding.is_precise) return rank_precisely(rows, centroids, lists, nullptr, table);
-    probes.cells == nullptr ? multiply<BestTwoRanks<false>>(rows, centroids, lists, table)
-                            : multiply<BestTwoRanks<true>>(rows, centroids, lists, table);
+    probes.rank_by_class() ? multiply<BestTwoRanks<true>>(rows, centroids, lists, table)
+                           : multiply<BestTwoRanks<false>>(rows, centroids, lists, table);
   }
 
   void select_least(const BestTwo* found, Index rows, int cells, int wanted, int* positions) override {
@@ -43,7 +43,7 @@ class Search final : public kmeans::SearchOn<RowLoops> {
 
  private:
   ProbeLists all_cells(const Codes& rows, const Codes& centroids) const {
-    const bool is_narrow = stream_.is_hopper && !rows.coding.is_precise && rows.coding.width <= chunk_bytes;
+    const bool is_narrow = stream_.is_hopper && !rows.coding.is_precise && rows.coding.width <= 2 * chunk_bytes;
     return {.rows = static_cast<int>(rows.count),
             .cells = static_cast<int>(centroids.count / cell_places),
             .tile_rows = is_narrow ? ProductShape<4>::tile_rows : ProductShape<2>::tile_rows};
@@ -79,12 +79,14 @@ class Search final : public kmeans::SearchOn<RowLoops> {
   }
 
   template <class Judge>
-  void multiply(const Codes& rows, const Codes& centroids, const ProbeLists& lists, const Judge::Arguments& arguments) {
+  void multiply(const Codes& rows, const Codes& centroids, ProbeLists lists, const Judge::Arguments& arguments) {
+    lists.divides_tiles = !Judge::needs_all_cells;
     const auto job = ProductJob::of(rows, centroids, lists, stream_);
     const bool is_narrow = lists.tile_rows == ProductShape<4>::tile_rows;
     const auto kernel = is_narrow ? products_kernel<4, Judge> : products_kernel<2, Judge>;
     stream_.allow_all_shared_memory(kernel);
-    const Index tiles = lists.visitors == nullptr ? lists.most_tiles(0) : stream_.multiprocessors;
+    const Index tiles = lists.visitors == nullptr ? lists.most_tiles(0) * (lists.divides_tiles ? lists.cells : 1)
+                                                  : stream_.multiprocessors;
     stream_.launch(kernel, static_cast<unsigned>(std::min<Index>(tiles, stream_.multiprocessors)),
                    is_narrow ? ProductShape<4>::threads : ProductShape<2>::threads, job.shared_bytes(), job, arguments);
   }

@@ -1,6 +1,7 @@
 #include <cub/device/device_radix_sort.cuh>
 
 #include "kernels/cuda/kmeans/coded.cuh"
+#include "kernels/cuda/kmeans/counting_sort.cuh"
 #include "kernels/cuda/kmeans/row_loops.cuh"
 #include "kernels/cuda/kmeans/scratch.cuh"
 #include "kernels/kmeans/training_steps.hpp"
@@ -9,10 +10,10 @@ namespace shardrun::gpu {
 namespace {
 
 __global__ void __launch_bounds__(block_threads)
-    list_labels_kernel(SortedBatch batch, unsigned k, unsigned* labels, int* slots) {
+    list_labels_kernel(SortedBatch batch, int k, unsigned* labels, int* slots) {
   const Index slot = thread_index();
   if (slot >= batch.rows.count) return;
-  labels[slot] = batch.rows.weights[slot] > 0 ? batch.matches[slot].nearest : k;
+  labels[slot] = sort_key(batch, slot, k);
   slots[slot] = static_cast<int>(slot);
 }
 
@@ -25,49 +26,25 @@ __global__ void __launch_bounds__(block_threads)
   starts[thread_index()] = before;
 }
 
-// A block finds the rows of one label by looking at them all, which for a small batch beats a sort's many launches.
-__global__ void __launch_bounds__(block_threads)
-    pick_rows_kernel(const unsigned* __restrict__ labels, int count, SortedBatch batch) {
-  constexpr int warps = block_threads / warp_size;
-  __shared__ int before[warps];
-  __shared__ int own[warps];
-  const int warp = static_cast<int>(threadIdx.x) / warp_size;
-  const auto share = static_cast<int>(round_up(ceil_div(count, warps), warp_size));
-  const auto for_each_label = [&](auto visit) {
-#pragma unroll 8
-    for (int i = 0; i < share; i += warp_size) {
-      const int slot = warp * share + i + lane_index();
-      visit(slot, slot < count ? labels[slot] : ~0U);
-    }
-  };
-  int lower = 0;
-  int equal = 0;
-  for_each_label([&](int /*slot*/, unsigned label) {
-    lower += label < blockIdx.x ? 1 : 0;
-    equal += label == blockIdx.x ? 1 : 0;
-  });
-  lower = __reduce_add_sync(whole_warp, lower);
-  equal = __reduce_add_sync(whole_warp, equal);
-  if (lane_index() == 0) {
-    before[warp] = lower;
-    own[warp] = equal;
-  }
-  __syncthreads();
-  int at = 0;
-  for (int other = 0; other < warps; ++other) at += before[other] + (other < warp ? own[other] : 0);
-  if (threadIdx.x == 0) batch.starts[blockIdx.x] = at;
-  for_each_label([&](int slot, unsigned label) {
-    const unsigned takers = __ballot_sync(whole_warp, label == blockIdx.x);
-    if (label == blockIdx.x) batch.slots[at + __popc(takers & ((1U << lane_index()) - 1))] = slot;
-    at += __popc(takers);
-  });
-}
-
 class Training final : public kmeans::TrainingOn<RowLoops> {
  public:
   explicit Training(const Stream& stream) : TrainingOn({stream}), stream_(stream) {}
 
   void sort(const SortedBatch& batch, Index k) override {
+    k < CountingSort::most_keys ? sort_by_counting(batch, static_cast<int>(k))
+                                : sort_by_radix(batch, static_cast<int>(k));
+  }
+
+ private:
+  void sort_by_counting(const SortedBatch& batch, int k) {
+    const auto sort =
+        CountingSort::at(reinterpret_cast<int*>(scratch_.reserve(CountingSort::bytes(batch.rows.count, k))), batch, k);
+    stream_.launch(count_keys_kernel, sort.tiles, CountingSort::tile_rows, 0, sort);
+    stream_.launch(scan_tiles_kernel, blocks_for(Index{k + 1} * warp_size), block_threads, 0, sort);
+    stream_.launch(place_rows_kernel, sort.tiles, CountingSort::tile_rows, 0, sort);
+  }
+
+  void sort_by_radix(const SortedBatch& batch, int k) {
     const auto count = static_cast<int>(batch.rows.count);
     const auto sort_pairs = [&](void* memory, std::size_t& bytes, const unsigned* labels, unsigned* sorted,
                                 const int* slots) {
@@ -76,22 +53,17 @@ class Training final : public kmeans::TrainingOn<RowLoops> {
             "sorting a batch");
     };
     std::size_t bytes = 0;
-    const bool is_small = count * k <= Index{1} << 23 && count <= 1 << 15;
-    if (!is_small) sort_pairs(nullptr, bytes, nullptr, nullptr, nullptr);
+    sort_pairs(nullptr, bytes, nullptr, nullptr, nullptr);
     const Index words = round_up(count, 64);
     auto* labels = reinterpret_cast<unsigned*>(scratch_.reserve(12 * words + static_cast<Index>(bytes)));
     unsigned* sorted = labels + words;
     auto* slots = reinterpret_cast<int*>(sorted + words);
-    stream_.launch(list_labels_kernel, blocks_for(count), block_threads, 0, batch, static_cast<unsigned>(k), labels,
-                   slots);
-    if (is_small)
-      return stream_.launch(pick_rows_kernel, static_cast<unsigned>(k + 1), block_threads, 0, labels, count, batch);
+    stream_.launch(list_labels_kernel, blocks_for(count), block_threads, 0, batch, k, labels, slots);
     sort_pairs(slots + words, bytes, labels, sorted, slots);
     stream_.launch(find_starts_kernel, blocks_for(k + 1), block_threads, 0, sorted, count, static_cast<unsigned>(k),
                    batch.starts);
   }
 
- private:
   Stream stream_;
   Scratch scratch_;
 };

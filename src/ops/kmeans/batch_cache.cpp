@@ -1,5 +1,7 @@
 #include "ops/kmeans/batch_cache.hpp"
 
+#include <numeric>
+
 #include "kernels/kmeans/search.hpp"
 
 namespace shardrun::kmeans {
@@ -26,10 +28,26 @@ Codes BatchCache::batch(Index number) {
   return codes_at(batch - held_.begin);
 }
 
+// A batch's rows rise with its slots, so each rank has encoded one range of them.
+void BatchCache::gather(Range batches) {
+  Executor& executor = points_.executor();
+  std::vector<Index> first_rows = executor.world().gather(points_.rows().source().range.size());
+  first_rows.push_back(0);
+  std::exclusive_scan(first_rows.begin(), first_rows.end(), first_rows.begin(), Index{0});
+  for (Index batch = batches.begin; batch < batches.end; ++batch) {
+    std::vector<Index> starts = first_rows;
+    for (Index& start : starts) start = batching_.first_slot_from(batch, start);
+    const Codes codes = codes_at(batch - batches.begin);
+    executor.gather_parts(codes.values, starts, coding_.value_bytes());
+    executor.gather_parts(codes.scales, starts, sizeof(CodeScale));
+    executor.gather_parts(codes.weights, starts, sizeof(float));
+  }
+}
+
 void BatchCache::load(Range batches) {
   Executor& executor = points_.executor();
   held_ = {};
-  // An empty slot has no weight. One rank has each other slot and the rest have zero bits, so adding them copies it.
+  // An empty slot has no weight.
   const Range bytes{0, batches.size() * batch_bytes_};
   executor.for_each_share({0, bytes.size() / 256}, 16, [&](Worker& worker, Range lines) {
     worker.backend().fill(memory_.data() + 256 * lines.begin, 0, 256 * lines.size());
@@ -38,7 +56,7 @@ void BatchCache::load(Range batches) {
     worker.backend().kmeans().search().encode_rows(rows, points_.space(), points_.weight_scale(),
                                                    codes_at(batch - batches.begin).slice(slots.begin, slots.size()));
   });
-  executor.combine(memory_.data<std::int64_t>(), memory_.data<std::int64_t>(), bytes.size() / 8, Combine::sum);
+  if (executor.world().size() > 1) gather(batches);
   held_ = batches;
 }
 

@@ -25,6 +25,7 @@ class BatchCache {
  private:
   Codes codes_at(Index place) const;
   void load(Range batches);
+  void gather(Range batches);
 
   Points& points_;
   const Batching& batching_;

@@ -33,8 +33,24 @@ struct SavedTraining {
 
 Index learner_bytes(Index k, Coding coding) { return k * (8 * coding.width + Index{sizeof(ClusterMoments)}); }
 
-Index sorted_batch_bytes(Index slots, Index k) {
-  return slots * Index{sizeof(Match) + sizeof(Member) + 4} + 4 * (k + 1);
+Index floats_of_segments(Index slots, Coding coding) { return ceil_div(slots, segment_rows) * segment_floats(coding); }
+
+Index sorted_batch_bytes(Index slots, Index k, Coding coding) {
+  return slots * Index{sizeof(Match) + sizeof(Member) + 4} + 4 * (floats_of_segments(slots, coding) + k + 1);
+}
+
+std::vector<Index> starts_of_shares(Index count, int ranks) {
+  std::vector<Index> starts{0};
+  for (int rank = 0; rank < ranks; ++rank) starts.push_back(Range{0, count}.share(rank, ranks).end);
+  return starts;
+}
+
+// Ranks divide the update where that saves more time than exchanging the centroids takes, which on GPUs it does not.
+// A collective call.
+bool pays_to_divide_update(Executor& executor, Index rows_a_cluster) {
+  World& world = executor.world();
+  const bool pays_here = !executor.on_gpu() && rows_a_cluster >= 16 * executor.budget().workers;
+  return world.size() > 1 && world.combined(pays_here ? 1 : 0, Combine::min) == 1;
 }
 
 }  // namespace
@@ -44,11 +60,14 @@ Trainer::Trainer(Points& points, Index k, std::optional<double> passes, Random r
       executor_(points.executor()),
       random_(random),
       schedule_(points.count(), points.space().columns, k, passes, random.stream(0)),
+      divides_update_(pays_to_divide_update(executor_, schedule_.batching().slots() / k)),
       coding_(Coding::usual(points.space().columns)) {
   Backend& backend = executor_.lead().backend();
   model_memory_ = backend.allocate(learner_bytes(k, coding_));
-  batch_memory_ = backend.allocate(sorted_batch_bytes(schedule_.batching().slots(), k));
-  reviewed_moments_ = backend.allocate_staging(k * Index{sizeof(ClusterMoments)});
+  batch_memory_ = backend.allocate(sorted_batch_bytes(schedule_.batching().slots(), k, coding_));
+  // Pinning takes longer than all the copies of a small model's moments.
+  const Index moment_bytes = k * Index{sizeof(ClusterMoments)};
+  reviewed_moments_ = moment_bytes < 1 << 19 ? Buffer::host(moment_bytes) : backend.allocate_staging(moment_bytes);
   backend.fill(model_memory_.data(), 0, model_memory_.bytes());
   auto* values = model_memory_.data<float>();
   learner_ = {.k = k,
@@ -65,7 +84,7 @@ void Trainer::add_to(Footprint& footprint, const Input& input, Index k, std::opt
   const auto cell_bytes = [&](Coding coding) { return Cells::bytes(k, coding, schedule.probes() > 0); };
   footprint.model_bytes +=
       learner_bytes(k, widest) + std::max(cell_bytes(widest), cell_bytes(Coding::usual(input.columns()))) +
-      sorted_batch_bytes(slots, k) + 20 * slots + 128 * k + BatchCache::batch_bytes(schedule, widest);
+      sorted_batch_bytes(slots, k, widest) + 24 * slots + 128 * k + BatchCache::batch_bytes(schedule, widest);
   footprint.cache_bytes =
       BatchCache::batches_used(schedule) * BatchCache::batch_bytes(schedule, Coding::usual(input.columns()));
 }
@@ -131,15 +150,19 @@ void Trainer::restore(const std::string& state) {
 SortedBatch Trainer::sorted(const Codes& rows) const {
   auto* matches = batch_memory_.data<Match>();
   auto* members = reinterpret_cast<Member*>(matches + rows.count);
-  auto* slots = reinterpret_cast<int*>(members + rows.count);
-  return {.rows = rows, .matches = matches, .slots = slots, .starts = slots + rows.count, .members = members};
+  auto* segment_sums = reinterpret_cast<float*>(members + rows.count);
+  auto* slots = reinterpret_cast<int*>(segment_sums + floats_of_segments(rows.count, coding_));
+  return {.rows = rows,
+          .matches = matches,
+          .slots = slots,
+          .starts = slots + rows.count,
+          .members = members,
+          .segment_sums = segment_sums};
 }
 
 void Trainer::search(const Codes& rows) {
   const World& world = executor_.world();
   auto* matches = batch_memory_.data<Match>();
-  const Index words = rows.count * Index{sizeof(Match)} / 8;
-  if (world.size() > 1) executor_.lead().backend().fill(matches, 0, 8 * words);
   const Index room = std::max(points_.batch_bytes(), executor_.budget().worker_bytes / 2);
   const Range mine = Range{0, rows.count}.share(world.rank(), world.size());
   // Whole tiles of rows keep the CPU's vectors full.
@@ -149,7 +172,32 @@ void Trainer::search(const Codes& rows) {
     const Range slots = mine.overlap(Range{tiles.begin * tile, tiles.end * tile}.shifted(mine.begin));
     cells_->search(worker, rows.slice(slots.begin, slots.size()), schedule_.probes(), room, matches + slots.begin);
   });
-  executor_.combine(batch_memory_.data<std::int64_t>(), batch_memory_.data<std::int64_t>(), words, Combine::sum);
+  executor_.gather_parts(matches, starts_of_shares(rows.count, world.size()), sizeof(Match));
+}
+
+void Trainer::update(const SortedBatch& batch) {
+  const World& world = executor_.world();
+  executor_.lead().backend().kmeans().training().sort(batch, learner_.k);
+  const Range labels = divides_update_ ? Range{0, learner_.k}.share(world.rank(), world.size()) : Range{0, learner_.k};
+  const Range rows =
+      divides_update_ ? Range{batch.starts[labels.begin], batch.starts[labels.end]} : Range{0, batch.rows.count};
+  const Index row_work = coding_.width + 16;
+  executor_.for_each_share(rows, row_work, [&](Worker& worker, Range some) {
+    worker.backend().kmeans().training().find_members(batch, some.begin, some.size(), learner_);
+  });
+  const Range segments{ceil_div(rows.begin, segment_rows), ceil_div(rows.end, segment_rows)};
+  executor_.for_each_share(segments, segment_rows * row_work, [&](Worker& worker, Range some) {
+    worker.backend().kmeans().training().sum_segments(batch, some.begin, some.size(), learner_);
+  });
+  const Index rows_a_cluster = std::min<Index>(batch.rows.count / learner_.k, segment_rows);
+  executor_.for_each_share(labels, (rows_a_cluster + 2) * row_work, [&](Worker& worker, Range some) {
+    worker.backend().kmeans().training().learn(batch, as_labels(some), schedule_.memory(step_), learner_);
+  });
+  if (!divides_update_) return;
+  const auto starts = starts_of_shares(learner_.k, world.size());
+  executor_.gather_parts(learner_.centroids.values, starts, 4 * coding_.width);
+  executor_.gather_parts(learner_.axes.values, starts, 4 * coding_.width);
+  executor_.gather_parts(learner_.moments, starts, sizeof(ClusterMoments));
 }
 
 void Trainer::step() {
@@ -162,15 +210,7 @@ void Trainer::step() {
     executor_.lead().backend().wait();
   }
   search(batch.rows);
-
-  executor_.lead().backend().kmeans().training().sort(batch, learner_.k);
-  executor_.for_each_share({0, batch.rows.count}, coding_.width + 16, [&](Worker& worker, Range places) {
-    worker.backend().kmeans().training().find_members(batch, places.begin, places.size(), learner_);
-  });
-  const Index work = (batch.rows.count / learner_.k + 2) * (coding_.width + 16);
-  executor_.for_each_share({0, learner_.k}, work, [&](Worker& worker, Range labels) {
-    worker.backend().kmeans().training().learn(batch, as_labels(labels), schedule_.memory(step_), learner_);
-  });
+  update(batch);
   project_on_sphere();
   schedule_.reviews(step_) ? review({reviewed_moments_.data<ClusterMoments>(), static_cast<std::size_t>(learner_.k)})
                            : cells_->encode();

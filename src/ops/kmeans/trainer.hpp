@@ -1,4 +1,4 @@
-// Mini-batch training. Ranks share the search for each batch's labels, and then each makes the same update.
+// Mini-batch training. Ranks divide the search for each batch's labels, and all end a step with the same centroids.
 #pragma once
 
 #include "kernels/kmeans/training.hpp"
@@ -46,6 +46,7 @@ class Trainer {
   void use(Coding coding);
   SortedBatch sorted(const Codes& rows) const;
   void search(const Codes& rows);
+  void update(const SortedBatch& batch);
   void project_on_sphere();
   void review(std::span<const ClusterMoments> moments);
 
@@ -53,6 +54,7 @@ class Trainer {
   Executor& executor_;
   Random random_;
   Schedule schedule_;
+  bool divides_update_;
   Index step_ = 0;
   Coding coding_;
   Buffer model_memory_;

@@ -13,7 +13,9 @@ dependencies:
   - hdf5=2
   - libiconv
   - zlib
+  - blosc
   - libdeflate
+  - lz4-c
   - liblzf
   - zstd
   - libboost-devel

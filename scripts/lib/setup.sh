@@ -81,7 +81,7 @@ install_cuda() {
 need_build_packages() {
   need_packages g++ cmake ninja-build pkg-config libopenmpi-dev openmpi-bin libhdf5-dev \
     libboost-program-options-dev libfmt-dev nlohmann-json3-dev libcereal-dev libgtest-dev \
-    zlib1g-dev libdeflate-dev liblzf-dev libzstd-dev libtomlplusplus-dev
+    zlib1g-dev libblosc-dev libdeflate-dev liblz4-dev liblzf-dev libzstd-dev libtomlplusplus-dev
   want_packages hdf5-filter-plugin hdf5-filter-plugin-blosc-serial
 }
 

@@ -25,8 +25,8 @@ Results::Results(World& world, Seconds& seconds, std::filesystem::path path)
   may_clash_ = is_taken(path_) || std::ranges::any_of(PendingFile::hidden_names_of(path_), is_taken);
 }
 
-void Results::protect(const std::string& file) const {
-  if (may_clash_) PendingFile::protect(path_, file);
+void Results::protect(const std::string& file, bool is_folder) const {
+  if (may_clash_ || (is_folder && world_.is_root() && !path_.empty())) PendingFile::protect(path_, file);
 }
 
 void Results::note_input(const std::string& file, Index rows) {

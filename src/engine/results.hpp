@@ -41,7 +41,7 @@ class Results {
   Results(World& world, Seconds& seconds, std::filesystem::path path);
 
   // Refuses an output that would replace this input.
-  void protect(const std::string& file) const;
+  void protect(const std::string& file, bool is_folder = false) const;
   // Records an input for the file's attributes.
   void note_input(const std::string& file, Index rows);
   // Throws if an input has changed. It is called, on every rank, before anything is saved, verified or published.

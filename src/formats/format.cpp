@@ -3,6 +3,7 @@
 #include "core/error.hpp"
 #include "formats/hdf5/hdf5_format.hpp"
 #include "formats/plain/plain_format.hpp"
+#include "formats/zarr/zarr_format.hpp"
 
 namespace shardrun {
 namespace {
@@ -11,6 +12,7 @@ namespace {
 const auto& all_formats() {
   static const std::array formats{
       &plain_format(),
+      &zarr_format(),
       &hdf5_format(),
   };
   return formats;
@@ -30,7 +32,7 @@ std::unique_ptr<Container> open_container(const std::string& name) {
   for (const InputFormat* format : all_formats()) {
     if (auto container = format->open(specimen)) return container;
   }
-  throw bad_input("{} is not a regular file", name);
+  throw bad_input("{} is not a regular file, nor the folder of a Zarr store", name);
 }
 
 const InputFormat& format_of(const StoredArray& array) {

@@ -55,7 +55,7 @@ Part find_unchanged(const Result& result, const std::string& file, const std::st
                     const std::string& fingerprint) {
   std::string reason = "is gone";
   for (const fs::path& place : locations_of(result, file)) {
-    if (std::error_code absent; !fs::is_regular_file(place, absent)) continue;
+    if (std::error_code absent; !fs::exists(place, absent)) continue;
     try {
       Part part = Part::of(place, dataset, read_options_of(result), result.cache());
       if (Fingerprint::matches(fingerprint, fingerprint_of(part))) return part;

@@ -1,7 +1,9 @@
 #include "storage/codecs.hpp"
 
+#include <blosc.h>
 #include <fmt/format.h>
 #include <libdeflate.h>
+#include <lz4.h>
 #include <lzf.h>
 #include <zstd.h>
 
@@ -9,6 +11,7 @@
 #include <memory>
 
 #include "kernels/cpu/simd.hpp"
+#include "storage/checksums.hpp"
 #include "storage/failure.hpp"
 
 namespace shardrun {
@@ -38,14 +41,16 @@ void interleave(const std::byte* __restrict from, Index count, Index width, std:
   }
 }
 
-}  // namespace
+Failure wrong_size(std::span<std::byte> to) {
+  return Failure(fmt::format("it does not decode to {} bytes", to.size()));
+}
 
-void inflate(Bytes from, std::span<std::byte> to) {
+// `decompress` is libdeflate's function for one of the two wrappers of a deflate stream.
+void inflate(decltype(libdeflate_zlib_decompress) decompress, Bytes from, std::span<std::byte> to) {
   thread_local const auto context = owned(libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
-  const auto result =
-      libdeflate_zlib_decompress(context.get(), from.data(), from.size(), to.data(), to.size(), nullptr);
+  const auto result = decompress(context.get(), from.data(), from.size(), to.data(), to.size(), nullptr);
   if (result == LIBDEFLATE_BAD_DATA) throw Failure("its gzip stream is damaged");
-  if (result != LIBDEFLATE_SUCCESS) throw Failure(fmt::format("it does not decode to {} bytes", to.size()));
+  if (result != LIBDEFLATE_SUCCESS) throw wrong_size(to);
 }
 
 void decompress_zstd(Bytes from, std::span<std::byte> to) {
@@ -53,12 +58,46 @@ void decompress_zstd(Bytes from, std::span<std::byte> to) {
   const std::size_t result = ZSTD_decompressDCtx(context.get(), to.data(), to.size(), from.data(), from.size());
   if (ZSTD_isError(result) != 0)
     throw Failure(fmt::format("its zstd stream is damaged: {}", ZSTD_getErrorName(result)));
-  if (result != to.size()) throw Failure(fmt::format("it does not decode to {} bytes", to.size()));
+  if (result != to.size()) throw wrong_size(to);
 }
 
 void decompress_lzf(Bytes from, std::span<std::byte> to) {
   if (from.empty() || lzf_decompress(from.data(), from.size(), to.data(), to.size()) != to.size())
     throw Failure(fmt::format("its lzf stream does not decode to {} bytes", to.size()));
+}
+
+void decompress_lz4(Bytes from, std::span<std::byte> to) {
+  constexpr int size_bytes = 4;
+  if (from.size() < size_bytes || std::max(from.size(), to.size()) > std::numeric_limits<int>::max() ||
+      boost::endian::load_little_u32(reinterpret_cast<const unsigned char*>(from.data())) != to.size())
+    throw wrong_size(to);
+  const int decoded =
+      LZ4_decompress_safe(reinterpret_cast<const char*>(from.data()) + size_bytes, reinterpret_cast<char*>(to.data()),
+                          static_cast<int>(from.size()) - size_bytes, static_cast<int>(to.size()));
+  if (decoded != std::ssize(to)) throw Failure("its lz4 stream is damaged");
+}
+
+void decompress_blosc(Bytes from, std::span<std::byte> to) {
+  std::size_t bytes = 0;
+  if (blosc_cbuffer_validate(from.data(), from.size(), &bytes) != 0)
+    throw Failure("its blosc stream is truncated, or has a damaged header");
+  if (bytes != to.size()) throw wrong_size(to);
+  if (blosc_decompress_ctx(from.data(), to.data(), to.size(), /*numinternalthreads=*/1) != std::ssize(to))
+    throw Failure("its blosc stream is damaged");
+}
+
+// Integers wrap around, as they did when the differences were taken.
+void add_up_differences(Bytes from, Type type, std::byte* to) {
+  with_type(type, [&]<class T>(T) {
+    using Sum = std::conditional_t<is_float_v<T> && !is_half_v<T>, T, Bits<T>>;
+    Sum sum{};
+    for (std::size_t at = 0; at + sizeof sum <= from.size(); at += sizeof sum) {
+      Sum step{};
+      std::memcpy(&step, &from[at], sizeof step);
+      sum = at == 0 ? step : static_cast<Sum>(sum + step);
+      std::memcpy(to + at, &sum, sizeof sum);
+    }
+  });
 }
 
 void unshuffle(Bytes from, Index element_bytes, std::byte* to) {
@@ -75,41 +114,54 @@ void unshuffle(Bytes from, Index element_bytes, std::byte* to) {
   std::ranges::copy(from.subspan(count * element_bytes), to + count * element_bytes);
 }
 
-Bytes verify_fletcher32(Bytes from) {
-  if (std::ssize(from) < checksum_bytes) throw Failure("it is too short for its checksum");
-  const Bytes data = from.first(from.size() - checksum_bytes);
-  const auto* bytes = reinterpret_cast<const unsigned char*>(from.data());
-  constexpr std::uint64_t modulus = 65535;
-  std::uint64_t sum = 0;
-  std::uint64_t sum_of_sums = 0;
-  const auto add = [&](std::uint64_t words, std::uint64_t plain, std::uint64_t weighted) {
-    sum_of_sums = (sum_of_sums + words * sum + weighted) % modulus;
-    sum = (sum + plain) % modulus;
-  };
-  cpu::with_simd([&](auto) {
-    constexpr Index block_words = 256;  // whose weighted sum fits 32 bits
-    for (Index first = 0; first < std::ssize(data) / 2; first += block_words) {
-      const auto words = static_cast<int>(std::min(block_words, std::ssize(data) / 2 - first));
-      const unsigned char* block = bytes + 2 * first;
-      std::uint32_t plain = 0;
-      std::uint32_t weighted = 0;
-      for (int i = 0; i < words; ++i) {
-        const std::uint32_t word = (block[2 * i] << 8) | block[2 * i + 1];
-        plain += word;
-        weighted += (words - i) * word;
-      }
-      add(words, plain, weighted);
-    }
-  });
-  if (data.size() % 2 == 1) add(1, bytes[data.size() - 1] << 8, bytes[data.size() - 1] << 8);
-
-  const auto matches = [&](auto load) {
-    return load(bytes + data.size()) % modulus == sum && load(bytes + data.size() + 2) % modulus == sum_of_sums;
-  };
-  // HDF5 before 1.6.3 wrote each half in the other byte order.
-  if (!matches(boost::endian::load_little_u16) && !matches(boost::endian::load_big_u16))
+// Returns the bytes before the checksum.
+Bytes verify(const Codec& checksum, Bytes from) {
+  if (std::ssize(from) < Codec::checksum_bytes) throw Failure("it is too short for its checksum");
+  const Bytes data = from.first(from.size() - Codec::checksum_bytes);
+  const auto matches = checksum.kind == Codec::Kind::crc32c ? matches_crc32c : matches_fletcher32;
+  if (!matches(data, reinterpret_cast<const unsigned char*>(from.data() + data.size())))
     throw Failure("its checksum is wrong");
   return data;
+}
+
+// Fills the whole of `to`.
+void undo(const Codec& codec, Bytes from, std::span<std::byte> to) {
+  using enum Codec::Kind;
+  switch (codec.kind) {
+    case zlib: return inflate(libdeflate_zlib_decompress, from, to);
+    case gzip: return inflate(libdeflate_gzip_decompress, from, to);
+    case zstd: return decompress_zstd(from, to);
+    case lzf: return decompress_lzf(from, to);
+    case lz4: return decompress_lz4(from, to);
+    case blosc: return decompress_blosc(from, to);
+    case delta: return add_up_differences(from, codec.type, to.data());
+    default: return unshuffle(from, codec.element_bytes, to.data());
+  }
+}
+
+}  // namespace
+
+const std::byte* decode_chunk(std::span<const Codec> codecs, Bytes stored, Index bytes, Workspace& workspace,
+                              std::byte* to) {
+  Bytes data = stored;
+  while (!codecs.empty()) {
+    const Codec& codec = codecs.back();
+    codecs = codecs.first(codecs.size() - 1);
+    if (codec.is_checksum()) {
+      data = verify(codec, data);
+      continue;
+    }
+    const Index checksums = std::ranges::count_if(codecs, &Codec::is_checksum);
+    const Index size = codec.compresses() ? bytes + checksums * Codec::checksum_bytes : std::ssize(data);
+    const bool is_last = codecs.empty() && to != nullptr && size == bytes;
+    const std::span<std::byte> result = is_last ? std::span(to, size) : workspace.next(size);
+    undo(codec, data, result);
+    data = result;
+  }
+  if (std::ssize(data) != bytes) throw Failure(fmt::format("it holds {} bytes instead of {}", data.size(), bytes));
+  if (to == nullptr || to == data.data()) return data.data();
+  std::ranges::copy(data, to);
+  return to;
 }
 
 }  // namespace shardrun

@@ -1,23 +1,39 @@
-// Decompression and checksums for chunks. Threads may call at once. Damaged input throws a Failure.
+// Undoes the compression, rearrangement and checksums of chunks. Threads may call at once.
 #pragma once
 
-#include <span>
+#include <vector>
 
-#include "kernels/portable.hpp"
+#include "kernels/types.hpp"
+#include "storage/workspace.hpp"
 
 namespace shardrun {
 
 using Bytes = std::span<const std::byte>;
 
-inline constexpr Index checksum_bytes = 4;
+// One step by which a chunk was encoded.
+struct Codec {
+  // The compressions come first, and the checksums last. lz4 is one block after its decoded size, as in numcodecs.
+  enum class Kind : std::uint8_t { zlib, gzip, zstd, lzf, lz4, blosc, shuffle, delta, fletcher32, crc32c };
 
-// Each fills the whole of `to`.
-void inflate(Bytes from, std::span<std::byte> to);
-void decompress_zstd(Bytes from, std::span<std::byte> to);
-void decompress_lzf(Bytes from, std::span<std::byte> to);
-void unshuffle(Bytes from, Index element_bytes, std::byte* to);
+  static constexpr Index checksum_bytes = 4;
 
-// Returns the bytes before the checksum.
-Bytes verify_fletcher32(Bytes from);
+  Kind kind = Kind::zlib;
+  Index element_bytes = 1;  // for shuffle
+  Type type = Type::u8;     // for delta, in this machine's byte order
+
+  bool compresses() const { return kind <= Kind::blosc; }
+  bool is_checksum() const { return kind >= Kind::fletcher32; }
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(kind, element_bytes, type);
+  }
+};
+
+// The codecs are in the order of writing, and at most one compresses, since no size between two would be known.
+// Turns the stored bytes, which lie in `workspace`, into `bytes` decoded ones: at `to`, or if that is null in
+// `workspace` again. Damage throws a Failure.
+const std::byte* decode_chunk(std::span<const Codec> codecs, Bytes stored, Index bytes, Workspace& workspace,
+                              std::byte* to);
 
 }  // namespace shardrun

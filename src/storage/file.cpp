@@ -31,6 +31,14 @@ File::~File() {
   if (descriptor_ >= 0) ::close(descriptor_);
 }
 
+File File::if_present(std::string name, int flags) {
+  File file;
+  file.name_ = std::move(name);
+  file.descriptor_ = ::open(file.name_.c_str(), flags | O_CLOEXEC);
+  if (!file && errno != ENOENT) throw bad_input("cannot open {}: {}", file.name_, system_reason());
+  return file;
+}
+
 File File::scratch(const std::filesystem::path& folder) {
   std::string path = folder / ".shardrun-XXXXXX";
   File file;

@@ -18,6 +18,9 @@ class File {
   File& operator=(File&& other) noexcept;
   ~File();
 
+  // Not open if there is no such file.
+  static File if_present(std::string name, int flags);
+
   // A file with no name, which vanishes with the process.
   static File scratch(const std::filesystem::path& folder);
 

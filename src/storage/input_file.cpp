@@ -5,11 +5,13 @@
 #include <sys/stat.h>
 
 #include <boost/container_hash/hash.hpp>
+#include <map>
 #include <optional>
 #include <random>
 
 #include "core/error.hpp"
 #include "storage/file_status.hpp"
+#include "storage/folder_walk.hpp"
 
 namespace shardrun {
 namespace {
@@ -48,26 +50,89 @@ std::uint32_t sample_checksum_of(const File& file, Index bytes) {
   return libdeflate_crc32(0, sample.data(), blocks * block_bytes);
 }
 
-Error changed(const InputFile& file, std::string_view how) {
-  return bad_input("{} changed during the run: {}; run again once nothing writes to it", file.name, how);
+// FNV-1a, with a last step that spreads the high bits. Stored fingerprints hold it, so it must never change.
+std::uint64_t hash_of_entry(std::string_view key, std::initializer_list<std::uint64_t> numbers) {
+  constexpr std::uint64_t prime = 0x100'0000'01b3;
+  std::uint64_t hash = 0xcbf2'9ce4'8422'2325;
+  for (const unsigned char letter : key) hash = (hash ^ letter) * prime;
+  for (const std::uint64_t number : numbers) {
+    for (int shift = 0; shift < 64; shift += 8) hash = (hash ^ (number >> shift & 0xff)) * prime;
+  }
+  return hash ^ hash >> 32;
+}
+
+// Digests are added up, so the order in which the file system lists a folder does not matter.
+struct FolderSurvey {
+  InputFile folder;
+  std::pair<Index, std::string> last_touched;  // the time of a change of status, and the file's key
+
+  FolderSurvey(const std::string& name, const std::function<void(const std::string&)>& visit)
+      : folder{.name = name, .is_folder = true, .bytes = 0, .observer = this_rank} {
+    // Some content is sampled too, from the files whose keys have the least hashes.
+    constexpr std::size_t sampled_files = 8;
+    std::map<std::uint64_t, std::string> sampled;
+    for_each_file_below(name, [&](int parent, const char* entry, const std::string& key) {
+      const auto file = status_of(parent, entry);
+      if (!file) throw bad_input("cannot open {}/{}: {}", name, key, system_reason());
+      if (file->bytes < 0) throw bad_input("{}/{} is not a regular file", name, key);
+      add(key, *file);
+      sampled.emplace(hash_of_entry(key, {0}), key);
+      if (sampled.size() > sampled_files) sampled.erase(std::prev(sampled.end()));
+      visit(key);
+    });
+    for (const auto& entry : sampled) {
+      const auto file = open_regular_file(name + '/' + entry.second);
+      folder.sample_checksum += sample_checksum_of(*file, file->size());
+    }
+  }
+
+  void add(const std::string& key, const InputFile& file) {
+    const auto hash_with = [&](auto... numbers) {
+      return hash_of_entry(key, {static_cast<std::uint64_t>(numbers)...});
+    };
+    folder.bytes += std::min(file.bytes, no_index - folder.bytes);
+    folder.modified_nanoseconds = std::max(folder.modified_nanoseconds, file.modified_nanoseconds);
+    folder.sample_checksum += hash_with(file.bytes, file.modified_nanoseconds);
+    folder.inode += hash_with(file.inode);
+    folder.status_changed_nanoseconds ^= static_cast<Index>(hash_with(file.status_changed_nanoseconds));
+    folder.permissions += hash_with(file.permissions);
+    if (file.status_changed_nanoseconds > last_touched.first) last_touched = {file.status_changed_nanoseconds, key};
+  }
+};
+
+// A writer can put the modification time back, but not the time of the last change of status. Changes that leave the
+// content alone, such as chmod or a new hard link, move that time too.
+bool was_rewritten(const InputFile& file, const InputFile& now) {
+  const bool is_explained = now.inode == file.inode && now.permissions != file.permissions;
+  return file.was_observed_here() && now.status_changed_nanoseconds != file.status_changed_nanoseconds && !is_explained;
+}
+
+void compare_folder(const InputFile& folder) {
+  std::optional<FolderSurvey> survey;
+  try {
+    survey.emplace(folder.name, [](const std::string&) {});
+  } catch (const Error& error) {
+    throw folder.changed(error.what());
+  }
+  const InputFile& now = survey->folder;
+  if (now.bytes < folder.bytes && now.modified_nanoseconds <= folder.modified_nanoseconds)
+    throw folder.changed("some of its files are gone");
+  if (now.bytes != folder.bytes || now.modified_nanoseconds != folder.modified_nanoseconds ||
+      now.sample_checksum != folder.sample_checksum || was_rewritten(folder, now))
+    throw folder.changed(
+        fmt::format("its files are not the same, and the last one touched is {}", survey->last_touched.second));
 }
 
 void compare(const InputFile& file, const std::optional<InputFile>& now) {
-  if (!now) throw changed(file, fmt::format("it can no longer be opened ({})", system_reason()));
+  if (!now) throw file.changed(fmt::format("it can no longer be opened ({})", system_reason()));
   if (now->bytes != file.bytes || now->modified_nanoseconds != file.modified_nanoseconds) {
-    throw changed(file, file.was_observed_here() ? "its size or modification time is another"
-                                                 : "its size or modification time is not the one another rank saw");
+    throw file.changed(file.was_observed_here() ? "its size or modification time is another"
+                                                : "its size or modification time is not the one another rank saw");
   }
-  const bool has_same_inode = now->inode == file.inode;
-  const bool has_same_status = now->status_changed_nanoseconds == file.status_changed_nanoseconds;
-  if (has_same_inode && has_same_status) return;
-  // A writer can put the modification time back, but not the time of the last change of status. Changes that leave the
-  // content alone, such as chmod or a new hard link, move that time too.
-  const bool is_explained = has_same_inode && now->permissions != file.permissions;
-  if (file.was_observed_here() && !has_same_status && !is_explained)
-    throw changed(file, "it was replaced or rewritten");
+  if (now->inode == file.inode && now->status_changed_nanoseconds == file.status_changed_nanoseconds) return;
+  if (was_rewritten(file, *now)) throw file.changed("it was replaced or rewritten");
   if (sample_checksum_of(File(file.name, O_RDONLY, file.name), file.bytes) != file.sample_checksum)
-    throw changed(file, "its content is another");
+    throw file.changed("its content is another");
 }
 
 }  // namespace
@@ -90,6 +155,12 @@ InputFile InputFile::of(const std::string& name, const File& opened) {
 
 InputFile InputFile::of(const std::string& name) { return of(name, *open_regular_file(name)); }
 
+InputFile InputFile::of_folder(const std::string& name, const std::function<void(const std::string&)>& visit) {
+  InputFile folder = FolderSurvey(name, visit).folder;
+  folder.path = FileStatus::of(name).path;
+  return folder;
+}
+
 InputFile InputFile::absent(const std::string& name) { return {.name = name, .path = FileStatus::of(name).path}; }
 
 bool InputFile::was_observed_here() const { return observer == this_rank; }
@@ -103,7 +174,20 @@ std::shared_ptr<const File> InputFile::open() const {
 }
 
 void InputFile::require_unchanged() const {
-  if (bytes >= 0) compare(*this, status_of(AT_FDCWD, name.c_str()));
+  if (bytes >= 0) is_folder ? compare_folder(*this) : compare(*this, status_of(AT_FDCWD, name.c_str()));
+}
+
+File InputFile::open_below(const std::string& key) const {
+  // Without O_NONBLOCK, a pipe that has taken the name would make this wait for a writer.
+  File file = File::if_present(name + '/' + key, O_RDONLY | O_NONBLOCK);
+  const auto now = file ? status_of(file.descriptor(), "") : std::nullopt;
+  if (now && (now->bytes < 0 || now->modified_nanoseconds > modified_nanoseconds))
+    throw changed(fmt::format("its file {} is new or modified", key));
+  return file;
+}
+
+Error InputFile::changed(std::string_view how) const {
+  return bad_input("{} changed during the run: {}; run again once nothing writes to it", name, how);
 }
 
 }  // namespace shardrun

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "core/error.hpp"
 #include "storage/file.hpp"
 
 namespace shardrun {
@@ -10,6 +11,10 @@ namespace shardrun {
 struct InputFile {
   std::string name;  // by which it is opened
   std::string path;  // absolute, with no links
+
+  // A folder stands for all the files below it. It has their total size and latest time, and its other numbers are
+  // digests of theirs, so it is as small for a million files as for one.
+  bool is_folder = false;
 
   // These three make the fingerprint, which survives a move or a copy that keeps times.
   Index bytes = -1;  // if it is absent, as a job's output is before its step
@@ -25,6 +30,8 @@ struct InputFile {
   static InputFile of(const std::string& name, const File& opened);
   // Refuses anything but a regular file.
   static InputFile of(const std::string& name);
+  // Calls visit(path from the folder) for each file.
+  static InputFile of_folder(const std::string& name, const std::function<void(const std::string&)>& visit);
   static InputFile absent(const std::string& name);
 
   bool was_observed_here() const;
@@ -32,11 +39,15 @@ struct InputFile {
   // Both throw if the name no longer leads to the same, unmodified file.
   std::shared_ptr<const File> open() const;
   void require_unchanged() const;
+  // A file of a folder, which is not open if there is none. Throws if it is later than all those that were there.
+  File open_below(const std::string& key) const;
+
+  Error changed(std::string_view how) const;
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(name, path, bytes, modified_nanoseconds, sample_checksum, inode, status_changed_nanoseconds, permissions,
-            observer);
+    archive(name, path, is_folder, bytes, modified_nanoseconds, sample_checksum, inode, status_changed_nanoseconds,
+            permissions, observer);
   }
 };
 

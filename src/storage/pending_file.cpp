@@ -140,6 +140,13 @@ void PendingFile::protect(const fs::path& target, const fs::path& input) {
   };
   if (is_input(target) || std::ranges::any_of(hidden_names_of(target), is_input))
     throw bad_input("the output {} would replace the input {}", target.string(), input.string());
+  if (std::error_code absent; !fs::is_directory(input, absent)) return;
+  std::error_code ignored;
+  for (fs::path folder = fs::canonical(folder_of(target) / ".", ignored); folder.has_relative_path();
+       folder = folder.parent_path()) {
+    if (is_input(folder))
+      throw bad_input("the output {} would lie within the input {}", target.string(), input.string());
+  }
 }
 
 void PendingFile::seal() {

@@ -32,7 +32,7 @@ class PendingFile {
   // Throws what the constructor would about the name and the folder, and touches nothing.
   static void check(const std::filesystem::path& target, bool may_replace);
 
-  // Throws if writing `target` would replace `input`.
+  // Throws if writing `target` would replace `input`, or change it if that is a folder.
   static void protect(const std::filesystem::path& target, const std::filesystem::path& input);
 
   // Throws if another run has taken the draft's name.

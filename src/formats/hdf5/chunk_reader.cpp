@@ -7,15 +7,8 @@
 namespace shardrun::h5 {
 namespace {
 
-// About one tile. Smaller chunks keep all threads busy without decoding ahead.
-constexpr Index small_chunk_bytes = Index{256} << 10;
-
-// Whether a tile of whole rows takes so much of each chunk that a system call for it is cheaper than caching.
-bool has_long_parts(const Chunking& chunking) {
-  constexpr Index least_bytes = Index{8} << 10;
-  return chunking.grid.per_layer() <= small_chunk_bytes / least_bytes ||
-         chunking.bytes / chunking.grid.shape.front() >= least_bytes;
-}
+// Reading this much of an uncompressed chunk repays a system call.
+constexpr Index least_part_bytes = Index{8} << 10;
 
 // The bytes of each record that all readers together take, or 0 if only one member is read.
 Index shared_record_bytes(const ChunkCache& cache, const std::string& table, Index records) {
@@ -49,6 +42,7 @@ ChunkedArray describe_chunks(const Located& located, const Chunking& chunking) {
 ChunkReader::ChunkReader(ChunkedArray array, Decoder decoder, ChunkCache& cache)
     : ChunkReader(std::move(array), nullptr, nullptr, cache) {
   decoder_ = std::move(decoder);
+  gather_.decodes_ahead = false;
 }
 
 ChunkReader::ChunkReader(ChunkedArray array, std::shared_ptr<const File> holder,
@@ -57,46 +51,39 @@ ChunkReader::ChunkReader(ChunkedArray array, std::shared_ptr<const File> holder,
       cache_(cache),
       file_(std::move(holder)),
       index_(std::move(index)),
-      grid_(chunking_.grid.of_values(array_.values)),
-      value_bytes_(size_of(array_.type)),
-      member_bytes_(array_.values * value_bytes_) {
-  const Index elements = count_of(chunking_.grid.shape);
-  reads_in_place_ = index_ && chunking_.filters.empty() && has_long_parts(chunking_);
+      member_bytes_(array_.values * size_of(array_.type)) {
+  const ChunkGrid& grid = chunking_.grid;
+  const Index elements = count_of(grid.shape);
+  reads_in_place_ = index_ && chunking_.filters.empty() && has_long_parts(grid, chunking_.bytes, least_part_bytes);
   // The cache has only our member of each record, unless others are read too and would decode the chunk again.
-  const Index shared_bytes = shared_record_bytes(cache, array_.table, count_of(chunking_.grid.extent));
-  shares_records_ = shared_bytes > 0;
-  element_step_ = reads_in_place_ || shares_records_ ? chunking_.bytes / elements : member_bytes_;
-
+  const Index shared_bytes = shared_record_bytes(cache, array_.table, count_of(grid.extent));
+  const bool shares_records = shared_bytes > 0;
+  const Index element_bytes = reads_in_place_ || shares_records ? chunking_.bytes / elements : member_bytes_;
   const Index wanted_bytes = std::max(shared_bytes, member_bytes_);
-  source_ = {.name = shares_records_ ? array_.table : array_.name,
-             .count = grid_.count(),
-             .per_layer = grid_.per_layer(),
-             .bytes = elements * element_step_,
-             .stage_bytes = chunking_.bytes,
-             .useful_bytes = [this, wanted_bytes](
-                                 Index chunk) { return count_of(chunking_.grid.box_of(chunk).count) * wanted_bytes; },
-             .decode = std::bind_front(&ChunkReader::decode, this)};
+  gather_ = {.grid = grid.of_values(array_.values),
+             .value_bytes = size_of(array_.type),
+             .element_bytes = element_bytes,
+             .member_offset = shares_records ? array_.member_offset : 0,
+             .source = {.name = shares_records ? array_.table : array_.name,
+                        .count = grid.count(),
+                        .per_layer = grid.per_layer(),
+                        .bytes = elements * element_bytes,
+                        .stage_bytes = chunking_.bytes,
+                        .useful_bytes = [&grid, wanted_bytes](
+                                            Index chunk) { return count_of(grid.box_of(chunk).count) * wanted_bytes; },
+                        .decode = std::bind_front(&ChunkReader::decode, this)},
+             .copy_directly = std::bind_front(&ChunkReader::copy_directly, this)};
 }
 
-void ChunkReader::read(const Region& region, std::byte* to) const {
-  // The cache is locked once for many parts.
-  constexpr std::size_t most_parts = 64;
-  const bool is_small = chunking_.bytes < small_chunk_bytes;
-  const Index ahead = is_small || decoder_ ? 0 : region.is_one_run() ? 1 : source_.per_layer;
-  std::vector<ChunkPart> parts;
-  grid_.for_each_block(region, to, value_bytes_, element_step_, [&](Index chunk, const StridedCopy& block) {
-    if (index_ && !index_->is_written(chunk)) {
-      // A block that starts within an element also ends within it.
-      const Index within = block.from % element_step_ % std::ssize(array_.fill);
-      return block.fill_with(array_.fill.data() + within, std::min(block.run, std::ssize(array_.fill) - within));
-    }
-    if (reads_in_place_) return read_in_place(chunk, block);
-    if (is_small && block.bytes() == source_.bytes) return read_whole(chunk, block);
-    parts.push_back({chunk, block});
-    if (shares_records_) parts.back().block.from += array_.member_offset;
-    if (parts.size() == most_parts) cache_.read(source_, parts, ahead);
-  });
-  cache_.read(source_, parts, ahead);
+bool ChunkReader::copy_directly(Index chunk, const StridedCopy& block) const {
+  if (index_ && !index_->is_written(chunk)) {
+    // A block that starts within an element also ends within it.
+    const Index within = block.from % gather_.element_bytes % std::ssize(array_.fill);
+    block.fill_with(array_.fill.data() + within, std::min(block.run, std::ssize(array_.fill) - within));
+    return true;
+  }
+  if (reads_in_place_) block.read_from(*file_, find(chunk).address + array_.member_offset);
+  return reads_in_place_;
 }
 
 StoredChunk ChunkReader::find(Index chunk) const {
@@ -105,19 +92,6 @@ StoredChunk ChunkReader::find(Index chunk) const {
   if (chunking_.filters.empty() && stored->bytes != chunking_.bytes)
     throw Failure(fmt::format("a chunk holds {} bytes instead of {}", stored->bytes, chunking_.bytes));
   return *stored;
-}
-
-void ChunkReader::read_in_place(Index chunk, const StridedCopy& block) const {
-  block.read_from(*file_, find(chunk).address + array_.member_offset);
-}
-
-// No other tile needs this chunk, so it bypasses the cache.
-void ChunkReader::read_whole(Index chunk, const StridedCopy& block) const {
-  thread_local Workspace workspace;
-  if (block.axes.empty()) return decode(chunk, workspace, block.to);
-  thread_local std::vector<std::byte> decoded(small_chunk_bytes);
-  decode(chunk, workspace, decoded.data());
-  block.copy_from(decoded.data());
 }
 
 // Gives the whole chunk: at `to`, or if that is null in the workspace.
@@ -134,16 +108,16 @@ const std::byte* ChunkReader::fetch(Index chunk, Workspace& workspace, std::byte
   }
   const auto raw = workspace.next(stored.bytes);
   file_->read(raw.data(), stored.bytes, stored.address);
-  if (!array_.filters_edges && grid_.box_of(chunk).count != grid_.shape) stored.mask = ~0U;
+  if (!array_.filters_edges && chunking_.grid.box_of(chunk).count != chunking_.grid.shape) stored.mask = ~0U;
   return h5::decode(chunking_.filters, stored.mask, raw, chunking_.bytes, workspace, to);
 }
 
 void ChunkReader::decode(Index chunk, Workspace& workspace, std::byte* to) const {
-  const bool is_member = source_.bytes != chunking_.bytes;
+  const bool is_member = gather_.source.bytes != chunking_.bytes;
   try {
     const std::byte* decoded = fetch(chunk, workspace, is_member ? nullptr : to);
     if (!is_member) return;
-    const Index elements = source_.bytes / member_bytes_;
+    const Index elements = gather_.source.bytes / member_bytes_;
     StridedCopy{array_.member_offset, to, member_bytes_, {{elements, chunking_.bytes / elements, member_bytes_}}}
         .copy_from(decoded);
   } catch (const Failure& cause) {

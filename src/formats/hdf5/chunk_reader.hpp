@@ -4,7 +4,7 @@
 #include "formats/hdf5/chunk_index.hpp"
 #include "formats/hdf5/locate.hpp"
 #include "formats/hdf5/storage.hpp"
-#include "storage/chunk_cache.hpp"
+#include "storage/chunk_gather.hpp"
 
 namespace shardrun::h5 {
 
@@ -22,14 +22,13 @@ class ChunkReader {
   ChunkReader(const ChunkReader&) = delete;
 
   // In the stored byte order. Threads may read at once.
-  void read(const Region& region, std::byte* to) const;
+  void read(const Region& region, std::byte* to) const { gather_.read(cache_, region, to); }
 
  private:
   StoredChunk find(Index chunk) const;
   void decode(Index chunk, Workspace& workspace, std::byte* to) const;
   const std::byte* fetch(Index chunk, Workspace& workspace, std::byte* to) const;
-  void read_in_place(Index chunk, const StridedCopy& block) const;
-  void read_whole(Index chunk, const StridedCopy& block) const;
+  bool copy_directly(Index chunk, const StridedCopy& block) const;
 
   ChunkedArray array_;
   const Chunking& chunking_ = array_.chunking;
@@ -37,13 +36,9 @@ class ChunkReader {
   std::shared_ptr<const File> file_;
   std::unique_ptr<const ChunkIndex> index_;
   Decoder decoder_;  // in place of the last two
-  ChunkGrid grid_;   // of values
-  Index value_bytes_;
   Index member_bytes_;
   bool reads_in_place_ = false;
-  bool shares_records_ = false;  // with the readers of other members
-  Index element_step_ = 0;       // in bytes
-  ChunkSource source_;
+  ChunkGather gather_;
 };
 
 }  // namespace shardrun::h5

@@ -23,8 +23,22 @@ std::string name_of(H5Z_filter_t id, std::string_view stored_name) {
   return stored_name.empty() ? fmt::format("filter {}", id) : std::string(stored_name.substr(0, stored_name.find(';')));
 }
 
+// Nothing for a filter that only the library can undo.
+std::optional<Codec> codec_of(const ChunkFilter& filter) {
+  switch (filter.id) {
+    case H5Z_FILTER_DEFLATE: return Codec{Codec::Kind::zlib};
+    case zstd_id: return Codec{Codec::Kind::zstd};
+    case lzf_id: return Codec{Codec::Kind::lzf};
+    case H5Z_FILTER_FLETCHER32: return Codec{Codec::Kind::fletcher32};
+    case H5Z_FILTER_SHUFFLE:
+      return filter.parameter > 0 ? std::optional(Codec{Codec::Kind::shuffle, filter.parameter}) : std::nullopt;
+    default: return {};
+  }
+}
+
 bool compresses(const ChunkFilter& filter) {
-  return filter.id == H5Z_FILTER_DEFLATE || filter.id == zstd_id || filter.id == lzf_id;
+  const auto codec = codec_of(filter);
+  return codec && codec->compresses();
 }
 
 constexpr std::size_t largest_chunk = std::numeric_limits<std::uint32_t>::max();
@@ -83,45 +97,18 @@ void lend_filters_to_library() {
 }
 
 bool can_decode(const ChunkFilters& filters) {
-  const auto is_known = [](const ChunkFilter& filter) {
-    return compresses(filter) || filter.id == H5Z_FILTER_FLETCHER32 ||
-           (filter.id == H5Z_FILTER_SHUFFLE && filter.parameter > 0);
-  };
+  const auto is_known = [](const ChunkFilter& filter) { return codec_of(filter).has_value(); };
   // The size between two compressions is not recorded.
   return std::ranges::all_of(filters, is_known) && std::ranges::count_if(filters, compresses) <= 1;
 }
 
 const std::byte* decode(const ChunkFilters& filters, std::uint32_t mask, Bytes stored, Index bytes,
                         Workspace& workspace, std::byte* to) {
-  boost::container::static_vector<const ChunkFilter*, H5Z_MAX_NFILTERS> applied;
-  Index checksums = 0;
+  boost::container::static_vector<Codec, H5Z_MAX_NFILTERS> applied;
   for (std::size_t i = 0; i < filters.size(); ++i) {
-    if ((mask >> i & 1) != 0) continue;
-    applied.push_back(&filters[i]);
-    checksums += filters[i].id == H5Z_FILTER_FLETCHER32 ? 1 : 0;
+    if ((mask >> i & 1) == 0) applied.push_back(codec_of(filters[i]).value());
   }
-  Bytes data = stored;
-  while (!applied.empty()) {
-    const ChunkFilter& filter = *applied.back();
-    applied.pop_back();
-    if (filter.id == H5Z_FILTER_FLETCHER32) {
-      data = verify_fletcher32(data);
-      --checksums;
-      continue;
-    }
-    const Index size = compresses(filter) ? bytes + checksums * checksum_bytes : std::ssize(data);
-    const bool is_last = applied.empty() && to != nullptr && size == bytes;
-    const std::span<std::byte> result = is_last ? std::span(to, size) : workspace.next(size);
-    if (filter.id == H5Z_FILTER_DEFLATE) inflate(data, result);
-    if (filter.id == zstd_id) decompress_zstd(data, result);
-    if (filter.id == lzf_id) decompress_lzf(data, result);
-    if (filter.id == H5Z_FILTER_SHUFFLE) unshuffle(data, filter.parameter, result.data());
-    data = result;
-  }
-  if (std::ssize(data) != bytes) throw Failure(fmt::format("it holds {} bytes instead of {}", data.size(), bytes));
-  if (to == nullptr || to == data.data()) return data.data();
-  std::ranges::copy(data, to);
-  return to;
+  return decode_chunk({applied.data(), applied.size()}, stored, bytes, workspace, to);
 }
 
 }  // namespace shardrun::h5

@@ -18,8 +18,7 @@ void lend_filters_to_library();
 
 bool can_decode(const ChunkFilters& filters);
 
-// Turns the stored bytes, which lie in `workspace`, into `bytes` decoded ones: at `to`, or if that is null in
-// `workspace` again.
+// decode_chunk() for the filters that the mask does not skip.
 const std::byte* decode(const ChunkFilters& filters, std::uint32_t mask, Bytes stored, Index bytes,
                         Workspace& workspace, std::byte* to);
 

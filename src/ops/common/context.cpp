@@ -55,7 +55,7 @@ std::shared_ptr<const Source> Context::open_source(const std::string& text, cons
   auto source =
       std::make_shared<Stack>(text, catalog(InputText::parse(text), options, openers, *cache_, awaited_), *cache_);
   if (!results.is_verifying() && !step.output.empty()) {
-    shardrun::for_each_file(*source, [&](const InputFile& file) { results.protect(file.name); });
+    shardrun::for_each_file(*source, [&](const InputFile& file) { results.protect(file.name, file.is_folder); });
     for_each_named_file(*source, std::bind_front(&Results::note_input, &results));
   }
   option_at_work_.clear();

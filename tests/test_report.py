@@ -75,6 +75,12 @@ def test_selection_from_many_files_side_by_side(shardrun: Runner, rng: Generator
     assert_components(Page(shardrun, "out.h5")["map"], data[20:, [5, 1, 2, 3]], shardrun.read("out.h5", "centroids"))
 
 
+def test_slice_beside_a_whole_input(shardrun: Runner, rng: Generator) -> None:
+    data = blobs(rng, columns=6)
+    page = page_of(shardrun, f"kmeans {shardrun.store(data[:, :2])} {shardrun.store(data[::-1])}[::-1,3::2] -k 4")
+    assert_components(page["map"], data[:, [0, 1, 3, 5]], shardrun.read("out.h5", "centroids"))
+
+
 def test_transposed_and_standardized(shardrun: Runner, rng: Generator) -> None:
     data = blobs(rng) * [1, 10, 100, 1e3, 1e4]
     page = page_of(shardrun, f"kmeans {shardrun.store(data.T)} --transpose --standardize -k 4")

@@ -2,6 +2,8 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
+#include "array/slice.hpp"
+#include "array/stack.hpp"
 #include "formats/lookup.hpp"
 
 namespace shardrun {
@@ -10,14 +12,10 @@ namespace {
 // A listed chunk takes about this much once it is packed.
 constexpr Index listed_chunk_bytes = 8;
 
-Part describe_stand_in(const std::string& file, const std::string& stand_in,
-                       const std::function<Part(const std::string&)>& describe) {
+template <class Action>
+auto with_stand_in(const std::string& file, const std::string& stand_in, Action action) {
   try {
-    Part part = describe(stand_in);
-    part.file = file;
-    part.stored.files = {InputFile::absent(file)};
-    part.stored.chunks = {};
-    return part;
+    return action(stand_in);
   } catch (const Error& error) {
     throw Error(error.code(), boost::replace_all_copy(std::string(error.what()), stand_in, file));
   }
@@ -34,34 +32,57 @@ PackedList<Part> with_sources_open(const PackedList<Part>& parts, const ReadOpti
   return std::move(finished).finish();
 }
 
-}  // namespace
-
-PackedList<Part> catalog(const InputText& text, ReadOptions options, const OpenerPool& openers, ChunkCache& cache,
+PackedList<Part> catalog(const NamedInput& named, ReadOptions options, const OpenerPool& openers, ChunkCache& cache,
                          const Awaited& awaited) {
-  // One rank's view of the folder counts, since files may come and go.
-  const auto files = from_bytes<std::vector<std::string>>(
-      std::move(openers.gather(openers.rank == 0 ? to_bytes(expand_files(text.files, awaited.files)) : "").front()));
+  const InputText& text = named.text;
+  const std::vector<std::string>& files = named.files;
   std::map<std::string, std::string> stand_ins;
   for (const std::string& file : files) {
     if (!awaited.files.empty() && awaited.files.contains(plain_path(file)))
-      stand_ins[file] = awaited.stand_in(file, text.path);
+      stand_ins[file] = awaited.stand_in(file, named.is_path_pattern ? "" : text.path);
   }
-  options.inspection.most_listed_chunks = cache.limit() / 2 / listed_chunk_bytes / std::ssize(files);
-  // With enough files to keep everyone busy, whoever opens a virtual data set opens its sources too.
-  const bool shares_sources = std::ssize(files) < 4 * openers.ranks * openers.processes;
-
-  const auto open = [&](const std::string& file) {
+  const auto look_at = [&](const std::string& file, const auto& look) {
     try {
-      return shares_sources ? Part::begin(*open_container(file), text.path, options, cache)
-                            : Part::of(file, text.path, options, cache);
+      const auto found = stand_ins.find(file);
+      return found == stand_ins.end() ? look(file) : with_stand_in(file, found->second, look);
     } catch (const AbsentDataset& cause) {
       if (files.size() == 1) throw;
       throw bad_input("{}; --skip-absent passes over the files that lack it", cause.what());
     }
   };
-  PackedList<Part> parts = openers.describe_all<Part>(std::ssize(files), [&](Index i) {
-    const auto found = stand_ins.find(files[i]);
-    return found == stand_ins.end() ? open(files[i]) : describe_stand_in(files[i], found->second, open);
+
+  // With a pattern, each file has paths of its own.
+  using Paths = std::vector<std::string>;
+  std::vector<std::pair<Index, std::string>> matches;
+  if (named.is_path_pattern) {
+    const auto expand = [&](const std::string& file) {
+      return expand_paths(*open_container(file), text.path, options.skips_absent, cache);
+    };
+    const auto all = openers.describe_all<Paths>(std::ssize(files), [&](Index i) { return look_at(files[i], expand); });
+    Index number = 0;
+    for (const Paths& paths : all) {
+      for (const std::string& path : paths) matches.emplace_back(number, path);
+      ++number;
+    }
+  }
+
+  const Index count = named.is_path_pattern ? std::ssize(matches) : std::ssize(files);
+  options.inspection.most_listed_chunks = cache.limit() / 2 / listed_chunk_bytes / count;
+  // With enough data sets to keep everyone busy, whoever opens a virtual one opens its sources too.
+  const bool shares_sources = count < 4 * openers.ranks * openers.processes;
+  PackedList<Part> parts = openers.describe_all<Part>(count, [&](Index i) {
+    const std::string& file = files[named.is_path_pattern ? matches[i].first : i];
+    const std::string& path = named.is_path_pattern ? matches[i].second : text.path;
+    Part part = look_at(file, [&](const std::string& name) {
+      return shares_sources ? Part::begin(*open_container(name), path, options, cache)
+                            : Part::of(name, path, options, cache);
+    });
+    if (stand_ins.contains(file)) {
+      part.file = file;
+      part.stored.files = {InputFile::absent(file)};
+      part.stored.chunks = {};
+    }
+    return part;
   });
   if (shares_sources && std::ranges::any_of(parts, &Part::awaits_sources))
     parts = with_sources_open(parts, options, openers, cache);
@@ -71,6 +92,24 @@ PackedList<Part> catalog(const InputText& text, ReadOptions options, const Opene
                     text.path.empty() ? "a numeric data set" : "the data set " + text.path);
   }
   return parts;
+}
+
+}  // namespace
+
+NamedInput name_input(const std::string& typed, const ReadOptions& options, const OpenerPool& openers,
+                      ChunkCache& cache, const Awaited& awaited) {
+  const std::string mine =
+      openers.rank == 0 ? to_bytes(NamedInput::of(typed, options.skips_absent, awaited.files, cache)) : "";
+  return from_bytes<NamedInput>(std::move(openers.gather(mine).front()));
+}
+
+std::shared_ptr<const Source> open_files(const NamedInput& named, ReadOptions options, const OpenerPool& openers,
+                                         ChunkCache& cache, const Awaited& awaited) {
+  const auto subscript = Subscript::parse(named.subscript);
+  if (subscript) options.inspection.most_rows = subscript->most_rows(options.inspection.most_rows);
+  auto joined = std::make_shared<const Stack>(named.name, catalog(named, options, openers, cache, awaited), cache);
+  if (!subscript) return joined;
+  return std::make_shared<Slice>(std::move(joined), *subscript);
 }
 
 }  // namespace shardrun

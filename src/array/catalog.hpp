@@ -1,9 +1,8 @@
 // Opens every file of an INPUT once in all, and tells every rank what was found.
 #pragma once
 
-#include "array/part.hpp"
-#include "storage/file_names.hpp"
-#include "storage/opener_pool.hpp"
+#include "array/named_input.hpp"
+#include "array/source.hpp"
 
 namespace shardrun {
 
@@ -16,7 +15,11 @@ struct Awaited {
   std::function<std::string(const std::string& file, const std::string& dataset)> stand_in;
 };
 
-PackedList<Part> catalog(const InputText& text, ReadOptions options, const OpenerPool& openers, ChunkCache& cache,
-                         const Awaited& awaited);
+// Both are collective calls of the openers. Only the first rank looks for the files, since they may come and go.
+NamedInput name_input(const std::string& typed, const ReadOptions& options, const OpenerPool& openers,
+                      ChunkCache& cache, const Awaited& awaited);
+// Joins the data sets by rows, and takes any slice.
+std::shared_ptr<const Source> open_files(const NamedInput& named, ReadOptions options, const OpenerPool& openers,
+                                         ChunkCache& cache, const Awaited& awaited);
 
 }  // namespace shardrun

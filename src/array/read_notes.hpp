@@ -32,6 +32,7 @@ struct ReadNotes {
   ShortList not_applied;  // attributes that may change the meaning of the values, but were not followed
   ShortList skipped;      // the files that lack the data set
   Index files = 0;
+  Index datasets = 0;
   Index skipped_files = 0;
   Index virtual_sources = 0;
   Index padding = 0;  // the values that netCDF variables lack of their unlimited dimension

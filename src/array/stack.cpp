@@ -163,14 +163,21 @@ std::optional<Coordinate> Stack::coordinate(std::size_t axis, Range indices) con
 
 ReadNotes Stack::notes(Range rows) const {
   ReadNotes notes;
+  std::string last_file;
+  std::string last_path;
   Index number = 0;
   for (const Part& part : parts_) {
     const Range own_rows = rows_of_part(number++);
+    // A pattern gives several data sets of one file in a row.
+    const bool is_same_file = part.file == last_file && part.path != last_path;
     if (part.is_skipped) {
       notes.skipped.add(part.file);
       ++notes.skipped_files;
     } else {
-      ++notes.files;
+      notes.files += is_same_file ? 0 : 1;
+      ++notes.datasets;
+      last_file = part.file;
+      last_path = part.path;
     }
     if (part.rows() == 0) continue;
     const StoredArray& stored = part.stored;

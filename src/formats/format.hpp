@@ -68,6 +68,9 @@ class Container {
   virtual ~Container() = default;
 
   virtual std::vector<Listed> list() const = 0;
+  // The names in a group, whose path has no slash at its end. There are none if it is absent. Where a format has links,
+  // they count too, and so do broken ones.
+  virtual std::vector<std::string> names_in(const std::string& group) const;
   // formats/lookup.hpp has the errors for a path that names nothing.
   virtual DescribedArray describe(const ArrayRequest& request, ChunkCache& cache) const = 0;
 };

@@ -2,6 +2,7 @@
 
 #include <boost/algorithm/string/split.hpp>
 
+#include "array/slice.hpp"
 #include "array/stack.hpp"
 #include "core/error.hpp"
 #include "storage/file_names.hpp"
@@ -100,6 +101,10 @@ Attributes table_attributes(const Input& table, const Selection& selection, cons
   std::vector bounds{rows.begin, rows.end};
   for (const Range columns : selection.columns) bounds.insert(bounds.end(), {columns.begin, columns.end});
   Attributes attributes{{"table_operands", operands}, {"table_selection", bounds}};
+  Cells slices;
+  for (const auto& source : table.sources()) slices.push_back(source->subscript());
+  if (std::ranges::any_of(slices, [](const std::string& slice) { return !slice.empty(); }))
+    attributes.emplace("table_slices", std::move(slices));
   // A list of initialisers would copy the names of what may be thousands of files, twice.
   attributes.emplace("table_files", std::move(files));
   attributes.emplace("table_datasets", std::move(datasets));
@@ -164,9 +169,13 @@ Input reopen_table(const Result& result) {
     by_operand[operands[i]].add(find_unchanged(result, files[i], datasets[i], fingerprints[i]));
   Sources sources;
   sources.reserve(by_operand.size());
-  for (auto& [operand, parts] : by_operand)
+  const Cells slices = result.texts("table_slices");
+  for (auto& [operand, parts] : by_operand) {
+    const auto subscript = sources.size() < slices.size() ? Subscript::parse(slices[sources.size()]) : std::nullopt;
     sources.push_back(
         std::make_shared<Stack>(fmt::format("INPUT {}", operand + 1), std::move(parts).finish(), result.cache()));
+    if (subscript) sources.back() = std::make_shared<Slice>(sources.back(), *subscript);
+  }
   return {std::move(sources), selection_of(result), read_options_of(result), result.cache().limit()};
 }
 

@@ -45,10 +45,7 @@ std::vector<std::string> expand_glob(const std::string& pattern, const std::set<
   const auto is_fatal = [](const char*, int error) { return error == ENOENT || error == ENOTDIR ? 0 : 1; };
   glob_t found{};
   const int status = glob(pattern.c_str(), GLOB_NOSORT | GLOB_TILDE, is_fatal, &found);
-  std::vector<std::pair<std::string, std::string>> keyed;
-  keyed.reserve(found.gl_pathc);
-  for (std::size_t i = 0; i < found.gl_pathc; ++i)
-    keyed.emplace_back(natural_key(found.gl_pathv[i]), found.gl_pathv[i]);
+  std::vector<std::string> names(found.gl_pathv, found.gl_pathv + found.gl_pathc);
   globfree(&found);
   if (status != 0 && status != GLOB_NOMATCH) throw bad_input("cannot read a folder in {}", pattern);
   const fs::path plain_pattern = fs::path(pattern).lexically_normal();
@@ -56,11 +53,9 @@ std::vector<std::string> expand_glob(const std::string& pattern, const std::set<
     const std::string name =
         plain_pattern.is_absolute() ? file : fs::path(file).lexically_relative(fs::current_path()).string();
     if (!exists(file) && fnmatch(plain_pattern.c_str(), name.c_str(), FNM_PATHNAME | FNM_PERIOD) == 0)
-      keyed.emplace_back(natural_key(name), name);
+      names.push_back(name);
   }
-  std::ranges::sort(keyed);
-  std::vector<std::string> names(keyed.size());
-  std::ranges::transform(keyed, names.begin(), [](auto& entry) { return std::move(entry.second); });
+  sort_naturally(names);
   return names;
 }
 
@@ -120,6 +115,14 @@ InputText InputText::parse(const std::string& text) {
     throw bad_input("a data set's path starts with a slash: {}/{}", text.substr(0, colon + 1), text.substr(colon + 1));
   }
   return {text};
+}
+
+void sort_naturally(std::vector<std::string>& names) {
+  std::vector<std::pair<std::string, std::string>> keyed;
+  keyed.reserve(names.size());
+  for (const std::string& name : names) keyed.emplace_back(natural_key(name), name);
+  std::ranges::sort(keyed);
+  std::ranges::transform(keyed, names.begin(), [](auto& entry) { return std::move(entry.second); });
 }
 
 std::string plain_path(const std::string& name) { return fs::absolute(name).lexically_normal(); }

@@ -18,6 +18,9 @@ struct InputText {
 // The `awaited` files count as existing; they are given by plain_path().
 std::vector<std::string> expand_files(const std::string& files, const std::set<std::string>& awaited = {});
 
+// So that part2 comes before part10.
+void sort_naturally(std::vector<std::string>& names);
+
 // Absolute and without dots, by its text alone.
 std::string plain_path(const std::string& name);
 

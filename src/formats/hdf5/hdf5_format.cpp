@@ -81,6 +81,23 @@ class Hdf5File final : public Container {
     return all;
   }
 
+  std::vector<std::string> names_in(const std::string& group) const override {
+    std::vector<std::string> names;
+    const auto held = lock();
+    naming_failures(file_->name(), [&] {
+      Place place = Place::root_of(file_->name());
+      try {
+        place = follow(place, group);
+      } catch (const Absent&) {
+        return;
+      }
+      if (!place.is_group()) return;
+      place.enter();
+      for (const Link& link : links_in(place.group())) names.push_back(link.name);
+    });
+    return names;
+  }
+
   DescribedArray describe(const ArrayRequest& request, ChunkCache& cache) const override {
     const std::string& name = file_->name();
     // A file that gains the data set while it is looked at must count as changed.

@@ -1,7 +1,5 @@
 #include "ops/common/context.hpp"
 
-#include "array/stack.hpp"
-
 namespace shardrun {
 namespace {
 
@@ -50,10 +48,10 @@ std::shared_ptr<const Source> Context::open_source(const std::string& text, cons
     return std::make_shared<MemorySource>(text, array->second, options, is_sharded ? openers : OpenerPool{});
 
   option_at_work_ = option;
-  if (text.starts_with('@')) results.protect(InputText::parse(text).files.substr(1));
+  const NamedInput named = name_input(text, options, openers, *cache_, awaited_);
+  if (text.starts_with('@')) results.protect(named.text.files.substr(1));
   options.inspection.most_rows = selection.most_stored_rows();
-  auto source =
-      std::make_shared<Stack>(text, catalog(InputText::parse(text), options, openers, *cache_, awaited_), *cache_);
+  auto source = open_files(named, options, openers, *cache_, awaited_);
   if (!results.is_verifying() && !step.output.empty()) {
     shardrun::for_each_file(*source, [&](const InputFile& file) { results.protect(file.name, file.is_folder); });
     for_each_named_file(*source, std::bind_front(&Results::note_input, &results));

@@ -53,6 +53,7 @@ Json describe(const Context& context, const Input& input, const Source& source, 
           {"dtype", name_of(schema.value_type())},
           {"stored_dtypes", stored_types.texts()},
           {"files", notes.files},
+          {"datasets", notes.datasets},
           {"files_skipped", notes.skipped_files},
           {"skipped", notes.skipped.texts()},
           {"virtual_sources", notes.virtual_sources},
@@ -83,7 +84,8 @@ std::vector<std::string> lines_of(const Json& input) {
                   plain_text(input["input"]), named_shape_text(input), type);
   if (const std::string stored = joined(input["stored_dtypes"], " and "); stored != type)
     first += " stored as " + stored;
-  if (input.value("units", Json()).is_string()) first += ", units " + plain_text(input["units"]);
+  if (input["units"].is_string()) first += ", units " + plain_text(input["units"]);
+  if (input["datasets"] > input["files"]) first += ", in " + counted(input["datasets"], "data set");
   if (input["files"] > 1) first += ", in " + counted(input["files"], "file");
   if (input["virtual_sources"] > 0) first += ", from " + counted(input["virtual_sources"], "virtual source");
   std::vector lines{first};

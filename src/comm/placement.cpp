@@ -32,16 +32,22 @@ std::vector<int> listed_gpus(std::string& why_none) {
 }
 
 // `why_none` applies if `gpus` is empty. A collective call.
-Placement place_among(World& world, const std::vector<int>& gpus, const std::string& why_none) {
+Placement place_among(World& world, const std::vector<int>& gpus, const std::string& why_none, int preferred = -1) {
   const Index first_without = world.combined(gpus.empty() ? world.rank() : no_index, Combine::min);
   if (first_without != no_index) {
     const std::string of_other = fmt::format("rank {} on {} has none", first_without, world.host(first_without));
     return {.why_none = gpus.empty() ? why_none : of_other};
   }
-  if (world.size() == 1) return {.gpu = gpus.front(), .all_distinct = true, .peers_are_visible = true};
+  const auto found = std::ranges::find(gpus, preferred);
+  const int wish = found == gpus.end() ? -1 : static_cast<int>(found - gpus.begin());
+  if (world.size() == 1) return {.gpu = gpus[std::max(wish, 0)], .all_distinct = true, .peers_are_visible = true};
 
   const auto visible = visible_to_neighbours(world, gpus);
-  const auto choices = choose_gpus(visible);
+  auto choices = choose_gpus(visible);
+  const auto wishes = world.gather(wish);
+  for (std::size_t i = 0; i < choices.size(); ++i) {
+    if (const int theirs = wishes[world.neighbours()[i]]; theirs >= 0) choices[i] = theirs;
+  }
   Placement placement{.gpu = gpus[choices[world.local_rank()]]};
   const auto ids = world.gather(gpu_id(placement.gpu));
   placement.sharers = static_cast<int>(std::ranges::count(ids, ids[world.rank()]));
@@ -78,12 +84,12 @@ bool see_each_others_choices(const std::vector<std::vector<GpuId>>& visible, con
   return true;
 }
 
-Placement place_on_gpus(World& world) {
+Placement place_on_gpus(World& world, int preferred) {
   std::string why_none;
   std::vector<int> gpus = listed_gpus(why_none);
   // Only the GPU that a rank is given is tried, since each try takes a context. If it fails, the ranks choose again.
   for (bool has_failed = false;; has_failed = true) {
-    Placement placement = place_among(world, gpus, why_none);
+    Placement placement = place_among(world, gpus, why_none, preferred);
     if (!placement.has_gpu()) {
       placement.lacks_working_gpu = has_failed;
       return placement;

@@ -25,8 +25,9 @@ std::vector<int> choose_gpus(const std::vector<std::vector<GpuId>>& visible);
 
 bool see_each_others_choices(const std::vector<std::vector<GpuId>>& visible, const std::vector<int>& choices);
 
-// A GPU counts only if a kernel runs on it. A collective call.
-Placement place_on_gpus(World& world);
+// A GPU counts only if a kernel runs on it. A rank gets its `preferred` device number, if that counts. A collective
+// call.
+Placement place_on_gpus(World& world, int preferred = -1);
 
 // Whether each rank would have a GPU to itself, by the driver's list alone, which takes no CUDA context. A collective
 // call.

@@ -16,8 +16,8 @@ struct Journal::Saved {
 
   template <class Archive>
   void serialize(Archive& archive) {
-    SavedDraft& draft = results.draft;
-    archive(recipe, passes, model, results.offsets, draft.bytes, draft.mark, results.printed);
+    SavedDraft& draft = results.file.draft;
+    archive(recipe, passes, model, results.file.offsets, draft.bytes, draft.mark, results.printed);
     archive(draft.checksums, draft.has_unvouched_values);  // since version 2
   }
 
@@ -66,6 +66,7 @@ bool Journal::continue_results(SavedResults saved) {
 }
 
 bool Journal::resume() {
+  if (!file_) return false;
   std::string contents = world_->roots_text(world_->is_root() ? load() : "");
   if (contents.empty()) return false;
   auto saved = from_bytes<Saved>(std::move(contents));
@@ -127,7 +128,7 @@ std::string Journal::save_to_stop() {
 }
 
 void Journal::discard() const {
-  if (world_->is_root()) file_->remove();
+  if (file_ && world_->is_root()) file_->remove();
 }
 
 }  // namespace shardrun

@@ -20,7 +20,7 @@ struct Horizon {
 
 class Journal {
  public:
-  // Keeps nothing, for work that is simply done again.
+  // Has no checkpoint, so the work can be continued only while this lives.
   Journal() = default;
   // `recipe` stands for the inputs and for the options that shape the result.
   Journal(World& world, Results& results, const std::filesystem::path& path, std::string recipe, double interval);

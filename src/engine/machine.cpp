@@ -23,7 +23,9 @@ Machine::Machine(World& world)
       progress_(world.is_root() ? &world.hooks() : nullptr),
       mpi_(make_mpi_collectives(world)) {}
 
-const Placement& Machine::placement() { return placement_ ? *placement_ : placement_.emplace(place_on_gpus(world_)); }
+const Placement& Machine::placement() {
+  return placement_ ? *placement_ : placement_.emplace(place_on_gpus(world_, preferred_gpu_));
+}
 
 void Machine::require_device(const Settings& settings) {
   if (requires_gpu(settings) && !placement().has_gpu()) {

@@ -39,6 +39,10 @@ class Machine {
   Index memory(const Settings& settings) const { return settings.memory > 0 ? settings.memory : memory_; }
   Index threads(const Settings& settings) const { return settings.threads > 0 ? settings.threads : threads_; }
 
+  // The first wish counts, and only if it comes before the first placement().
+  void prefer_gpu(int gpu) {
+    if (preferred_gpu_ < 0) preferred_gpu_ = gpu;
+  }
   const Placement& placement();
   Collectives& collectives(const Settings& settings, bool on_gpu);
   // Throws if the settings need a GPU that is not there.
@@ -60,6 +64,7 @@ class Machine {
   Index threads_;
   Progress progress_;
   Resident resident_;
+  int preferred_gpu_ = -1;
   std::optional<Placement> placement_;
   std::optional<bool> lists_a_gpu_a_rank_;
   std::optional<bool> chooses_nccl_;  // under --comm auto

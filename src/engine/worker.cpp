@@ -126,6 +126,7 @@ void Worker::store(std::span<const Target> targets, const Region& region) {
 }
 
 void Worker::store(const Target& target, const Region& region, const void* values) {
+  if (backend_->is_gpu() && target.results->write_from_gpu(target, region, values, *backend_)) return;
   const Index value_bytes = size_of(target.spec.type);
   region.for_each_piece(
       backend_->is_gpu() ? staging_bytes() / value_bytes : max_elements, [&](const Region& piece, Index offset) {

@@ -21,6 +21,7 @@ struct Step {
   // How it runs. None of these changes the result.
   std::map<std::string, CallerArray> arrays;  // by the names that stand for them in place of an INPUT
   std::string output;
+  Sink* sink = nullptr;  // takes the results, in place of an output file
   bool force = false;
   bool verify = false;
   bool json = false;
@@ -38,6 +39,9 @@ struct Step {
 
   // A struct that the operation defines. It is made when the first of its fields is set.
   std::any own_options;
+
+  // What lies in memory does not outlast the process, so a later run could not continue.
+  bool has_checkpoints() const { return sink == nullptr; }
 
   template <class Options>
   const Options& options() const {

@@ -20,7 +20,7 @@ std::string describe_request(const Step& step) {
 Task::Task(const Step& step, Machine& machine, std::shared_ptr<ChunkCache> cache, Awaited awaited)
     : step_(step),
       machine_(machine),
-      results_(machine.world(), seconds_, step.output),
+      results_(machine.world(), seconds_, step.output, step.sink),
       context_(step, machine, results_, std::move(cache), std::move(awaited)),
       report_{{"op", step.command}, {"ranks", machine.world().size()},
               {"device", ""},       {"comm", ""},
@@ -48,8 +48,9 @@ Workload Task::workload() const {
 void Task::begin(bool may_replace) {
   results_.claim(may_replace, machine_.threads(step_.settings));
   summarize_inputs(context_, report_);
-  journal_.emplace(machine_.world(), results_, checkpoint_path(), recipe_, step_.checkpoint_every);
-  if (!journal_->resume()) results_.lay_out();
+  if (step_.has_checkpoints())
+    journal_ = Journal(machine_.world(), results_, checkpoint_path(), recipe_, step_.checkpoint_every);
+  if (!journal_.resume()) results_.lay_out();
 }
 
 // A GPU that is full or taken is no reason to give up what the CPU can finish.
@@ -71,7 +72,7 @@ void Task::compute() {
   }
   // Otherwise the work does not begin with the first whole rows.
   const bool starts_at_top =
-      !context_.inputs().empty() && !journal_->has_resumed() && !context_.inputs().front().is_column_major();
+      !context_.inputs().empty() && !journal_.has_resumed() && !context_.inputs().front().is_column_major();
   const Input* first = starts_at_top ? &context_.inputs().front() : nullptr;
   const bool shares = machine_.resident().bytes() > 0;
   auto executor = machine_.start(step_.settings, workload(), seconds_, first);
@@ -94,8 +95,8 @@ void Task::with(Executor& executor, const std::function<void()>& work) {
 }
 
 void Task::advance(Executor& executor, Horizon horizon) {
-  journal_->rewind(std::move(horizon));
-  with(executor, [&] { report_["result"] = computation_.compute(executor, *journal_); });
+  journal_.rewind(std::move(horizon));
+  with(executor, [&] { report_["result"] = computation_.compute(executor, journal_); });
   report_.update({{"device", executor.on_gpu() ? "gpu" : "cpu"}, {"comm", executor.comm_name()}});
 }
 
@@ -134,9 +135,9 @@ Json Task::finish(std::optional<double> began, Attributes attributes) {
   seconds_.start += made_ - since;
   const RankFigures figures(machine_.world(), seconds_, now() - since, report_["bytes_read"].get<Index>());
   attributes.merge(figures.attributes());
-  results_.publish(std::move(attributes), [&] { journal_->discard(); });
+  results_.publish(std::move(attributes), [&] { journal_.discard(); });
 
-  if (journal_->has_resumed()) report_["resumed"] = true;
+  if (journal_.has_resumed()) report_["resumed"] = true;
   report_["seconds"] = json_of(seconds_, now() - since);
   if (computation_.reports_stages)
     report_["stages"] = {{"prepare", seconds_.prepare},
@@ -153,10 +154,11 @@ Json run_step(const Step& step, Machine& machine, std::optional<double> began) {
   Task task(step, machine);
   task.prepare();
   task.begin(step.force);
-  saving_on_stop(machine.world(), std::array{&task}, [&] {
+  const auto work = [&] {
     task.compute();
     task.verify();
-  });
+  };
+  step.has_checkpoints() ? saving_on_stop(machine.world(), std::array{&task}, work) : work();
   return task.finish(began);
 }
 

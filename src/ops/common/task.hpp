@@ -33,7 +33,7 @@ class Task {
   // Computes what is not done yet, as far as the horizon.
   void advance(Executor& executor, Horizon horizon = {});
   // Returns the checkpoint's name.
-  std::string save_to_stop() { return journal_->save_to_stop(); }
+  std::string save_to_stop() { return journal_.save_to_stop(); }
   // Once the executor is gone.
   void verify();
   // Publishes the output, and returns the report. The time counts from `began`, by now(), or else from this task's
@@ -53,7 +53,7 @@ class Task {
   Context context_;
   Computation computation_;
   std::string recipe_;
-  std::optional<Journal> journal_;
+  Journal journal_;
   Json report_;
 };
 

@@ -184,6 +184,7 @@ class Kmeans {
       targets.push_back(Target::of("distances", Type::f64, {input_.rows()}, may_be_missing));
     for (Target& target : targets) {
       const std::string& name = target.spec.name;
+      target.of_model = name != "labels" && name != "distances";
       target.spec.shape_is_a_guess = name == "moved" || (options_.sweeps && (name == "centroids" || name == "sizes"));
     }
     return context_.results.declare(targets);

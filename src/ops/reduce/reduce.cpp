@@ -117,7 +117,7 @@ Computation prepare_reduce(Context& context) {
   targets.reserve(stats.size() + 1);
   for (const Stat stat : stats) targets.push_back(target_for(stat, input, options.axis));
   const bool printed = targets.front().printed;
-  if (!printed && step.output.empty()) {
+  if (!printed && !context.results.are_kept()) {
     throw bad_input("{} values a statistic are too many to print; write them with -o",
                     count_of(targets.front().spec.shape));
   }
@@ -138,7 +138,7 @@ Computation prepare_reduce(Context& context) {
     if (!printed || journal.horizon().row != no_index) return {{"shape", shape}};
     Results& results = *targets.front().results;
     *empty_lines = empty_lines_of(results.collect(targets[count_at]));
-    if (is_long && !step.json && !step.output.empty()) return {{"shape", shape}};
+    if (is_long && !step.json && results.are_kept()) return {{"shape", shape}};
     Json result;
     for (const Target& target : std::span(targets).first(options.stats.size()))
       result[target.spec.name] = json_of(target.spec, results.collect(target), empty_lines.get());

@@ -1,0 +1,154 @@
+#include "engine/memory_sink.hpp"
+
+#include <cstring>
+
+#include "core/bytes.hpp"
+
+namespace shardrun {
+namespace {
+
+// Comes before the values of a run that goes to another rank.
+struct RunHeader {
+  std::size_t target;
+  Range elements;
+};
+
+// The root's word counts, since it alone knows what an import holds.
+struct SharedTarget {
+  Target target;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    DatasetSpec& spec = target.spec;
+    archive(spec.name, spec.type, spec.shape, spec.fill_bits, target.by_column, target.of_model, target.number);
+  }
+};
+
+}  // namespace
+
+Range MemorySink::rows_of_rank(const Target& target, int rank) const {
+  const Range all{0, target.spec.shape.empty() ? 1 : rows_of(target.spec.shape)};
+  if (!target.follows_rows()) return all;
+  if (shard_bounds_.empty() || shard_bounds_.back() != all.end) return all.share(rank, world_.size());
+  return {shard_bounds_[rank], shard_bounds_[rank + 1]};
+}
+
+// A combined result stays on the host until commit(). Each of its bytes is right or zero on every rank, so that a
+// bitwise or of whole words completes it.
+void MemorySink::allocate(ResultShard& shard) const {
+  const Index bytes = round_up(std::max<Index>(shard.bytes(), 1), 8);
+  if (gpu_) gpu_->attach_thread();
+  shard.memory = lies_on_gpu(shard.target) ? gpu_->allocate(bytes) : Buffer::host(bytes);
+  if (!shard.target.follows_rows()) std::memset(shard.memory.data(), 0, bytes);
+}
+
+void MemorySink::declare(std::span<const Target> targets, const std::vector<Index>& shard_bounds) {
+  shard_bounds_ = shard_bounds;
+  shards_.clear();
+  for_others_.assign(world_.size(), "");
+  std::vector<SharedTarget> shared;
+  for (const Target& target : targets) shared.push_back({target});
+  if (world_.size() > 1) shared = from_bytes<std::vector<SharedTarget>>(world_.roots_text(to_bytes(shared)));
+  for (const auto& [target] : shared)
+    allocate(shards_.emplace_back(ResultShard{.target = target, .rows = rows_of_rank(target, world_.rank())}));
+}
+
+void MemorySink::copy_in(const ResultShard& shard, Range elements, const void* values) {
+  const Index bytes = elements.size() * size_of(shard.target.spec.type);
+  if (!lies_on_gpu(shard.target)) {
+    std::memcpy(shard.place_of(elements.begin), values, bytes);
+    return;
+  }
+  const std::scoped_lock held(mutex_);
+  gpu_->attach_thread();
+  gpu_->copy(shard.place_of(elements.begin), values, bytes);
+  gpu_->wait();
+}
+
+// Keeps the parts of a run that lie in other ranks' rows, for settle() to send.
+void MemorySink::set_aside(const Target& target, Range run, const std::byte* values) {
+  const Index value_bytes = size_of(target.spec.type);
+  const Index width = columns_of(target.spec.shape);
+  const std::scoped_lock held(mutex_);
+  for (int rank = 0; rank < world_.size(); ++rank) {
+    const Range rows = rows_of_rank(target, rank);
+    const RunHeader header{target.number, run.overlap({rows.begin * width, rows.end * width})};
+    if (rank == world_.rank() || header.elements.size() == 0) continue;
+    for_others_[rank].append(reinterpret_cast<const char*>(&header), sizeof(header));
+    for_others_[rank].append(reinterpret_cast<const char*>(values) + (header.elements.begin - run.begin) * value_bytes,
+                             header.elements.size() * value_bytes);
+  }
+}
+
+void MemorySink::write(const Target& target, const Region& region, const std::byte* values) {
+  const ResultShard& shard = shards_[target.number];
+  const Index value_bytes = size_of(target.spec.type);
+  region.for_each_run([&](Range run, Index at) {
+    const Range mine = run.overlap(shard.elements());
+    if (mine.size() > 0) copy_in(shard, mine, values + (at + mine.begin - run.begin) * value_bytes);
+    if (mine.size() < run.size()) set_aside(target, run, values + at * value_bytes);
+  });
+}
+
+bool MemorySink::write_from_gpu(const Target& target, const Region& region, const std::byte* values, Backend& backend) {
+  const ResultShard& shard = shards_[target.number];
+  const Range mine = shard.elements();
+  if (!lies_on_gpu(target) || !mine.contains(region.first) || !mine.contains(region.element(region.size() - 1)))
+    return false;
+  const Index value_bytes = size_of(target.spec.type);
+  region.for_each_run([&](Range run, Index at) {
+    backend.copy(shard.place_of(run.begin), values + at * value_bytes, run.size() * value_bytes);
+  });
+  backend.wait();
+  return true;
+}
+
+// Gives each rank all that belongs to it.
+void MemorySink::settle() {
+  if (world_.size() == 1) return;
+  for (const std::string& runs : world_.exchange(std::exchange(for_others_, std::vector<std::string>(world_.size())))) {
+    for (std::size_t at = 0; at < runs.size();) {
+      RunHeader header{};
+      std::memcpy(&header, &runs[at], sizeof(header));
+      const ResultShard& shard = shards_[header.target];
+      copy_in(shard, header.elements, &runs[at + sizeof(header)]);
+      at += sizeof(header) + header.elements.size() * size_of(shard.target.spec.type);
+    }
+  }
+  for (const ResultShard& shard : shards_) {
+    if (shard.target.follows_rows()) continue;
+    world_.combine(std::span(shard.memory.data<std::int64_t>(), ceil_div(shard.bytes(), 8)), Combine::bit_or);
+  }
+}
+
+std::vector<std::byte> MemorySink::host_copy(const ResultShard& shard) const {
+  if (!lies_on_gpu(shard.target)) return {shard.memory.data(), shard.memory.data() + shard.bytes()};
+  std::vector<std::byte> bytes(shard.bytes());
+  gpu_->copy(bytes.data(), shard.memory.data(), shard.bytes());
+  gpu_->wait();
+  return bytes;
+}
+
+void MemorySink::start_verifying() {
+  settle();
+  for (ResultShard& shard : shards_) {
+    first_run_.push_back(host_copy(shard));
+    allocate(shard);
+  }
+}
+
+void MemorySink::commit(Attributes /*attributes*/, const std::function<void()>& drop_checkpoint) {
+  settle();
+  for (std::size_t i = 0; i < first_run_.size(); ++i)
+    shards_[i].target.require_same(shards_[i].elements(), first_run_[i].data(), host_copy(shards_[i]).data());
+  for (ResultShard& shard : shards_) {
+    if (!gpu_ || lies_on_gpu(shard.target)) continue;
+    Buffer copy = gpu_->allocate(shard.bytes());
+    gpu_->copy(copy.data(), shard.memory.data(), shard.bytes());
+    gpu_->wait();
+    shard.memory = std::move(copy);
+  }
+  drop_checkpoint();
+}
+
+}  // namespace shardrun

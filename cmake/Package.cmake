@@ -3,7 +3,8 @@ set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "Local build" CACHE STRING "The Maintainer field of the Debian package")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "reduce, scan, sum of squares, add and k-means over HDF5 data")
 set(CPACK_PACKAGE_DESCRIPTION "Each MPI rank works on a shard of the rows, on a GPU or on the CPU.
-Jobs run under mpirun or are submitted to Slurm.")
+Jobs run under mpirun or are submitted to Slurm.
+The package includes the C++ library and its headers.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_VERBATIM_VARIABLES ON)
 

@@ -18,6 +18,17 @@ add_executable(shardrun ${program_sources})
 target_include_directories(shardrun_library SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 target_link_libraries(shardrun PRIVATE shardrun_library Boost::program_options MPI::MPI_CXX)
 
+# The shared library exports what include/shardrun/ declares, and hides the rest.
+add_library(shardrun_shared SHARED $<TARGET_OBJECTS:shardrun_library>)
+add_library(shardrun::shardrun ALIAS shardrun_shared)
+target_link_libraries(shardrun_shared PRIVATE shardrun_library)
+target_link_options(shardrun_shared PRIVATE LINKER:--exclude-libs,ALL)
+target_compile_features(shardrun_shared INTERFACE cxx_std_20)
+target_include_directories(shardrun_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+set_target_properties(shardrun_shared PROPERTIES
+  OUTPUT_NAME shardrun EXPORT_NAME shardrun LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
 set(template_file ${PROJECT_SOURCE_DIR}/slurm/submit.sbatch.in)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${template_file})
 file(READ ${template_file} script_template)

@@ -1,4 +1,4 @@
-"""`cmake --install` gives a program that works from any prefix, with its manual and examples."""
+"""`cmake --install` gives a program and a library that work from any prefix, with the manual and examples."""
 
 import os
 import re
@@ -7,8 +7,9 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pytest
-from runner import MPI_SETTINGS, MPIRUN, PROGRAM, TIMEOUT_SECONDS
+from runner import MPI_SETTINGS, MPIRUN, PROGRAM, SANITIZED, TIMEOUT_SECONDS, Runner
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 READELF = os.environ.get("READELF", "readelf")
@@ -39,7 +40,7 @@ def test_the_program_runs_an_installed_example(prefix: Path, tmp_path: Path) -> 
 def test_it_finds_the_same_libraries_without_the_checkout(prefix: Path) -> None:
     # The versions include NCCL's, which is loaded to ask for it.
     assert output_of(prefix / "bin/shardrun", "--version") == output_of(PROGRAM, "--version")
-    for program in (PROGRAM, prefix / "bin/shardrun"):
+    for program in (PROGRAM, prefix / "bin/shardrun", *prefix.glob("lib*/**/libshardrun.so")):
         for path in re.findall(r"R(?:UN)?PATH.*\[(.*)\]", output_of(READELF, "--dynamic", program)):
             assert all(path.split(":")), "an empty entry stands for the working directory"
             assert f"{CHECKOUT}/" not in path
@@ -49,9 +50,46 @@ def test_the_manual_and_the_examples_are_complete(prefix: Path) -> None:
     def names(root: Path, *patterns: str) -> set[Path]:
         return {path.relative_to(root) for pattern in patterns for path in root.glob(pattern) if path.is_file()}
 
-    wanted = names(CHECKOUT, "README.md", "docs/**/*", "jobs/*.toml", "slurm/*.sbatch")
+    wanted = names(CHECKOUT, "README.md", "docs/**/*", "examples/*", "jobs/*.toml", "slurm/*.sbatch")
     assert names(prefix / "share/doc/shardrun", "**/*") == wanted
 
 
 def test_the_completion_script_is_the_programs_own(prefix: Path) -> None:
     assert (prefix / "share/bash-completion/completions/shardrun").read_text() == output_of(PROGRAM, "completion")
+
+
+def particles(member: int, rank: int) -> np.ndarray:
+    """As examples/ensemble.cpp makes them."""
+    particle, axis = np.ogrid[: 1000 + 337 * rank, :3]
+    scatter = (particle * (31 + axis) + 17 * rank + 5 * member) % 101
+    return np.asarray((1000 * ((particle + axis) % 4) + scatter).astype("f4") / np.float32(100))
+
+
+@pytest.mark.skipif(SANITIZED, reason="the example is built without the sanitizers")
+def test_a_program_outside_the_tree_uses_the_library(prefix: Path, shardrun: Runner, tmp_path: Path) -> None:
+    source = shutil.copytree(prefix / "share/doc/shardrun/examples", tmp_path / "source")
+    output_of("cmake", "-S", source, "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={prefix}")
+    output_of("cmake", "--build", tmp_path / "build")
+    lines = output_of(*MPIRUN, "-np", 3, tmp_path / "build/ensemble", folder=tmp_path).splitlines()
+    printed = {(int(words[1]), words[2]): np.array(words[3:], "f8") for words in map(str.split, lines)}
+
+    for member, ranks in enumerate([2, 1]):
+        data = np.concatenate([particles(member, rank) for rank in range(ranks)])
+        mean, var, centroids = (printed[member, name] for name in ("mean", "var", "centroids"))
+        np.testing.assert_allclose([mean, var], [data.mean(0, "f8"), data.var(0, "f8")], rtol=1e-12)
+        labels = np.linalg.norm(data[:, None] - centroids.reshape(4, 3), axis=2).argmin(1)
+        np.testing.assert_allclose(centroids.reshape(4, 3), [data[labels == i].mean(0, "f8") for i in range(4)], 1e-9)
+        for first in [0, 1000][:ranks]:
+            assert printed[member, f"labels@{first}"].tolist() == labels[first : first + 12].tolist()
+
+        stored = shardrun.store(data)
+        moments = shardrun.run(f"reduce {stored} --stats mean,var --axis 0")
+        assert (mean.tolist(), var.tolist()) == (moments["mean"].tolist(), moments["var"].tolist())
+        assert centroids.tolist() == shardrun.run(f"kmeans {stored} -k 4 --seed 7")["centroids"].ravel().tolist()
+
+
+def test_the_library_exports_only_its_interface(prefix: Path) -> None:
+    (library,) = prefix.glob("lib*/**/libshardrun.so")
+    symbols = output_of(os.environ.get("NM", "nm"), "--dynamic", "--defined-only", "--demangle", library)
+    names = set(re.findall(r"^\w+ \w (?:\w+ (?:name )?for )?shardrun::(\w+)", symbols, re.M))
+    assert names == {"Session", "Result", "Error", "BadInput", "version", "operation_names"}

@@ -41,7 +41,7 @@ struct Step {
   std::any own_options;
 
   // What lies in memory does not outlast the process, so a later run could not continue.
-  bool has_checkpoints() const { return sink == nullptr; }
+  bool has_checkpoints() const { return sink == nullptr && arrays.empty(); }
 
   template <class Options>
   const Options& options() const {

@@ -30,6 +30,7 @@ void Task::prepare() {
   if (step_.output.ends_with(".checkpoint") || step_.output.ends_with(".checkpoint.old"))
     throw bad_input("the output {} has a name that is kept for checkpoints", step_.output);
   computation_ = step_.operation->prepare(context_);
+  if (const Input* sharded = context_.sharded_input()) results_.shard_bounds = sharded->shard_bounds();
   recipe_ = context_.fingerprint(describe_request(step_), computation_.choice);
 }
 

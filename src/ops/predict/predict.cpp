@@ -22,7 +22,7 @@ class Predict {
       : context_(context),
         options_(context.step.options<PredictOptions>()),
         input_(context.open_table()),
-        model_(context.open_whole(centroids_of(options_.model), "model")),
+        model_(context.open_whole(model_is_array() ? options_.model : centroids_of(options_.model), "model")),
         k_(model_.rows()),
         top_(static_cast<int>(options_.top.value_or(1))) {
     if (model_.columns() != input_.columns()) {
@@ -99,6 +99,9 @@ class Predict {
   }
 
  private:
+  // Then it holds only the centroids.
+  bool model_is_array() const { return context_.step.arrays.contains(options_.model); }
+
   std::string model_file() const {
     std::string file;
     for_each_named_file(*model_.sources().front(), [&](const std::string& name, Index) { file = name; });
@@ -107,7 +110,7 @@ class Predict {
 
   Scaling read_scaling() const {
     const auto is_scaling = [](const Listed& listed) { return listed.path == "/offset" || listed.path == "/factor"; };
-    if (std::ranges::none_of(list_datasets(model_file()), is_scaling)) return {};
+    if (model_is_array() || std::ranges::none_of(list_datasets(model_file()), is_scaling)) return {};
     const auto read = [&](const char* name) {
       const Input& values = context_.open_whole(options_.model + ":/" + name, "model");
       if (values.shape() != Shape{model_.columns()})

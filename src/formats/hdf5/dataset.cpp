@@ -66,7 +66,8 @@ struct Dataset::State {
   }
 
   bool has_decodable_chunks() const {
-    return storage.chunking && located.element.is_stored_as_read && h5::can_decode(storage.chunking->filters);
+    return storage.chunking && located.element.is_stored_as_read && h5::can_decode(storage.chunking->filters) &&
+           h5::can_find_chunks();
   }
 
   std::unique_ptr<const h5::ChunkIndex> make_index() const {
@@ -83,7 +84,7 @@ struct Dataset::State {
     // Looking up a chunk costs as much as walking past this many.
     constexpr Index steps_a_lookup = 64;
     const bool needs_sizes_checked = chunking.filters.empty() && !has_decodable_chunks();
-    array.chunks.is_uncounted = grid.count() > many_chunks && !needs_sizes_checked &&
+    array.chunks.is_uncounted = grid.count() > many_chunks && !needs_sizes_checked && h5::can_find_chunks() &&
                                 inspection.most_rows / rows_of(grid.shape) < grid.along(0) / steps_a_lookup;
     if (array.chunks.is_uncounted) return;
     written_chunks = h5::count_written_chunks(located.dataset);

@@ -80,3 +80,9 @@ def test_baselines(block: int, values: int) -> None:
     )
     assert process.returncode == 0, process.stderr
     assert process.stdout.count("shardrun is") == 8 and "ms an iteration" in process.stdout
+
+
+def test_formats(tmp_path: Path) -> None:
+    code, printed, rows = run_script("formats.py", "--mebibytes 1 --runs 1", tmp_path)
+    assert code == 0, printed
+    assert {".npy", ".fvecs", ".bvecs", ".nc (netCDF-3)"} <= {row["name"] for row in rows}

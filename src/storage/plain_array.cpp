@@ -22,40 +22,74 @@ void read_strided(const PlainArray& array, const File& file, Range run, std::byt
   });
 }
 
-// Checks the length of every row whose first value is in the run.
+constexpr Index length_bytes = 4;
+
+// Moves bytes towards the front of a buffer, or to another. Rows are often so short that a call for each would show.
+void move_forward(std::byte* to, const std::byte* from, Index bytes) {
+  constexpr Index step = 32;
+  if (bytes < step) return void(std::memmove(to, from, bytes));
+  using Block [[gnu::vector_size(step)]] = char;
+  Block block;
+  Block last;
+  std::memcpy(&last, from + bytes - step, step);
+  for (Index at = 0; at + step < bytes; at += step) {
+    std::memcpy(&block, from + at, step);
+    std::memcpy(to + at, &block, step);
+  }
+  std::memcpy(to + bytes - step, &last, step);
+}
+
+// Copies the values of a piece without the lengths of the rows that start in it, and checks those.
+void drop_row_lengths(const PlainArray& array, const File& file, Range piece, const std::byte* from, std::byte* to) {
+  const Index bytes = size_of(array.type);
+  const Index columns = array.extent.back();
+  Index value = piece.begin;
+  Index length = columns;
+  cpu::with_simd([&, end = piece.end](auto) {
+    // Copies that no store can alias stay in registers.
+    auto [next, source, place] = std::tuple(value, from, to);
+    for (Index column = next % columns; next < end; column = 0) {
+      if (column == 0) {
+        const Index claimed = boost::endian::load_little_s32(reinterpret_cast<const unsigned char*>(source));
+        if (claimed != columns) return void(std::tie(value, length) = std::pair(next, claimed));
+        source += length_bytes;
+      }
+      const Index count = std::min(columns - column, end - next);
+      move_forward(place, source, count * bytes);
+      source += count * bytes;
+      place += count * bytes;
+      next += count;
+    }
+  });
+  if (length == columns) return;
+  throw bad_input("{} is damaged, or has rows of different lengths: row {} claims {} values, but row 0 has {}",
+                  file.name(), value / columns, length, columns);
+}
+
+// Rows are read to where they belong and closed up there, while they are in the core's cache. Their lengths take room,
+// so the last few go through a buffer.
 void read_rows_with_lengths(const PlainArray& array, const File& file, Range run, std::byte* to) {
-  constexpr Index length_bytes = 4;
-  constexpr Index staged_bytes = 64 << 10;  // which stay in the cache until they are copied
+  constexpr Index most_in_place = 256 << 10;
+  constexpr Index staged_bytes = 32 << 10;
   thread_local std::vector<std::byte> staged(staged_bytes);
   const Index bytes = size_of(array.type);
   const Index columns = array.extent.back();
   const Index row_bytes = array.strides.front();
-  const auto offset_of = [&](Index value) {
-    return array.offset + value / columns * row_bytes + value % columns * bytes;
+  // Of a value, or of its row's length if it is the first.
+  const auto start_of = [&](Index value) {
+    const Index column = value % columns;
+    return array.offset + value / columns * row_bytes + (column == 0 ? -length_bytes : column * bytes);
   };
-  const Index step =
-      row_bytes <= staged_bytes ? staged_bytes / row_bytes * columns : (staged_bytes - length_bytes) / bytes;
-
-  for (Index i = 0; i < run.pieces(step); ++i) {
-    const Range piece = run.piece(i, step);
-    Index column = piece.begin % columns;
-    const Index first = offset_of(piece.begin) - (column == 0 ? length_bytes : 0);
-    file.read(staged.data(), offset_of(piece.end - 1) + bytes - first, first);
-    const std::byte* from = staged.data();
-    for (Index value = piece.begin; value < piece.end; column = 0) {
-      if (column == 0) {
-        const Index length = boost::endian::load_little_s32(reinterpret_cast<const unsigned char*>(from));
-        if (length != columns) {
-          throw bad_input("{} is damaged, or has rows of different lengths: row {} claims {} values, but row 0 has {}",
-                          file.name(), value / columns, length, columns);
-        }
-        from += length_bytes;
-      }
-      const Index count = std::min(columns - column, piece.end - value);
-      to = std::copy_n(from, count * bytes, to);
-      from += count * bytes;
-      value += count;
-    }
+  for (Range piece{run.begin, run.begin}; piece.end < run.end;) {
+    const Index left = (run.end - piece.end) * bytes;
+    const bool is_in_place = left > staged_bytes;
+    const Index room = is_in_place ? std::min(left, most_in_place) : staged_bytes;
+    const Index fitting = (room - length_bytes) * columns / row_bytes;
+    piece = {piece.end, std::min(piece.end + fitting, run.end)};
+    std::byte* place = to + (piece.begin - run.begin) * bytes;
+    std::byte* raw = is_in_place ? place : staged.data();
+    file.read(raw, start_of(piece.end) - start_of(piece.begin), start_of(piece.begin));
+    drop_row_lengths(array, file, piece, raw, place);
   }
 }
 

@@ -5,3 +5,6 @@ target_link_libraries(fuzz_import PRIVATE shardrun_library)
 
 add_library(fuzz_plain_formats OBJECT plain_formats_fuzz.cpp)
 target_link_libraries(fuzz_plain_formats PRIVATE shardrun_library)
+
+add_library(fuzz_zarr OBJECT zarr_fuzz.cpp)
+target_link_libraries(fuzz_zarr PRIVATE shardrun_library)

@@ -6,6 +6,7 @@ the page cache, and each time is the least of several runs. Peers that are not i
 
 import argparse
 import importlib.util
+import io
 import json
 import math
 import os
@@ -80,62 +81,62 @@ def total_of(values: Values) -> float:
     return float(values.sum(dtype="f8"))
 
 
-def write_after(header: bytes, values: Values, path: Path) -> None:
-    with path.open("wb") as file:
-        file.write(header)
-        file.write(values.data)
+def as_hdf5(values: Values, **attributes: Any) -> bytes:
+    stream = io.BytesIO()
+    with h5py.File(stream, "w") as file:
+        file.create_dataset("data", data=values).attrs.update(attributes)
+    return stream.getvalue()
 
 
-def write_hdf5(values: Values, path: Path) -> None:
-    with h5py.File(path, "w") as file:
-        file["data"] = values
+def as_npy(values: Values) -> bytes:
+    stream = io.BytesIO()
+    np.lib.format.write_array_header_1_0(stream, np.lib.format.header_data_from_array_1_0(values))
+    return stream.getvalue() + values.data
 
 
-def write_safetensors(values: Values, path: Path) -> None:
+def as_safetensors(values: Values) -> bytes:
     header = json.dumps({"data": {"dtype": "F32", "shape": values.shape, "data_offsets": [0, values.nbytes]}})
     header += " " * (-len(header) % 8)
-    write_after(struct.pack("<Q", len(header)) + header.encode(), values, path)
+    return struct.pack("<Q", len(header)) + header.encode() + values.data
 
 
-def write_vecs(values: Values, path: Path) -> None:
-    rows = np.empty(len(values), [("length", "<i4"), ("values", values.dtype, values.shape[1])])
-    rows["length"], rows["values"] = values.shape[1], values
-    write_after(b"", rows.view("u1"), path)
+def as_vecs(values: Values) -> bytes:
+    lengths = np.full((len(values), 1), values.shape[1], "<i4")
+    return np.hstack([lengths.view(values.dtype), values]).tobytes()
 
 
-def write_bin(values: Values, path: Path) -> None:
-    write_after(struct.pack("<II", *values.shape), values, path)
+def as_bin(values: Values) -> bytes:
+    return struct.pack("<II", *values.shape) + values.data
 
 
-def write_netcdf3(values: Values, path: Path) -> None:
+def as_netcdf3(values: Values) -> bytes:
     """One float32 variable in the 64-bit offset variant, so that netCDF4 need not be installed."""
     dimensions = struct.pack(">III4sII4sI", 10, 2, 4, b"rows", len(values), 4, b"cols", values.shape[1])
     variable = struct.pack(">III4sIII8xII", 11, 1, 4, b"data", 2, 0, 1, 5, min(values.nbytes, 2**32 - 1))
     header = b"CDF\x02" + bytes(4) + dimensions + bytes(8) + variable
-    write_after(header + struct.pack(">Q", len(header) + 8), values.astype(">f4"), path)
+    return header + struct.pack(">Q", len(header) + 8) + values.astype(">f4").data
 
 
 def plain_rows(bench: Bench, floats: Values) -> Iterator[Row]:
-    writers: dict[str, Callable[[Values, Path], None]] = {
-        "npy": lambda values, path: np.save(path, values),
-        "safetensors": write_safetensors,
-        "fbin": write_bin,
-        "fvecs": write_vecs,
-        "nc": write_netcdf3,
-    }
-    for values, formats in [(floats, writers), (floats.view("u1").reshape(-1, 128), {"bvecs": write_vecs})]:
-        write_hdf5(values, bench.folder / "in.h5")
+    """Each file is written in one call, since the way of writing decides the size of its pages in the cache."""
+    encoders = {"npy": as_npy, "safetensors": as_safetensors, "fbin": as_bin, "fvecs": as_vecs, "nc": as_netcdf3}
+    for values, formats in [(floats, encoders), (floats.view("u1").reshape(-1, 128), {"bvecs": as_vecs})]:
+        (bench.folder / "in.h5").write_bytes(as_hdf5(values))
         total = total_of(values)
-        for ending, write in formats.items():
+        for ending, encode in formats.items():
             path = bench.folder / f"in.{ending}"
-            write(values, path)
+            path.write_bytes(encode(values))
             own, other = bench.sum_of(path.name, total), bench.sum_of("in.h5", total)
-            yield bench.compare(".nc (netCDF-3)" if ending == "nc" else f".{ending}", own, "HDF5", other, 1.1)
+            yield bench.compare(f".{ending}", own, "HDF5", other, 1.1)
+            if ending == "nc":  # netCDF always has a fill value, for which each value is tested
+                (bench.folder / "in.h5").write_bytes(as_hdf5(values, _FillValue=np.float32(15 * 2.0**119)))
+                yield bench.compare(f".{ending}", own, "HDF5 with its fill value", other, 1.1)
             path.unlink()
+        (bench.folder / "in.h5").unlink()
 
 
 def zarr_layouts(columns: int) -> dict[str, tuple[str, dict[str, Any]]]:
-    """tensorstore's driver and metadata for chunks of 1 MiB, as zarr-python compresses them by default."""
+    """tensorstore's driver and metadata for chunks of 1 MiB, compressed as zarr-python 2 and 3 do by default."""
 
     def version_3(rows: int, codecs: list[Any]) -> tuple[str, dict[str, Any]]:
         grid = {"name": "regular", "configuration": {"chunk_shape": [rows, columns]}}

@@ -85,4 +85,4 @@ def test_baselines(block: int, values: int) -> None:
 def test_formats(tmp_path: Path) -> None:
     code, printed, rows = run_script("formats.py", "--mebibytes 1 --runs 1", tmp_path)
     assert code == 0, printed
-    assert {".npy", ".fvecs", ".bvecs", ".nc (netCDF-3)"} <= {row["name"] for row in rows}
+    assert {".npy", ".fvecs", ".bvecs", ".nc"} <= {row["name"] for row in rows}

@@ -119,7 +119,7 @@ def test_float8_is_refused_by_name(shardrun: Runner) -> None:
     {"fvecs": "f4", "ivecs": "i4", "bvecs": "u1", "fbin": "f4", "ibin": "i4", "u8bin": "u1", "i8bin": "i1"}.items(),
 )
 def test_vectors(shardrun: Runner, rng: np.random.Generator, ending: str, code: str) -> None:
-    for shape in [(9000, 13), (3, 70_001)]:
+    for shape in [(9000, 13), (2000, 133), (3, 70_001)]:
         data = numbers(rng, shape, code)
         content = vecs(data) if ending.endswith("vecs") else vector_bin(data)
         assert_reads(shardrun, write(shardrun, f"base.{ending}", content), data)

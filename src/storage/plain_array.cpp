@@ -39,31 +39,29 @@ void move_forward(std::byte* to, const std::byte* from, Index bytes) {
   std::memcpy(to + bytes - step, &last, step);
 }
 
+[[noreturn, gnu::noinline]] void refuse_row(const File& file, Index row, Index claimed, Index length) {
+  throw bad_input("{} is damaged, or has rows of different lengths: row {} claims {} values, but row 0 has {}",
+                  file.name(), row, claimed, length);
+}
+
 // Copies the values of a piece without the lengths of the rows that start in it, and checks those.
 void drop_row_lengths(const PlainArray& array, const File& file, Range piece, const std::byte* from, std::byte* to) {
   const Index bytes = size_of(array.type);
   const Index columns = array.extent.back();
-  Index value = piece.begin;
-  Index length = columns;
-  cpu::with_simd([&, end = piece.end](auto) {
-    // Copies that no store can alias stay in registers.
-    auto [next, source, place] = std::tuple(value, from, to);
-    for (Index column = next % columns; next < end; column = 0) {
-      if (column == 0) {
-        const Index claimed = boost::endian::load_little_s32(reinterpret_cast<const unsigned char*>(source));
-        if (claimed != columns) return void(std::tie(value, length) = std::pair(next, claimed));
-        source += length_bytes;
-      }
-      const Index count = std::min(columns - column, end - next);
-      move_forward(place, source, count * bytes);
-      source += count * bytes;
-      place += count * bytes;
-      next += count;
+  const Index first_row = ceil_div(piece.begin, columns);
+  const Index head = (std::min(first_row * columns, piece.end) - piece.begin) * bytes;
+  std::memmove(to, from, head);
+  // The arguments stay in registers, where the stores cannot alias them.
+  const auto close_up = [&file, first_row](const std::byte* source, std::byte* place, Index left, Index length,
+                                           Index step) {
+    for (Index row = first_row; left > 0; ++row, left -= step, source += length_bytes + step, place += step) {
+      const Index claimed = boost::endian::load_little_s32(reinterpret_cast<const unsigned char*>(source));
+      if (claimed != length) refuse_row(file, row, claimed, length);
+      move_forward(place, source + length_bytes, std::min(step, left));
     }
-  });
-  if (length == columns) return;
-  throw bad_input("{} is damaged, or has rows of different lengths: row {} claims {} values, but row 0 has {}",
-                  file.name(), value / columns, length, columns);
+  };
+  cpu::with_simd(
+      [&](auto) { close_up(from + head, to + head, piece.size() * bytes - head, columns, columns * bytes); });
 }
 
 // Rows are read to where they belong and closed up there, while they are in the core's cache. Their lengths take room,

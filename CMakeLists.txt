@@ -43,6 +43,7 @@ find_package(Threads REQUIRED)
 
 add_subdirectory(kernels)
 add_subdirectory(src)
+include(cmake/Parquet.cmake)
 
 if(SHARDRUN_TESTS)
   enable_testing()

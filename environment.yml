@@ -23,6 +23,7 @@ dependencies:
   - nlohmann_json
   - cereal
   - tomlplusplus
+  - libparquet>=25
 
   # The GPU back end
   - cuda-version=12.9  # its machine code runs on every driver from CUDA 12.0 on
@@ -36,6 +37,7 @@ dependencies:
   - numpy
   - h5py
   - hdf5plugin
+  - pyarrow-core
   - pytest
   - pytest-xdist
 

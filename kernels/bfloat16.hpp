@@ -22,10 +22,13 @@ class Bfloat16 {
   SHARDRUN_HD operator float() const { return same_bits<float>(std::uint32_t{bits_} << 16); }
 
  private:
+  template <class T>
+  using Exact = std::conditional_t<std::is_integral_v<T>, long double, T>;
+
   // Rounding to odd on the way makes the last rounding the only one that counts.
   template <class T>
   SHARDRUN_HD static float rounded_to_odd(T value) {
-    const std::conditional_t<std::is_integral_v<T>, long double, T> exact = value;
+    const Exact<T> exact = value;
     const auto nearest = static_cast<float>(exact);
     if (nearest == exact || std::isnan(nearest)) return nearest;
     return same_bits<float>((same_bits<std::uint32_t>(nearest) - (std::abs(nearest) > std::abs(exact) ? 1 : 0)) | 1);

@@ -1,6 +1,6 @@
 # Everything below the program's own folder is one library. tests/test_layers.py checks which folder may include which.
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER library_sources EXCLUDE REGEX "/src/cli/")
+list(FILTER library_sources EXCLUDE REGEX "/src/(cli|formats/parquet/arrow)/")
 add_library(shardrun_library STATIC ${library_sources})
 target_include_directories(shardrun_library PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(shardrun_library PUBLIC SHARDRUN_VERSION="${PROJECT_VERSION}")

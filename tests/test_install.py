@@ -93,3 +93,14 @@ def test_the_library_exports_only_its_interface(prefix: Path) -> None:
     symbols = output_of(os.environ.get("NM", "nm"), "--dynamic", "--defined-only", "--demangle", library)
     names = set(re.findall(r"^\w+ \w (?:\w+ (?:name )?for )?shardrun::(\w+)", symbols, re.M))
     assert names == {"Session", "Result", "Error", "BadInput", "version", "operation_names"}
+    assert (prefix / "share/bash-completion/completions/shardrun").read_text() == output_of(PROGRAM, "completion")
+
+
+def test_it_reads_parquet_without_the_checkout(prefix: Path, tmp_path: Path) -> None:
+    if not (PROGRAM.parent / "parquet").exists():
+        pytest.skip("needs a build with Parquet")
+    table = pytest.importorskip("pyarrow").table({"mass": [1.5]})
+    pytest.importorskip("pyarrow.parquet").write_table(table, tmp_path / "in.parquet")
+    assert "in.parquet:/mass" in output_of(prefix / "bin/shardrun", "info", "in.parquet", folder=tmp_path)
+    (module,) = prefix.glob("lib*/**/libshardrun_parquet.so")
+    assert f"{CHECKOUT}/" not in output_of("ldd", module)

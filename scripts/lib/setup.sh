@@ -85,12 +85,29 @@ need_build_packages() {
   want_packages hdf5-filter-plugin hdf5-filter-plugin-blosc-serial
 }
 
+# Prints the folder of the pyarrow in .venv, whose wheel has Arrow's Parquet library. Few distributions package that.
+pyarrow_folder() {
+  local wanted installed
+  wanted=$(sed -n 's/^pyarrow==//p' requirements-dev.txt)
+  installed=$(compgen -G "$PWD/.venv/lib/python*/site-packages/pyarrow-$wanted.dist-info") && echo "${installed%-"$wanted".*}"
+}
+
+want_pyarrow() {
+  local failed=build/unavailable-packages
+  pyarrow_folder >/dev/null || grep -qsxF pyarrow "$failed" && return
+  say "Installing pyarrow into .venv, for its Parquet library"
+  need_python --only-binary :all: --constraint requirements-dev.txt pyarrow && return
+  say "Going on without Parquet; remove $failed to try again"
+  mkdir -p build && echo pyarrow >>"$failed"
+}
+
 # The cmake option for this machine's GPU alone, or Hopper if it has none. It compiles in a fraction of the time.
 one_architecture() { echo "-DCMAKE_CUDA_ARCHITECTURES=$(gpu_architecture || echo 90a)"; }
 
 # Installs what the build needs and configures build/ for every supported GPU. Arguments go to cmake.
 configure() {
   need_build_packages
+  [[ $* == *-DSHARDRUN_PARQUET=OFF* ]] || want_pyarrow
 
   local architecture nvcc cuda
   architecture=$(gpu_architecture) || architecture=90a
@@ -105,5 +122,5 @@ configure() {
     say "No supported GPU (sm_80 and a CUDA 12 driver, or newer) and no CUDA toolkit with NCCL: building for the CPU"
     cuda=(-DSHARDRUN_CUDA=OFF)
   fi
-  cmake -S . -B build -G Ninja --log-level=WARNING "${cuda[@]}" "$@"
+  cmake -S . -B build -G Ninja --log-level=WARNING "${cuda[@]}" -DSHARDRUN_PYARROW="$(pyarrow_folder)" "$@"
 }

@@ -182,7 +182,8 @@ ReadNotes Stack::notes(Range rows) const {
     if (part.rows() == 0) continue;
     const StoredArray& stored = part.stored;
     notes.missing.add(stored.conventions.missing_rules);
-    if (part.mask) notes.missing.add(fmt::format("where {} is true", part.mask->path));
+    if (part.mask)
+      notes.missing.add(part.mask->holds_null_flags ? "nulls" : fmt::format("where {} is true", part.mask->path));
     notes.not_applied.add(stored.conventions.not_applied);
     notes.padding += part.padding();
     notes.virtual_sources += stored.sources.size();

@@ -4,6 +4,7 @@
 
 #include "core/error.hpp"
 #include "formats/hdf5/hdf5_format.hpp"
+#include "formats/parquet/parquet_format.hpp"
 #include "formats/plain/plain_format.hpp"
 #include "formats/zarr/zarr_format.hpp"
 
@@ -15,6 +16,7 @@ const auto& all_formats() {
   static const std::array formats{
       &plain_format(),
       &zarr_format(),
+      &parquet_format(),
       &hdf5_format(),
   };
   return formats;

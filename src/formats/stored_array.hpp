@@ -65,6 +65,7 @@ struct StoredArray {
   Shape shape;
   Index element_axes = 0;  // the last axes of the shape, which an array type adds
   Type type = Type::f64;
+  bool holds_null_flags = false;  // it is the mask that a format keeps with the values of the same path
   Conventions conventions;
   ChunkFacts chunks;
   std::vector<StoredAxis> axes;  // unless its format reads them on demand; ask axes_of()
@@ -89,8 +90,8 @@ struct StoredArray {
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(format, file, path, files, holder, shape, element_axes, type, conventions, chunks, axes, details, plain,
-            chunked, layout, views, sources);
+    archive(format, file, path, files, holder, shape, element_axes, type, holds_null_flags, conventions, chunks, axes,
+            details, plain, chunked, layout, views, sources);
   }
 };
 

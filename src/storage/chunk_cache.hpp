@@ -9,6 +9,7 @@
 
 #include "core/strided_copy.hpp"
 #include "storage/file.hpp"
+#include "storage/recently_used.hpp"
 #include "storage/workspace.hpp"
 
 namespace shardrun {
@@ -40,6 +41,9 @@ class ChunkCache {
 
   // The size in bytes of each member that will be read, by "FILE:/path" and member. Filled in before any read.
   std::map<std::string, std::map<std::string, Index>> members;
+
+  // What a format has found out about where its chunks lie, by a key of its choice. It outlasts a file's readers.
+  RecentlyUsed<void> indexes{1024};
 
   // Copies the parts and removes them from the list. Threads may call at once. Rather than wait for another, a thread
   // decodes the chunks that follow at multiples of `ahead`, unless that is 0.

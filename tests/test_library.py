@@ -36,7 +36,9 @@ FAILING = {
     "reduce absent.h5": (2, "absent.h5"),
     "scan @ stop": (75, "stopped on request"),
     "scan @ stop output=stopped.h5": (75, "stopped on request"),
+    "scan {data} stop axis=1 output=resumed.h5": (75, "continues from resumed.h5.checkpoint"),
 }
+RESUMED = "scan {data} axis=1 output=resumed.h5"
 TO_FILE = "scan @ axis=1 output=written.h5"
 
 
@@ -68,7 +70,7 @@ def calls(tmp_path_factory: pytest.TempPathFactory) -> Calls:
     data.tofile(folder / "data.f32")
     (folder / "table.csv").write_text("1,2\n3,4\n5,6\n7,8.5\n")
     names = {"data": runner.store(data), "weights": runner.store(data[:, 0])}
-    lines = [*FAILING, *SAME_AS_COMMAND, TO_FILE]
+    lines = [*FAILING, *SAME_AS_COMMAND, TO_FILE, RESUMED]
     (folder / "calls.txt").write_text("".join(f"{line.format(**names)}\n" for line in lines))
     words = [*MPIRUN, "-np", len(BOUNDS) - 1, CALLER, "data.f32", COLUMNS, *BOUNDS]
     env = {**os.environ, **MPI_SETTINGS, "TMPDIR": str(folder), "HDF5_USE_FILE_LOCKING": "TRUE"}
@@ -123,9 +125,10 @@ def test_an_error_on_one_rank_is_thrown_on_all(calls: Calls, call: str) -> None:
     assert words in error[1]
 
 
-def test_arrays_go_to_a_file_and_leave_nothing_else(calls: Calls) -> None:
+@pytest.mark.parametrize(("call", "name"), [(TO_FILE, "written.h5"), (RESUMED, "resumed.h5")])
+def test_results_go_to_a_file_and_leave_nothing_else(calls: Calls, call: str, name: str) -> None:
     folder: Path = calls.runner.folder
-    with h5py.File(folder / "written.h5") as file:
+    with h5py.File(folder / name) as file:
         np.testing.assert_allclose(file["scan"], np.cumsum(calls.data, axis=1, dtype="f8"), 1e-6)
-    assert calls.outcomes[TO_FILE] == [Outcome()] * 3
+    assert calls.outcomes[call] == [Outcome()] * 3
     assert [path.name for pattern in ("*stopped*", "*checkpoint*") for path in folder.glob(pattern)] == []

@@ -21,6 +21,8 @@ struct SessionOptions {
   std::optional<int> gpu{};  // this rank's CUDA device, unless the session should choose
   void* stream = nullptr;    // the cudaStream_t whose work must end before arrays on the GPU are read
 
+  bool results_on_gpu = false;  // even if no array was given there
+
   // For each rank. Zero asks for the commands' default.
   std::int64_t memory = 0;
   std::int64_t gpu_memory = 0;

@@ -52,7 +52,8 @@ Settings settings_of(const SessionOptions& options) {
       throw bad_input("a session's memory limit must be at least {} bytes, not {}", least_memory, bytes);
   }
   if (options.threads < 0) throw bad_input("a session cannot have {} threads", options.threads);
-  if (options.gpu.value_or(0) < 0) throw bad_input("there is no GPU {}", options.gpu.value_or(0));
+  if (std::string why_none; options.gpu && (*options.gpu < 0 || *options.gpu >= count_gpus(why_none)))
+    throw bad_input("there is no GPU {}{}{}", *options.gpu, why_none.empty() ? "" : ": ", why_none);
   return {.device = static_cast<DeviceChoice>(options.device),
           .memory = options.memory,
           .gpu_memory = options.gpu_memory,
@@ -89,7 +90,7 @@ Step step_of(std::string_view operation, const std::vector<Operand>& inputs, con
 }
 
 // The one GPU that holds some of the step's arrays, if any.
-int gpu_of_arrays(const Step& step) {
+int gpu_holding_arrays(const Step& step) {
   int gpu = on_host;
   for (const auto& [name, array] : step.arrays) {
     if (array.values.gpu < 0) continue;
@@ -129,6 +130,7 @@ class Session::State {
   explicit State(const SessionOptions& options)
       : world_(options.communicator, hooks_of(options)),
         stream_(options.stream),
+        results_on_gpu_(options.results_on_gpu),
         settings_(agreeing_on_errors(world_, [&] { return settings_of(options); })),
         machine_(world_) {
     if (options.gpu) machine_.prefer_gpu(*options.gpu);
@@ -142,30 +144,30 @@ class Session::State {
     machine_.resident().reserve(0);  // a call that failed may have left rows there, of a file that has changed since
     return agreeing_on_errors(world_, [&] {
       Step step = step_of(operation, inputs, options);
-      const int gpu = gpu_of_arrays(step);
-      apply_settings(step.settings, gpu >= 0, options.contains("device"));
-      require_same_on_all_ranks(step, gpu >= 0);
-      if (gpu >= 0) meet_arrays_on(gpu);
-      return compute(step, gpu);
+      const int gpu = gpu_holding_arrays(step);
+      const bool uses_gpu_memory = gpu >= 0 || results_on_gpu_;
+      apply_settings(step.settings, uses_gpu_memory, options.contains("device"));
+      require_same_on_all_ranks(step, uses_gpu_memory);
+      return compute(step, uses_gpu_memory ? start_gpu(gpu) : on_host);
     });
   }
 
  private:
   // A call's own options come first.
-  void apply_settings(Settings& settings, bool has_gpu_arrays, bool names_device) const {
+  void apply_settings(Settings& settings, bool uses_gpu_memory, bool names_device) const {
     if (!names_device) settings.device = settings_.device;
-    if (settings.device == DeviceChoice::automatic && has_gpu_arrays) settings.device = DeviceChoice::gpu;
+    if (settings.device == DeviceChoice::automatic && uses_gpu_memory) settings.device = DeviceChoice::gpu;
     for (const auto limit : {&Settings::memory, &Settings::gpu_memory, &Settings::threads}) {
       if (settings.*limit == 0) settings.*limit = settings_.*limit;
     }
   }
 
   // Ranks that were asked for different work would wait for each other for ever, or combine values that do not match.
-  void require_same_on_all_ranks(const Step& step, bool has_gpu_arrays) {
+  void require_same_on_all_ranks(const Step& step, bool uses_gpu_memory) {
     if (world_.size() == 1) return;
     const Settings& settings = step.settings;
     const std::string mine = fmt::format(
-        "{}", std::tuple(step.command, step.inputs, step.output, step.recorded, step.verify, step.json, has_gpu_arrays,
+        "{}", std::tuple(step.command, step.inputs, step.output, step.recorded, step.verify, step.json, uses_gpu_memory,
                          step.checkpoint_every, static_cast<int>(settings.device), static_cast<int>(settings.comm),
                          settings.memory, settings.gpu_memory, settings.threads));
     if (world_.roots_text(mine) != mine) {
@@ -176,13 +178,17 @@ class Session::State {
     }
   }
 
-  void meet_arrays_on(int gpu) {
-    machine_.prefer_gpu(gpu);
+  // Returns the session's GPU, once the caller's work on it has ended. It must be that of the arrays, if any.
+  int start_gpu(int gpu_of_arrays) {
+    machine_.prefer_gpu(gpu_of_arrays);
     const Placement& placement = machine_.placement();
-    if (!placement.has_gpu()) throw bad_input("an array is said to be on GPU {}, but {}", gpu, placement.why_none);
-    if (placement.gpu != gpu)
-      throw bad_input("an array is on GPU {}, but this session computes on GPU {}", gpu, placement.gpu);
-    wait_for_stream(gpu, stream_);
+    const std::string need =
+        gpu_of_arrays < 0 ? "results_on_gpu is set" : fmt::format("an array is on GPU {}", gpu_of_arrays);
+    if (!placement.has_gpu()) throw bad_input("{}, but {}", need, placement.why_none);
+    if (gpu_of_arrays >= 0 && placement.gpu != gpu_of_arrays)
+      throw bad_input("{}, but this session computes on GPU {}", need, placement.gpu);
+    wait_for_stream(placement.gpu, stream_);
+    return placement.gpu;
   }
 
   Result compute(Step& step, int gpu) {
@@ -200,6 +206,7 @@ class Session::State {
   std::mutex mutex_;
   World world_;
   void* stream_;
+  bool results_on_gpu_;
   Settings settings_;
   Machine machine_;
 };

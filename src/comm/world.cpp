@@ -20,8 +20,9 @@ struct Interrupted : Error {
   Interrupted() : Error(Exit::failure, "") {}
 };
 
-// Asks whether a rank has failed. A few words to combine ride along, which saves them a collective of their own. Its
-// size is fixed, since a rank that has failed does not know what the others are combining.
+// The message of the all-reduce that asks whether a rank has failed. It has room for a few words to combine, which
+// saves them a collective of their own. Its size is fixed, since a failed rank does not know what the others are
+// combining.
 struct Ballot {
   static constexpr std::size_t most_words = 15;
 

@@ -65,7 +65,8 @@ class World {
 
   // Throws if a rank has failed.
   void agree();
-  // Gives the error of the lowest rank that failed. Any other error counts before Exit::stopped.
+  // Tells the others of this rank's error, and returns the one that all report: that of the lowest rank that failed,
+  // where any other error counts before Exit::stopped.
   Error fail(const Error& error);
   // The same, after which collectives work again.
   Error recover(const Error& error) {

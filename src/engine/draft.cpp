@@ -44,7 +44,7 @@ struct Takeover {
 Takeover inspect(const File& leftover, const SavedDraft& saved) {
   const Index mark_offset = leftover.size() - word_bytes;
   const bool has_token = mark_offset == saved.bytes + word_bytes;
-  const bool is_of_version_1 = mark_offset == saved.bytes && saved.has_unvouched_values;
+  const bool is_of_version_1 = mark_offset == saved.bytes && saved.has_unchecked_values;
   if (!(has_token || is_of_version_1) || word_at(leftover, mark_offset) != saved.mark) return {};
   const bool is_free = has_token && word_at(leftover, saved.bytes) == closed && !leftover.is_shared();
   return {is_free ? Takeover::Way::in_place : Takeover::Way::by_copy, mark_offset, random_word()};
@@ -132,7 +132,7 @@ std::vector<Index> Draft::lay_out(const std::vector<DatasetSpec>& datasets) {
   close();
   checksums_.clear();
   deferred_.clear();
-  has_unvouched_values_ = false;
+  has_unchecked_values_ = false;
   // The offsets, the size and the token.
   std::vector<Index> shared(datasets.size() + 2);
   if (pending_) {
@@ -142,7 +142,7 @@ std::vector<Index> Draft::lay_out(const std::vector<DatasetSpec>& datasets) {
     bytes_ = file.size();
     mark_ = random_word();
     use(file);
-    vouch_for_header(datasets, shared);
+    checksum_header(datasets, shared);
     file.reserve();
     shared.insert(shared.end(), {bytes_, static_cast<Index>(random_word())});
     write_token(shared.back());
@@ -157,7 +157,7 @@ std::vector<Index> Draft::lay_out(const std::vector<DatasetSpec>& datasets) {
 }
 
 // The header is all that lies around the data sets' values.
-void Draft::vouch_for_header(const std::vector<DatasetSpec>& datasets, const std::vector<Index>& offsets) {
+void Draft::checksum_header(const std::vector<DatasetSpec>& datasets, const std::vector<Index>& offsets) {
   std::vector<Range> values{{bytes_, bytes_}};
   for (std::size_t i = 0; i < datasets.size(); ++i)
     values.push_back({offsets[i], offsets[i] + count_of(datasets[i].shape) * size_of(datasets[i].type)});
@@ -201,7 +201,7 @@ bool Draft::resume(const SavedDraft& saved) {
     file_->reserve();
     if (guard_) file_->drop_cached_pages();
     for (const BlockChecksum& checksum : saved.checksums) checksums_.add(checksum);
-    has_unvouched_values_ = saved.has_unvouched_values;
+    has_unchecked_values_ = saved.has_unchecked_values;
   }
   world_.agree();
   if (!pending_) join(draft_path, takeover.token);
@@ -216,7 +216,7 @@ bool Draft::check_blocks(const SavedDraft& saved, const File& source, bool copie
       task(number, buffer);
     });
   };
-  if (copies && saved.has_unvouched_values) {
+  if (copies && saved.has_unchecked_values) {
     // Nothing says which values were written, so all are copied.
     const Range all{0, bytes_};
     share_out(all.pieces(piece_bytes), [&](Index number, std::byte* buffer) {
@@ -245,7 +245,7 @@ void Draft::write(const std::byte* from, Index bytes, Index offset) {
   if (bytes >= 1 << 17) file_->start_writeback(bytes, offset);
 }
 
-void Draft::vouch_for(const Region& block, const std::byte* bytes) {
+void Draft::record_checksum(const Region& block, const std::byte* bytes) {
   now() < defers_until_ ? deferred_.add({block}) : checksums_.add(BlockChecksum::of(block, bytes));
 }
 
@@ -289,7 +289,7 @@ SavedDraft Draft::save() {
   for (const std::string& list : lists) {
     for (const BlockChecksum& checksum : from_bytes<std::vector<BlockChecksum>>(list)) all.add(checksum);
   }
-  return {.bytes = bytes_, .mark = mark_, .checksums = all.merged(), .has_unvouched_values = has_unvouched_values_};
+  return {.bytes = bytes_, .mark = mark_, .checksums = all.merged(), .has_unchecked_values = has_unchecked_values_};
 }
 
 void Draft::keep(bool keeps) {

@@ -20,7 +20,7 @@ struct SavedDraft {
   Index bytes = 0;  // without the two words
   std::uint64_t mark = 0;
   std::vector<BlockChecksum> checksums;
-  bool has_unvouched_values = false;  // from before a version 1 checkpoint, which has no checksums
+  bool has_unchecked_values = false;  // from before a version 1 checkpoint, which has no checksums
 };
 
 // Calls are collective, unless they say otherwise.
@@ -39,8 +39,8 @@ class Draft {
   // Not collective. Threads may call these at once.
   bool is_open() const { return file_ != nullptr; }
   void write(const std::byte* from, Index bytes, Index offset);
-  // Notes the bytes that `block` of the file holds, or will by the next sync.
-  void vouch_for(const Region& block, const std::byte* bytes);
+  // Records the checksum of a block of the file, which must hold `bytes` by the next sync.
+  void record_checksum(const Region& block, const std::byte* bytes);
   void read(std::byte* to, Index bytes, Index offset) const { file_->read(to, bytes, offset); }
 
   void sync();
@@ -63,7 +63,7 @@ class Draft {
   void flush();
   File find(const std::filesystem::path& path, int flags, std::uint64_t word, Index offset) const;
   void join(const std::filesystem::path& path, std::uint64_t token);
-  void vouch_for_header(const std::vector<DatasetSpec>& datasets, const std::vector<Index>& offsets);
+  void checksum_header(const std::vector<DatasetSpec>& datasets, const std::vector<Index>& offsets);
   void checksum_deferred_blocks();
   bool check_blocks(const SavedDraft& saved, const File& source, bool copies);
 
@@ -76,7 +76,7 @@ class Draft {
   Index threads_ = 1;
   Index bytes_ = 0;
   std::uint64_t mark_ = 0;
-  bool has_unvouched_values_ = false;
+  bool has_unchecked_values_ = false;
   BlockChecksums checksums_;  // of this rank's writes; the root's also of the header and of earlier runs
   double defers_until_ = 0;   // by now()
   BlockChecksums deferred_;   // blocks that are written, but whose checksums are not known yet

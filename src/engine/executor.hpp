@@ -13,7 +13,7 @@
 
 namespace shardrun {
 
-// What outlasts an executor.
+// What an executor borrows from the Machine.
 struct Surroundings {
   World& world;
   Collectives& collectives;
@@ -53,7 +53,7 @@ class Executor {
     return {bounds[world().rank()], bounds[world().rank() + 1]};
   }
 
-  // Of input, since the last call.
+  // The bytes of input that were read since the last call.
   Index take_bytes_read();
   // Frees the workers' buffers, before a phase that needs others.
   void release();
@@ -67,8 +67,8 @@ class Executor {
   void for_each(Index count, const Task& task);
   // The same for a short loop, which neither a request to stop nor another rank interrupts.
   void for_all(Index count, const Task& task);
-  // The same, but once `pauses` is true no more tasks start, and a request to stop is left to the caller.
-  // Returns the first task that has not run, which is after the first unless there are none.
+  // Like for_each(), but once `pauses` is true no more tasks start, and a request to stop is left to the caller.
+  // Returns the first task that has not run. At least one runs, if there are any.
   Index for_each_until(Range tasks, const Task& task, const std::function<bool()>& pauses);
 
   // Shares out items that cost about `work_per_item` multiplications each, if that pays. No request to stop interrupts

@@ -44,7 +44,7 @@ void FileSink::write(const Target& target, const Region& region, const std::byte
   } else {
     block.for_each_run([&](Range run, Index at) { draft_.write(values + at, run.size(), run.begin); });
   }
-  draft_.vouch_for(block, values);
+  draft_.record_checksum(block, values);
 }
 
 void FileSink::flush_combiners() {

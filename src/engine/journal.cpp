@@ -18,7 +18,7 @@ struct Journal::Saved {
   void serialize(Archive& archive) {
     SavedDraft& draft = results.file.draft;
     archive(recipe, passes, model, results.file.offsets, draft.bytes, draft.mark, results.printed);
-    archive(draft.checksums, draft.has_unvouched_values);  // since version 2
+    archive(draft.checksums, draft.has_unchecked_values);  // since version 2
   }
 
   static std::string upgraded(CheckpointFile::Contents contents) {

@@ -12,10 +12,10 @@ namespace shardrun {
 // What a pass has yet to do. Every rank has the same.
 using Backlog = std::deque<WorkRange>;
 
-// How far passes go for now, while steps share a read.
+// While the steps of a job share a read, passes stop at the end of the rows that are loaded.
 struct Horizon {
   Index row = no_index;
-  std::function<void()> before_work = [] {};  // called whenever a pass finds some below the row
+  std::function<void()> before_work = [] {};  // called before each phase of work on earlier rows
 };
 
 class Journal {
@@ -36,7 +36,7 @@ class Journal {
   // The backlog of the operation's next pass, which is `whole` unless it has begun before.
   Backlog& next_pass(WorkRange whole);
 
-  // What work that is no pass has reached. Only the root's counts.
+  // The state of work that is not a pass, such as a k-means fit. Only the root's is saved.
   std::string model;
 
   // Whether it is time for a periodic checkpoint.

@@ -5,7 +5,7 @@
 namespace shardrun {
 namespace {
 
-// The assignment's own, a distance, and a score with its download.
+// Scratch bytes a row: the assignment's own, a distance, and a score with its copy on the host.
 constexpr Index scratch_per_row = assign_scratch_per_row + 24;
 
 // Rows that are widened for a visit should still be in the cache when it reads them.
@@ -90,7 +90,7 @@ Tiers LabelledRows::place_rows(Room room) {
 }
 
 void LabelledRows::load_all(const Visit& visit) {
-  // The bus bounds this, and a GPU's work hides behind it.
+  // The upload bounds this read, so the GPU's work on each tile costs no extra time.
   std::optional<TimedWhole> uploading;
   if (executor_.on_gpu()) uploading.emplace(executor_.seconds().read);
   Pieces tiles;

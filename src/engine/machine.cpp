@@ -58,7 +58,7 @@ bool Machine::has_a_gpu_a_rank() {
   return *lists_a_gpu_a_rank_;
 }
 
-// The same on every rank, and empty if there is none.
+// Why NCCL cannot be used, or an empty text. Every rank gets the same answer.
 std::string Machine::obstacle_to_nccl() {
   if (!placement().all_distinct) return "ranks share a GPU";
   if (!placement().peers_are_visible) return "ranks cannot see each other's GPUs";

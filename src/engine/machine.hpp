@@ -27,7 +27,7 @@ inline constexpr Index least_memory = Index{16} << 20;
 // It leaves a fifth of what there is for libraries and for other programs.
 constexpr Index default_limit(Index bytes) { return std::max(least_memory, bytes / 5 * 4); }
 
-// What may need a GPU is a collective call, and so is the constructor.
+// The constructor is a collective call, and so is every function that may start a GPU.
 class Machine {
  public:
   explicit Machine(World& world);
@@ -39,7 +39,7 @@ class Machine {
   Index memory(const Settings& settings) const { return settings.memory > 0 ? settings.memory : memory_; }
   Index threads(const Settings& settings) const { return settings.threads > 0 ? settings.threads : threads_; }
 
-  // The first wish counts, and only if it comes before the first placement().
+  // Only the first call counts, and only if it comes before the first placement().
   void prefer_gpu(int gpu) {
     if (preferred_gpu_ < 0) preferred_gpu_ = gpu;
   }

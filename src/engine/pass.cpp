@@ -5,8 +5,8 @@
 namespace shardrun {
 namespace {
 
-// Ranks that carry prefixes first total a phase, and cannot save that. So such a phase is bounded, for each rank by
-// this or by half of its memory. Its second read then often finds the page cache.
+// A scan on several ranks first totals a phase, and cannot checkpoint while it does. So each rank's part of the phase
+// is limited to this, or to half of its memory if that is more. The second read then often finds the page cache.
 constexpr Index least_prefix_phase_bytes = Index{1} << 30;
 
 // Keeps the steps below `limit`, and returns the others.
@@ -64,10 +64,10 @@ bool Pass::wants_pause() const { return executor_.world().stop_requested() || jo
 
 Pass::Vote Pass::vote(bool is_finished) const {
   const Timed timed(executor_.seconds().combine);
-  std::array<std::int64_t, 3> ayes{is_finished ? 0 : 1, executor_.world().stop_requested() ? 1 : 0,
-                                   journal_.is_due() ? 1 : 0};
-  executor_.world().combine(ayes, Combine::sum);
-  return {ayes[0] == 0, ayes[1] > 0, ayes[2] > 0};
+  std::array<std::int64_t, 3> votes{is_finished ? 0 : 1, executor_.world().stop_requested() ? 1 : 0,
+                                    journal_.is_due() ? 1 : 0};
+  executor_.world().combine(votes, Combine::sum);
+  return {votes[0] == 0, votes[1] > 0, votes[2] > 0};
 }
 
 void Pass::act_on(Vote vote) {
@@ -75,7 +75,8 @@ void Pass::act_on(Vote vote) {
   if (vote.saves) journal_.save();
 }
 
-// Brings the first work range that starts before the horizon to the front, and sets the steps that must wait.
+// Brings the first work range that starts before the horizon to the front, plans it, and puts the steps
+// that lie beyond this phase in later_.
 bool Pass::take_work_range() {
   const Index rows = journal_.horizon().row;
   const bool limits_lines = axis_ == Axis::along_rows;

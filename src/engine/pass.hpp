@@ -1,7 +1,7 @@
 // One streaming pass over the lines of an array, which can pause for a checkpoint and continue on other ranks.
 //
-// It takes its backlog in phases. A phase is one Plan: the ranks share it out, and meet only when it ends or they
-// pause.
+// It works through its backlog in phases, each of which is one Plan. The ranks share a phase out, and meet only when it
+// ends or when they pause.
 #pragma once
 
 #include "engine/executor.hpp"
@@ -19,7 +19,8 @@ enum class Carries : std::uint8_t {
 class Pass {
  public:
   using TileTask = std::function<void(Worker&, const Tile&, Index task)>;
-  // Gives this rank's state of the phase's lines, line by line; of totals, only the root's counts. A collective call.
+  // Serialises this rank's state of the phase's lines, line by line. For totals, only the root's is used. A collective
+  // call.
   using Snapshot = std::function<std::string()>;
 
   Pass(Executor& executor, Journal& journal, Shape shape, Axis axis, const Demands& demands,
@@ -66,11 +67,10 @@ class Pass {
   Axis axis_;
   Demands demands_;
   Carries carries_;
-  // Always true to what is written and synced, or can be: the phase's own work stays at the front until all have done
-  // it.
+  // A checkpoint may save it at any pause, so the current phase's work stays at the front until every rank has done it.
   Backlog& backlog_;
-  Index owned_ = 0;  // how many work ranges at the front end with the phase
-  std::vector<Range> later_;
+  Index owned_ = 0;           // how many work ranges at the front belong to the current phase
+  std::vector<Range> later_;  // the steps of the phase's lines that are left for later phases
   std::optional<Plan> plan_;
   double round_bytes_ = 0;
   Progress::Stage stage_;

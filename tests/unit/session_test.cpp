@@ -86,6 +86,7 @@ TEST(Session, RefusesBadInputAndGoesOn) {
   EXPECT_EQ(result["sum"].values<double>()[0], 3);
   EXPECT_THROW(result["sum"].values<float>(), BadInput);
   EXPECT_THROW(result["median"], BadInput);
+  EXPECT_THROW(Session({.gpu = 99}), BadInput);
   EXPECT_THROW(Session({.memory = 1000}), BadInput);
   EXPECT_PRED_FORMAT2(testing::IsSubstring, "MPI is not running", refusal_of([] { Session({.communicator = 0}); }));
 }
@@ -96,6 +97,25 @@ TEST(Session, LogsThroughItsHook) {
   Session session({.log = [&](std::string_view message) { log += message; }});
   session.run("kmeans", {view_of(same.data(), {6})}, {{"k", "2"}});
   EXPECT_EQ(log, "1 of 2 clusters are in use");
+}
+
+TEST(Session, ReportsProgressThroughItsHook) {
+  const std::vector<double> values(1 << 20);
+  std::vector<double> fractions;
+  const auto slow_until_reported = [&] {
+    if (fractions.empty()) std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    return false;
+  };
+  Session session({.device = Device::cpu,
+                   .threads = 1,
+                   .should_stop = slow_until_reported,
+                   .progress = [&](std::string_view, std::optional<double> done) {
+                     if (done) fractions.push_back(*done);
+                   }});
+  session.run("scan", {view_of(values.data(), {1 << 20})});
+  ASSERT_FALSE(fractions.empty());
+  EXPECT_GT(fractions.front(), 0);
+  EXPECT_LT(fractions.front(), 1);
 }
 
 TEST(Session, StopsAloneAmongSessionsInOtherThreads) {
@@ -169,6 +189,14 @@ TEST_F(GpuArrays, AreAddedAndSummedThere) {
   for (Index i = 0; i < rows * columns; ++i) ASSERT_EQ(found[i], 2 * values[i]);
   EXPECT_EQ(downloaded<double>(session.run("reduce", {doubled["add"].view()})["sum"], 1)[0],
             2 * std::accumulate(values.begin(), values.end(), 0.0));
+}
+
+TEST_F(GpuArrays, AreMadeFromTheHostsOnRequest) {
+  const ArrayView view = view_of(values.data(), {rows * columns});
+  const Result result = Session({.results_on_gpu = true}).run("scan", {view});
+  std::vector<double> expected(values.size());
+  std::inclusive_scan(values.begin(), values.end(), expected.begin(), std::plus(), 0.0);
+  EXPECT_EQ(downloaded<double>(result["scan"], rows * columns), expected);
 }
 
 TEST_F(GpuArrays, GiveTheBitsOfTheCpu) {

@@ -22,7 +22,7 @@ target_link_libraries(shardrun PRIVATE shardrun_library Boost::program_options M
 add_library(shardrun_shared SHARED $<TARGET_OBJECTS:shardrun_library>)
 add_library(shardrun::shardrun ALIAS shardrun_shared)
 target_link_libraries(shardrun_shared PRIVATE shardrun_library)
-target_link_options(shardrun_shared PRIVATE LINKER:--exclude-libs,ALL)
+target_link_options(shardrun_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 target_compile_features(shardrun_shared INTERFACE cxx_std_20)
 target_include_directories(shardrun_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(shardrun_shared PROPERTIES

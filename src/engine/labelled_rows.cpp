@@ -90,7 +90,7 @@ Tiers LabelledRows::place_rows(Room room) {
 }
 
 void LabelledRows::load_all(const Visit& visit) {
-  // The upload bounds this read, so the GPU's work on each tile costs no extra time.
+  // Reading and uploading bound this pass, so a GPU's work on each tile costs no extra time.
   std::optional<TimedWhole> uploading;
   if (executor_.on_gpu()) uploading.emplace(executor_.seconds().read);
   Pieces tiles;

@@ -6,8 +6,11 @@
 #include <string>
 
 #include "bench/timing.cuh"
+#include "kernels/add.hpp"
 #include "kernels/cuda/for_each.cuh"
 #include "kernels/random.hpp"
+#include "kernels/scan.hpp"
+#include "kernels/sos.hpp"
 
 namespace shardrun::bench {
 namespace {
@@ -141,9 +144,9 @@ class Suite {
     backend_.fill(output_.data(), 0xff, output_.bytes());
     const ScanTile tile{.values = matrix(count_), .lines = {1, count_, 1}, .carries = scratch_.data()};
     const double ours = rate(moved, [&] {
-      backend_.scan_totals(tile);
-      backend_.scan_advance(tile, nullptr);
-      backend_.scan_apply(tile, output(out_type));
+      backend_.run(scan::Totals{tile});
+      backend_.run(scan::Advance::through(tile, nullptr));
+      backend_.run(scan::Apply{tile, output(out_type)});
     });
     for (const Index count : {count_ / 3, count_})
       expect("a prefix", fetch(output_.data<Out>() + count - 1), reference_sum(count), sizeof(Out) == 4 ? 1e-2 : 1e-6);
@@ -153,7 +156,7 @@ class Suite {
   void add() {
     const Index half = count_ / 2;
     const double ours = rate(3 * half * Index{sizeof(T)}, [&] {
-      backend_.add(matrix(1).slice(0, half), matrix(1).slice(half, half), output(type));
+      backend_.run(elementwise::Add{matrix(1).slice(0, half), matrix(1).slice(half, half), output(type)});
     });
     expect("the last sum", fetch(output_.data<T>() + half - 1),
            static_cast<T>(fetch(values() + half - 1) + fetch(values() + 2 * half - 1)), 0);
@@ -162,7 +165,8 @@ class Suite {
 
   void sos(int width) {
     const View tile = matrix(width);
-    const double ours = rate(tile.bytes() + 8 * tile.rows, [&] { backend_.sos(tile, false, output(Type::f64)); });
+    const double ours =
+        rate(tile.bytes() + 8 * tile.rows, [&] { backend_.run(SumSquares{tile, false, output(Type::f64)}); });
     double wanted = 0;
     for (Index i = tile.size() - width; i < tile.size(); ++i) wanted += std::pow(fetch(values() + i), 2);
     expect("the last row's sum of squares", fetch(output_.data<double>() + tile.rows - 1), wanted, 1e-12 * wanted);

@@ -10,6 +10,7 @@ target_include_directories(shardrun_no_gpu PRIVATE ${PROJECT_SOURCE_DIR})
 if(shardrun_has_cuda)
   target_sources(shardrun_kernels PRIVATE cuda/backend.cu cuda/kmeans/kernels.cu cuda/kmeans/rows.cu
                                           cuda/kmeans/search.cu cuda/kmeans/training.cu)
+  target_compile_definitions(shardrun_kernels PUBLIC SHARDRUN_HAS_CUDA)
   target_link_libraries(shardrun_kernels PUBLIC CUDA::cudart_static)
 else()
   target_sources(shardrun_kernels PRIVATE $<TARGET_OBJECTS:shardrun_no_gpu>)

@@ -6,10 +6,21 @@
 
 #include "kernels/buffer.hpp"
 #include "kernels/kmeans/kernels.hpp"
-#include "kernels/scan_tile.hpp"
 #include "kernels/statistics.hpp"
 
 namespace shardrun {
+
+namespace cpu {
+struct Loops;
+}
+namespace gpu {
+struct Loops;
+}
+class Backend;
+
+// Instantiated in kernels/instances.hpp.
+template <class Loops, class Kernel>
+void run_kernel(Backend& backend, const Kernel& kernel);
 
 // One thread's queue of work on a device. Calls run in order, and may still be running when they return.
 // Pointers are to the device's memory, and tiles have a kernel type, unless a call says otherwise.
@@ -27,11 +38,17 @@ class Backend {
   virtual void copy(void* to, const void* from, Index bytes) = 0;  // between host and device memory, either way
   virtual void fill(void* to, int byte, Index bytes) = 0;
 
+  // Runs an operation's own kernel: a struct of arguments whose operator() takes either device's loops.
+  template <class Kernel>
+  void run(const Kernel& kernel) {
+#ifdef SHARDRUN_HAS_CUDA
+    if (is_gpu()) return run_kernel<gpu::Loops>(*this, kernel);
+#endif
+    run_kernel<cpu::Loops>(*this, kernel);
+  }
+
   // Widens a tile of any type to out.type. A value that changes is a Fault.
   virtual View convert(const View& tile, const Output& out) = 0;
-  virtual void add(const View& left, const View& right, const Output& out) = 0;
-  // Rows of at most sos_max_width. `whole` says that the values were integers.
-  virtual void sos(const View& tile, bool whole, const Output& out) = 0;
 
   // The type in which summarize() and accumulate() want values of `stored`. It may be no kernel type. Whichever it is,
   // Summaries hold what float_kernel_type() would give.
@@ -49,14 +66,6 @@ class Backend {
   virtual void merge(const Summaries& into, const Summaries& from) = 0;
   virtual void drop_stale_positions(const Summaries& state) = 0;  // due after `keys` were combined from outside
   virtual void finish(const Summaries& state, Type type, Index length, const StatOutputs& outputs) = 0;
-
-  // A scan takes three steps. Only the second must follow the tile before: it starts the tile from `running`,
-  // one carry a line, and moves that past the tile. With no `running`, the tile starts its lines.
-  virtual void scan_totals(const ScanTile& tile) = 0;
-  virtual void scan_advance(const ScanTile& tile, void* running) = 0;
-  virtual void scan_apply(const ScanTile& tile, const Output& out) = 0;
-  // Moves `running` past `count` rows of `lines` carries, which it spends.
-  virtual void scan_skip(Type type, ScanOp op, void* carries, Index count, Index lines, void* running) = 0;
 
   virtual KmeansKernels& kmeans() = 0;
 };

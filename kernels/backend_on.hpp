@@ -1,11 +1,9 @@
-// Every kernel of a Backend, written once over a device's loop shapes.
+// The kernels that all operations share, written once over a device's loop shapes.
 #pragma once
 
 #include "kernels/backend.hpp"
 #include "kernels/elementwise.hpp"
 #include "kernels/reduce.hpp"
-#include "kernels/scan.hpp"
-#include "kernels/sos.hpp"
 
 namespace shardrun {
 
@@ -18,18 +16,6 @@ class BackendOn : public Backend {
                               [&]<class To>(To) { return elementwise::convert<From, To>(loops_, tile, out); });
     });
     return {out.data, out.type, tile.rows, tile.columns, missing};
-  }
-
-  void add(const View& left, const View& right, const Output& out) override {
-    with_kernel_type(left.type, [&]<class T>(T) { elementwise::add<T>(loops_, left, right, out); });
-  }
-
-  void sos(const View& tile, bool whole, const Output& out) override {
-    with_kernel_type(tile.type, [&]<class T>(T) { loops_.sos(RowSquares<T>{tile, whole, out}); });
-  }
-
-  void summarize(const View& tile, Lines lines, Needs needs, const StatOutputs& outputs) override {
-    with_kernel_type(tile.type, [&]<class T>(T) { reduce::summarize<T>(loops_, tile, lines, needs, outputs); });
   }
 
   void clear(const Summaries& state) override { reduce::clear(loops_, state); }
@@ -46,32 +32,16 @@ class BackendOn : public Backend {
     with_kernel_type(type, [&]<class T>(T) { reduce::finish<Wide<T>>(loops_, state, length, outputs); });
   }
 
-  void scan_totals(const ScanTile& tile) override {
-    scan::with_algebra(tile.values.type, tile.op, [&](auto algebra) { scan::totals(loops_, algebra, tile); });
-  }
-
-  void scan_advance(const ScanTile& tile, void* running) override {
-    advance(tile.values.type, tile.op, scan::levels_of(tile).back(), running);
-  }
-
-  void scan_apply(const ScanTile& tile, const Output& out) override {
-    scan::with_algebra(tile.values.type, tile.op, [&](auto algebra) { scan::apply(loops_, algebra, tile, out); });
-  }
-
-  void scan_skip(Type type, ScanOp op, void* carries, Index count, Index lines, void* running) override {
-    advance(type, op, {carries, {1, count, lines}}, running);
-  }
-
- protected:
   Loops& loops() { return loops_; }
   const Loops& loops() const { return loops_; }
 
  private:
-  void advance(Type type, ScanOp op, scan::Level totals, void* running) {
-    scan::with_algebra(type, op, [&]<class Algebra>(Algebra) { scan::advance<Algebra>(loops_, totals, running); });
-  }
-
   Loops loops_;
 };
+
+template <class Loops, class Kernel>
+void run_kernel(Backend& backend, const Kernel& kernel) {
+  kernel(static_cast<BackendOn<Loops>&>(backend).loops());
+}
 
 }  // namespace shardrun

@@ -163,11 +163,9 @@ struct ExtremesFold {
   SHARDRUN_HD void flush(const Partial& partial, Index line) const {
     if (partial.missing != 0) shared_add(&state.missing[line], partial.missing);
     if (partial.least > partial.greatest) return;
-    // A NaN may sit at either end, and wins both.
-    const auto low = ExtremeKeys::of(value_of_key<T>(partial.least));
-    const auto high = ExtremeKeys::of(value_of_key<T>(partial.greatest));
-    shared_min(&state.keys[2 * line], std::min(low.least, high.least));
-    shared_min(&state.keys[2 * line + 1], std::min(low.greatest, high.greatest));
+    const auto keys = ExtremeKeys::between(value_of_key<T>(partial.least), value_of_key<T>(partial.greatest));
+    shared_min(&state.keys[2 * line], keys.least);
+    shared_min(&state.keys[2 * line + 1], keys.greatest);
   }
 };
 

@@ -1,4 +1,4 @@
-// The scan kernels, for any back end's loops. A tile takes three steps: totals(), advance() and apply().
+// The scan kernels, for any back end's loops. A tile takes three: Totals, Advance and Apply.
 #pragma once
 
 #include <vector>
@@ -80,13 +80,6 @@ void totals(Loops& loops, Algebra algebra, const ScanTile& tile) {
   }
 }
 
-// Turns a level of totals into offsets that start from `running`, which moves past them. Without it they start empty.
-template <class Algebra, class Loops>
-void advance(Loops& loops, Level totals, void* running) {
-  if (totals.lines.length > 0)
-    scan_groups<Algebra>(loops, totals, totals.lines.length, running, running != nullptr, true);
-}
-
 template <class Algebra, class Loops>
 void apply(Loops& loops, Algebra algebra, const ScanTile& tile, const Output& out) {
   const auto levels = levels_of(tile);
@@ -107,5 +100,45 @@ void apply(Loops& loops, Algebra algebra, const ScanTile& tile, const Output& ou
     }
   });
 }
+
+struct Totals {
+  ScanTile tile;
+
+  template <class Loops>
+  void operator()(Loops& loops) const {
+    with_algebra(tile.values.type, tile.op, [&](auto algebra) { totals(loops, algebra, tile); });
+  }
+};
+
+// Turns a level of totals into offsets that start from `running`, one carry a line, and moves that past them. Without
+// `running`, they start empty. This is the only kernel of a tile that must wait for the tile before.
+struct Advance {
+  Type type;
+  ScanOp op;
+  Level level;
+  void* running;
+
+  static Advance through(const ScanTile& tile, void* running) {
+    return {tile.values.type, tile.op, levels_of(tile).back(), running};
+  }
+
+  template <class Loops>
+  void operator()(Loops& loops) const {
+    if (level.lines.length == 0) return;
+    with_algebra(type, op, [&]<class Algebra>(Algebra) {
+      scan_groups<Algebra>(loops, level, level.lines.length, running, running != nullptr, true);
+    });
+  }
+};
+
+struct Apply {
+  ScanTile tile;
+  Output out;
+
+  template <class Loops>
+  void operator()(Loops& loops) const {
+    with_algebra(tile.values.type, tile.op, [&](auto algebra) { apply(loops, algebra, tile, out); });
+  }
+};
 
 }  // namespace shardrun::scan

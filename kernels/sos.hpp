@@ -62,4 +62,16 @@ struct RowSquares {
   }
 };
 
+// For rows of at most sos_max_width.
+struct SumSquares {
+  View tile;
+  bool whole;  // the values were integers
+  Output out;
+
+  template <class Loops>
+  void operator()(Loops& loops) const {
+    with_kernel_type(tile.type, [&]<class T>(T) { loops.sos(RowSquares<T>{tile, whole, out}); });
+  }
+};
+
 }  // namespace shardrun

@@ -100,6 +100,14 @@ struct ExtremeKeys {
     const std::int64_t key = key_of(static_cast<Wide<T>>(value));
     return is_nan(value) ? ExtremeKeys{lowest, lowest} : ExtremeKeys{key, ~key};
   }
+
+  // Of values whose first and last in the order of key_of() are given. A NaN may sit at either end, and wins both.
+  template <class T>
+  SHARDRUN_HD static ExtremeKeys between(T first, T last) {
+    const ExtremeKeys low = of(first);
+    const ExtremeKeys high = of(last);
+    return {std::min(low.least, high.least), std::min(low.greatest, high.greatest)};
+  }
 };
 
 // What is known of one whole line beside its sums.

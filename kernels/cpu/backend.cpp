@@ -1,9 +1,9 @@
-#include "kernels/backend_on.hpp"
 #include "kernels/cpu/kmeans/kernels.hpp"
 #include "kernels/cpu/loops.hpp"
 #include "kernels/cpu/narrow.hpp"
 #include "kernels/cpu/statistics/columns.hpp"
 #include "kernels/cpu/statistics/rows.hpp"
+#include "kernels/instances.hpp"
 
 namespace shardrun {
 namespace {
@@ -27,10 +27,6 @@ class CpuBackend final : public BackendOn<cpu::Loops> {
   View convert(const View& tile, const Output& out) override {
     if (const auto widened = cpu::try_widen_halves(tile, out)) return *widened;
     return BackendOn::convert(tile, out);
-  }
-
-  void add(const View& left, const View& right, const Output& out) override {
-    if (!cpu::try_add(left, right, out)) BackendOn::add(left, right, out);
   }
 
   Type statistics_type(Type stored, Needs needs, bool down_columns) const override {

@@ -1,7 +1,7 @@
-#include "kernels/backend_on.hpp"
 #include "kernels/cuda/kmeans/kernels.cuh"
 #include "kernels/cuda/loops.cuh"
 #include "kernels/gpu_probe.hpp"
+#include "kernels/instances.hpp"
 
 namespace shardrun {
 namespace {
@@ -54,6 +54,10 @@ class GpuBackend final : public BackendOn<gpu::Loops> {
 
   void fill(void* to, int byte, Index bytes) override {
     check(cudaMemsetAsync(to, byte, bytes, handle()), "clearing memory");
+  }
+
+  void summarize(const View& tile, Lines lines, Needs needs, const StatOutputs& outputs) override {
+    with_kernel_type(tile.type, [&]<class T>(T) { reduce::summarize<T>(loops(), tile, lines, needs, outputs); });
   }
 
   KmeansKernels& kmeans() override { return *kmeans_; }

@@ -1,5 +1,7 @@
 #include "job/sharing.hpp"
 
+#include "kernels/scan_tile.hpp"
+
 namespace shardrun::job {
 namespace {
 

@@ -42,13 +42,11 @@ void with_presence(const View& tile, Visit visit) {
   });
 }
 
-// The keys of some values whose own least and greatest keys are given. A NaN may sit at either end, and wins both.
+// The keys of some values whose own least and greatest keys are given.
 template <class T>
 ExtremeKeys keys_between(Key<T> least, Key<T> greatest) {
   if (least > greatest) return {no_index, no_index};
-  const auto low = ExtremeKeys::of(static_cast<Counted<T>>(value_of_key<T>(least)));
-  const auto high = ExtremeKeys::of(static_cast<Counted<T>>(value_of_key<T>(greatest)));
-  return {std::min(low.least, high.least), std::min(low.greatest, high.greatest)};
+  return ExtremeKeys::between<Counted<T>>(value_of_key<T>(least), value_of_key<T>(greatest));
 }
 
 // For the few values that the vector loops cannot prove exact.

@@ -1,3 +1,5 @@
+#include "kernels/add.hpp"
+
 #include <fmt/ranges.h>
 
 #include "ops/common/operation.hpp"
@@ -28,7 +30,7 @@ Computation prepare_add(Context& context) {
     pass.for_all_tiles([&](Worker& worker, const Tile& tile, Index) {
       const View first = worker.load(left, tile.region, type, 0);
       const View second = worker.load(right, tile.region, type, 1);
-      worker.backend().add(first, second, worker.output(target, tile.region.size()));
+      worker.backend().run(elementwise::Add{first, second, worker.output(target, tile.region.size())});
       worker.store({&target, 1}, tile.region);
     });
     return describe_array(target);

@@ -1,3 +1,5 @@
+#include "kernels/scan.hpp"
+
 #include "ops/common/operation.hpp"
 #include "report/charts.hpp"
 
@@ -44,32 +46,32 @@ class Scan {
     std::byte* totals = executor_.lead().scratch(1, world.size() * running_.bytes());
     executor_.gather(running_.data(), totals, running_.bytes());
     restore_running();
-    backend.scan_skip(type_, op_, totals, world.rank(), plan().lines().size(), running_.data());
+    backend.run(scan::Advance{type_, op_, {totals, {1, world.rank(), plan().lines().size()}}, running_.data()});
   }
 
   ScanTile total(Worker& worker, const Tile& tile, Index task) {
     ScanTile scan{worker.load(input_, tile.region, type_), tile.shape, block_, op_, options_.exclusive};
     if (plan().tiles_hold_whole_lines() && scan.blocks() == 1) return scan;
     scan.carries = worker.scratch(0, scan.scratch_bytes());
-    worker.backend().scan_totals(scan);
+    worker.backend().run(scan::Totals{scan});
     advance(worker.backend(), scan, tile, task);
     return scan;
   }
 
   void write(Worker& worker, const Tile& tile, Index task) {
     const ScanTile scan = total(worker, tile, task);
-    worker.backend().scan_apply(scan, worker.output(target_, tile.region.size()));
+    worker.backend().run(scan::Apply{scan, worker.output(target_, tile.region.size())});
     worker.store({&target_, 1}, tile.region);
   }
 
   void advance(Backend& backend, const ScanTile& scan, const Tile& tile, Index task) {
-    if (plan().tiles_hold_whole_lines()) return backend.scan_advance(scan, nullptr);
+    if (plan().tiles_hold_whole_lines()) return backend.run(scan::Advance::through(scan, nullptr));
     backend.wait();  // before the turn, which holds up every later tile
     executor_.in_turn(task, [&] {
       const Index first_line = plan().ranks_share_lines() ? tile.lines.begin - plan().lines().begin : 0;
       std::byte* running = running_.data() + first_line * carry_bytes;
       if (tile.steps.begin == 0) backend.fill(running, 0, scan.lines.count() * carry_bytes);
-      backend.scan_advance(scan, running);
+      backend.run(scan::Advance::through(scan, running));
       backend.wait();
     });
   }

@@ -182,6 +182,23 @@ def test_a_checkpoint_is_not_continued_on_other_content(shardrun, faults):
     assert report["result"]["sum"] == 21 * ROWS and "resumed" not in report
 
 
+def test_no_model_is_saved_once_its_input_has_changed(shardrun, faults):
+    """A model's checkpoint grows with each iteration, so its size tells which one was saved last."""
+    rows = np.random.default_rng(0).random((20000, 4))
+    path = shardrun.folder / "in.h5"
+    checkpoint = shardrun.folder / "out.h5.checkpoint"
+    shardrun.store(rows, name="in.h5")
+    sizes = []
+
+    def change():
+        sizes.append(max(draft.stat().st_size for draft in shardrun.folder.glob("*out.h5.checkpoint*")))
+        keeping_times(path, lambda: rewrite(path, 7000))
+
+    ended = during(shardrun, faults, "kmeans in.h5 -k 20 --init first --max-iter 10 --tol 0", change)
+    assert_refused(shardrun, ended, "in.h5")
+    assert sizes == [checkpoint.stat().st_size]
+
+
 @pytest.mark.parametrize(("spelling", "holds"), [("_FillValue", True), ("Fill_Value", False)])
 def test_a_step_of_the_first_release_holds_unless_its_input_is_now_read_otherwise(shardrun, spelling, holds):
     shardrun.store([1.0, -9.0], {"_FillValue": -9.0}, "in.h5")

@@ -351,3 +351,11 @@ def test_k_may_be_a_list(shardrun, rng):
     write_job(shardrun, step("kmeans", shardrun.store(rng.random((50, 2))), "out.h5", k=[2, 5]))
     shardrun.report("run job.toml")
     assert shardrun.read("out.h5", "sweep_k").tolist() == [2, 5]
+
+
+def test_verify_says_that_it_passed_over_a_finished_step(shardrun):
+    shardrun.store(np.arange(5), name="in.h5")
+    write_job(shardrun, step("reduce", "in.h5", "total.h5"))
+    assert "did not verify" not in shardrun.succeed("run job.toml --verify").stderr
+    assert "did not verify" not in shardrun.succeed("run job.toml").stderr
+    assert "total.h5 is up to date, so this run did not verify it" in shardrun.succeed("run job.toml --verify").stderr

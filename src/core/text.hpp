@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cmath>
+#include <ranges>
 #include <vector>
 
 #include "core/error.hpp"
@@ -28,6 +29,12 @@ inline std::string duration_text(double seconds) {
 
 inline std::string shape_text(const std::vector<std::int64_t>& shape) {
   return shape.empty() ? "scalar" : fmt::to_string(fmt::join(shape, " x "));
+}
+
+inline std::vector<std::string> split(const std::string& text, char separator) {
+  std::vector<std::string> parts;
+  for (const auto part : std::views::split(text, separator)) parts.emplace_back(part.begin(), part.end());
+  return parts;
 }
 
 using Table = std::vector<std::vector<std::string>>;

@@ -111,6 +111,7 @@ void Journal::save() {
 }
 
 void Journal::save_model() {
+  check_inputs();
   try_to_write({});
   due_ = now() + interval_;
 }

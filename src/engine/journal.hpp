@@ -39,6 +39,9 @@ class Journal {
   // The state of work that is not a pass, such as a k-means fit. Only the root's is saved.
   std::string model;
 
+  // Throws if an input has changed. The root calls it alone, before it saves a model.
+  std::function<void()> check_inputs = [] {};
+
   // Whether it is time for a periodic checkpoint.
   bool is_due() const { return file_ && now() >= due_; }
   // A collective call. If the checkpoint cannot be written, the work goes on.

@@ -9,7 +9,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A step reads an output whose shape is not known. That is no problem of its own.
+// Thrown when a step reads an output whose shape is not known yet. Its check is put off, and nothing is reported.
 struct Unknowable : std::exception {};
 
 // Sharing a read keeps the state of every column from one window to the next.
@@ -66,7 +66,7 @@ void Checker::check_again(std::size_t number) {
     if (checked_[i].is_known || (i != number && !has_news[waits_[i].for_step])) continue;
     check_step(i);
     has_news[i] = checked_[i].is_known;
-    // A step that reads the outputs of many imports would else be tried after each of them.
+    // Exponential backoff, or a step that reads the outputs of many imports would be tried after each of them.
     const std::size_t pause = (std::size_t{1} << waits_[i].tries++) - 1;
     if (i != number) waits_[i].for_step = std::min(waits_[i].for_step + pause, i);
   }
@@ -99,7 +99,7 @@ void Checker::note_output(std::size_t number) {
                                                             job_.steps[other->second].line, step.step.output)});
 }
 
-// Runs a collective part of the check, and gives its error on whichever rank.
+// Runs a collective part of the check. If any rank fails, every rank gets its message.
 std::optional<std::string> Checker::error_of(const std::function<void()>& part) {
   try {
     try {

@@ -1,4 +1,5 @@
-// Prepares every step of a job without running it, with stand-ins for the outputs that are yet to be written.
+// Prepares every step of a job without running it. A step that reads an output which is yet to be written opens a
+// stand-in: an empty file with the same data sets.
 #pragma once
 
 #include "job/ownership.hpp"
@@ -13,8 +14,9 @@ struct CheckedInput {
   Type type;
 };
 
+// What the check found out about one step.
 struct Checked {
-  // Not if that takes a shape which only an import or a k-means fit will find.
+  // False while the step reads an output whose shape is known only after its step has run, as with import.
   bool is_known = false;
   Found found = Found::nothing;
   std::vector<CheckedInput> inputs;
@@ -43,10 +45,10 @@ class Checker {
   // One entry a step.
   std::vector<Checked>& checked() { return checked_; }
 
+  const std::vector<bool>& is_done() const { return is_done_; }
   // From now on the step's output is read itself, and not its stand-in.
   void note_done(std::size_t number);
-  // The same as the constructor, for the step whose turn has come and for the later ones that waited for a shape which
-  // is known by now.
+  // Checks the step whose turn has come, and the later ones that waited for a shape which is known by now.
   void check_again(std::size_t number);
 
  private:
@@ -81,7 +83,7 @@ class Checker {
   std::map<std::string, std::size_t> true_writers_;  // the same with links followed
   std::set<std::string> unwritten_;                  // the keys of writers_ that are yet to be written
   std::size_t at_ = 0;
-  bool reads_a_guess_ = false;  // a shape that does not fit is then no problem yet
+  bool reads_a_guess_ = false;  // the step reads a data set whose shape is a guess, so a mismatch is not reported yet
   std::unique_ptr<TemporaryFolder> folder_;
 };
 

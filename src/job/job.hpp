@@ -1,4 +1,4 @@
-// Many steps in one launch.
+// A job is a list of steps, read from a job file and run in one launch.
 #pragma once
 
 #include "ops/common/step.hpp"

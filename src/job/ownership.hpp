@@ -1,4 +1,4 @@
-// What a step's output says about who wrote it, and from what.
+// Tells from an existing output's attributes whether this step wrote it, and whether it is up to date.
 #pragma once
 
 #include "job/job.hpp"
@@ -8,7 +8,7 @@ namespace shardrun::job {
 
 enum class Found : std::uint8_t { nothing, up_to_date, outdated, foreign };
 
-// The attributes by which a step knows its output again.
+// The attributes by which a step recognises its own output in a later run.
 Attributes signature_of(const Job& job, const Step& step, const std::string& recipe);
 
 // What is under the output's name. A collective call.

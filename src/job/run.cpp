@@ -17,7 +17,7 @@ class Runner {
         print_(print),
         checker_(job, machine_),
         checked_(checker_.checked()),
-        is_done_(job.steps.size()),
+        is_done_(checker_.is_done()),
         reports_(job.steps.size()) {}
 
   Json run() {
@@ -155,6 +155,10 @@ class Runner {
   void drop_resident() { machine_.resident().reserve(0); }
 
   Json skipped(const Task& task) const {
+    if (task.step().verify)
+      world_.say(
+          fmt::format("{} is up to date, so this run did not verify it; delete it to compute and verify it again",
+                      task.step().output));
     Json report{{"op", task.step().command}, {"skipped", true}};
     if (world_.is_root()) report["result"] = task.computation().recall(read_attributes(task.step().output));
     return report;
@@ -170,7 +174,6 @@ class Runner {
       has_printed_ = true;
     }
     reports_[number] = std::move(report);
-    is_done_[number] = true;
     checker_.note_done(number);
   }
 
@@ -181,7 +184,7 @@ class Runner {
   const Print& print_;
   Checker checker_;
   std::vector<Checked>& checked_;
-  std::vector<bool> is_done_;
+  const std::vector<bool>& is_done_;
   std::vector<Json> reports_;
   std::string resident_key_;  // as the check knows it
   std::size_t at_ = 0;

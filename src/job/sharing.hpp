@@ -19,8 +19,8 @@ struct Sharing {
   Index window_rows = 0;
 };
 
-// For the first input of step `number` that later steps read too, when those marked in `is_done` are. `memory` is a
-// rank's.
+// Plans for the first input of step `number` that later steps read too. Steps marked in `is_done` take no part.
+// `memory` is the limit of one rank.
 Sharing plan_sharing(const Job& job, const std::vector<Checked>& checked, const std::vector<bool>& is_done,
                      std::size_t number, Index ranks, Index memory);
 

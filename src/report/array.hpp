@@ -1,4 +1,4 @@
-// Data sets as numbers to show.
+// Reads a result's data sets as numbers for plots and tables.
 #pragma once
 
 #include "array/input.hpp"
@@ -22,7 +22,7 @@ class Array {
   Numbers read(Range elements) const { return read(Region::flat(elements)); }
   Numbers read_all() const { return read(Range{0, size()}); }
 
-  // It reads back to the same bits.
+  // Enough digits to parse back to the same bits.
   std::string text_of(Number value) const;
   std::string text_at(Index element) const { return text_of(read(Range{element, element + 1}).front()); }
 

@@ -21,7 +21,7 @@ std::string scientific(Number value) {
 Axis Axis::around(std::string title, Extent values, bool is_whole) {
   if (values.is_empty()) values = {0, 1};
   const Number for_constant = std::max<Number>(std::abs(values.low) / 10, is_whole || values.low == 0 ? 1 : 0);
-  // Less would be lost in rounding, beside integers near 2^64.
+  // A smaller margin would vanish in rounding when it is added to an integer near 2^64.
   const Number least = 16 * std::numeric_limits<Number>::epsilon() * std::abs(values.middle());
   const Number room = std::max(least, values.span() > 0 ? margin * values.span() : for_constant);
   return {std::move(title), {values.low - room, values.high + room}, is_whole};

@@ -13,7 +13,7 @@ struct Axis {
   bool is_whole = false;  // ticks fall on whole numbers
   bool is_reversed = false;
 
-  // With a margin, and with some width even if the values have none.
+  // An axis that covers the values with a margin. It has some width even if all values are equal.
   static Axis around(std::string title, Extent values, bool is_whole = false);
   static Axis from_zero(std::string title, Number most, bool is_whole = false);
 
@@ -29,7 +29,7 @@ struct Tick {
 
 struct Ticks {
   std::vector<Tick> marks;
-  std::string title;  // the axis's, and what was subtracted to keep the labels short
+  std::string title;  // the axis's title, followed by any offset that was subtracted to keep the labels short
 };
 
 Ticks ticks_of(const Axis& axis, int most);

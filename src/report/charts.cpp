@@ -9,16 +9,16 @@ namespace shardrun::report {
 namespace {
 
 constexpr Index most_values_read = 1 << 21;
-constexpr Index stretches = 512;  // about one a pixel
+constexpr Index buckets = 512;  // about one for each pixel
 constexpr Index most_marked_points = 48;
 constexpr int most_bins = 64;
 
 bool is_finite_number(Number value) { return std::isfinite(value); }
 
-// Of each stretch it keeps the extremes, so that no spike is lost, and the series' two ends.
+// Min-max decimation: keeps the extremes of each bucket, so that no spike is lost, and the two ends of the series.
 Curve trace(Index count, Index most_read, Index first_x, const std::function<Numbers(Range)>& read) {
   Curve curve{.count = count};
-  for (const Range block : sample_blocks(count, most_read, stretches)) {
+  for (const Range block : sample_blocks(count, most_read, buckets)) {
     const Numbers values = read(block);
     std::vector<Point> finite;
     for (Index i = 0; i < block.size(); ++i) {
@@ -68,7 +68,7 @@ struct Bins {
 }  // namespace
 
 Curve Curve::of(const Array& array, Series series, Index first_x) {
-  const Index most_read = std::max(stretches, most_values_read / std::max<Index>(series.stride, 1));
+  const Index most_read = std::max(buckets, most_values_read / std::max<Index>(series.stride, 1));
   Curve curve = trace(series.count, most_read, first_x, [&](Range block) {
     return array.read(Region{series.first + block.begin * series.stride, block.size(), 1, series.stride});
   });
@@ -110,13 +110,13 @@ std::string caption_of(const std::vector<Curve>& curves) {
     all.read += curve.read;
     all.not_finite += curve.not_finite;
   }
-  const bool is_thinned = !curves.empty() && curves.front().count > 2 * stretches;
+  const bool is_thinned = !curves.empty() && curves.front().count > 2 * buckets;
   return coverage(all.count, all.read, all.not_finite) +
-         (is_thinned ? fmt::format(" A line joins the lowest and highest in each of {} stretches.", stretches) : "");
+         (is_thinned ? fmt::format(" A line joins the lowest and highest in each of {} stretches.", buckets) : "");
 }
 
 std::string histogram_figure(const Array& array, std::string_view title, std::string x_title) {
-  const auto blocks = sample_blocks(array.size(), most_values_read, stretches);
+  const auto blocks = sample_blocks(array.size(), most_values_read, buckets);
   Numbers values;
   for (const Range block : blocks)
     std::ranges::copy_if(array.read(block), std::back_inserter(values), is_finite_number);

@@ -8,7 +8,7 @@
 
 namespace shardrun::report {
 
-// It holds every 64-bit integer, and the difference of any two float64 values.
+// A long double holds every 64-bit integer, and the difference of any two float64 values.
 using Number = long double;
 using Numbers = std::vector<Number>;
 

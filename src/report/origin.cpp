@@ -1,10 +1,8 @@
 #include "report/origin.hpp"
 
-#include <boost/algorithm/string/split.hpp>
-
 #include "array/slice.hpp"
 #include "array/stack.hpp"
-#include "core/error.hpp"
+#include "core/text.hpp"
 #include "storage/file_names.hpp"
 
 namespace shardrun::report {
@@ -12,7 +10,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Free of names, so that it survives a move.
+// It holds no file names, so it still matches after the files are moved.
 std::string fingerprint_of(const Part& part) {
   Fingerprint fingerprint;
   fingerprint.add_files_of(part);
@@ -38,10 +36,7 @@ Selection selection_of(const Result& result) {
 ReadOptions read_options_of(const Result& result) {
   ReadOptions options{.raw = !result.option("raw").empty(), .skips_absent = !result.option("skip-absent").empty()};
   options.inspection.most_rows = selection_of(result).most_stored_rows();
-  const std::string missing = result.option("missing");
-  if (missing.empty()) return options;
-  Cells values;
-  for (const std::string& value : boost::split(values, missing, [](char letter) { return letter == ','; }))
+  for (const std::string& value : split(result.option("missing"), ','))
     options.missing.push_back(std::strtold(value.c_str(), nullptr));
   return options;
 }

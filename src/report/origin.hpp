@@ -9,12 +9,13 @@ namespace shardrun::report {
 Attributes folder_attributes(const std::filesystem::path& folder);
 Attributes table_attributes(const Input& table, const Selection& selection, const std::filesystem::path& folder);
 
-// Wherever the result's input files may be now.
+// Every path at which an input of the result may be now, so that a page never replaces one.
 std::vector<std::filesystem::path> locations_of_inputs(const Result& result);
-// The files that those lead to now. Results of earlier releases do not name them, and links may have changed since.
+// The files that those inputs refer to through links and virtual data sets. They are looked up anew, since results of
+// earlier releases do not list them and links may have changed.
 std::vector<std::filesystem::path> files_behind_inputs(const Result& result);
 
-// The rows that k-means read. Throws the reason if they cannot be shown to be the same.
+// Opens the table that k-means read. Throws, with the reason, if its files are gone or may have changed.
 Input reopen_table(const Result& result);
 
 }  // namespace shardrun::report

@@ -26,7 +26,7 @@ class Plot {
   void dot(Point at, std::string_view classes, double radius);
   void label(Point at, std::string_view text);
   void bar(Extent x, Extent y, std::string_view classes, std::string_view tip);
-  // It breaks at a point that is not finite.
+  // The line has a gap at each point that is not finite.
   void line(std::span<const Point> points, std::string_view classes);
 
   std::string svg() const;

@@ -7,7 +7,7 @@
 
 namespace shardrun::report {
 
-// A result records each rank's time in these.
+// The parts into which a result splits each rank's time.
 inline constexpr std::array phases{"start", "read", "compute", "combine", "write"};
 
 class Result {
@@ -18,7 +18,7 @@ class Result {
   const std::string& file() const { return file_; }
   ChunkCache& cache() const { return cache_; }
 
-  // Each is empty if the file lacks the attribute.
+  // Attributes by name. Each is empty if the file lacks the attribute.
   std::string text(const std::string& name) const { return attribute_or_empty<std::string>(attributes_, name); }
   Cells texts(const std::string& name) const { return attribute_or_empty<Cells>(attributes_, name); }
   std::vector<Index> integers(const std::string& name) const {
@@ -28,7 +28,8 @@ class Result {
   std::string command() const { return text("command"); }
   const Facts& options() const { return options_; }
   std::string option(const std::string& name) const;  // empty if it was not given
-  // What to call a "row" or "column", whose numbers count within the selection if there was one.
+  // "row" or "column", with "selected" before it if the run used --rows or --columns, since numbers then count within
+  // that selection.
   std::string name_of_line(const std::string& line) const {
     return (option(line + "s").empty() ? "" : "selected ") + line;
   }
@@ -38,7 +39,7 @@ class Result {
   bool has(const std::string& dataset) const;
   Array open(const std::string& dataset) const { return {file_, dataset, cache_}; }
 
-  // Throws unless parts of the file that belong together do.
+  // Unless the condition holds, throws an error that calls the file damaged and gives `what` as the reason.
   void require(bool holds, std::string_view what) const;
 
  private:

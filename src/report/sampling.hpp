@@ -5,8 +5,8 @@
 
 namespace shardrun::report {
 
-// One block from each of up to `blocks` equal stretches of `count` items, with about `most` items in all. They hold the
-// first item and the last, and every item if there are no more than `most`. The choice is the same in every run.
+// A stratified sample: cuts `count` items into up to `blocks` equal parts and takes one block from each, about `most`
+// items in all. It has the first and the last item, or all if there are at most `most`, and is the same in every run.
 std::vector<Range> sample_blocks(Index count, Index most, Index blocks);
 
 }  // namespace shardrun::report

@@ -46,7 +46,7 @@ JobFile read_job_file(const std::string& file, const Given& overrides) {
   if (steps.empty() && !tables.empty()) job.problems.push_back({0, "the job has no steps; each starts with [[step]]"});
   read_steps(steps, defaults, overrides, job);
 
-  // The ranks watch each other for the whole launch, so the most patient step that sets a timeout decides.
+  // The ranks watch each other for the whole launch, so the longest timeout that a step sets counts.
   std::optional<double> timeout;
   for (const JobStep& each : job.steps) {
     job.json = job.json || each.step.json;

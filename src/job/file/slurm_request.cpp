@@ -14,7 +14,7 @@ using Kind = Entry::Kind;
 
 constexpr Index usual_lead_seconds = 120;
 
-// Ours, then sbatch's. The list serves only to catch slips: other keys go to sbatch as they are.
+// shardrun's keys, then sbatch's. The list serves only to catch typos: other keys go to sbatch as they are.
 const std::vector<std::string> known_keys = split(
     "launcher mpi modules setup signal-lead max-requeues "
     "account acctg-freq array batch bb bbf begin chdir cluster-constraint clusters comment constraint container "

@@ -1,4 +1,4 @@
-// What an operation is prepared in. It owns the inputs.
+// What an operation's prepare() is given: the step, the means to open inputs, and the results. It owns the inputs.
 #pragma once
 
 #include <deque>
@@ -38,13 +38,14 @@ class Context {
 
   Target declare(Target target) const { return results.declare({std::move(target)}).front(); }
 
-  // Of all that has been opened.
+  // These describe all the inputs that have been opened.
   const std::deque<Input>& inputs() const { return inputs_; }
   const std::string& option_of_input(std::size_t number) const { return options_.at(number); }  // its long name
   // The first input of which each rank can read only its own rows, if any. The others have the same shards.
   const Input* sharded_input() const { return sharded_input_; }
+  void for_each_file(const FileVisitor& visit) const;
   std::set<std::string> files() const;  // by their canonical paths
-  // Changes when any of them does, or the texts that stand for the options and the operation's own choice.
+  // A digest of the inputs, of the options (`request`) and of the operation's own `choice`.
   std::string fingerprint(const std::string& request, const std::string& choice) const;
   // The files behind the inputs that no INPUT names: link targets, virtual sources and raw storage. They are named from
   // the output's folder.
@@ -61,7 +62,6 @@ class Context {
                                             NanPolicy nan, bool is_sharded = true);
   const Input& make_input(Sources sources, const char* option, const Selection& selection, NanPolicy nan);
   void for_each_source(const std::function<void(const Source&)>& visit) const;
-  void for_each_file(const FileVisitor& visit) const;
   void require_inputs_unchanged() const;
 
   Index threads_;
@@ -70,9 +70,9 @@ class Context {
   std::filesystem::path folder_;  // the output's, from which sources are named
   std::deque<Input> inputs_;
   const Input* sharded_input_ = nullptr;
-  std::vector<std::string> options_;    // one for each of those
+  std::vector<std::string> options_;    // one for each input
   std::vector<InputFile> other_files_;  // that are not HDF5
-  std::string pipe_mark_;               // which is new every time, as what comes through a pipe is
+  std::string pipe_mark_;  // differs in every run, since what comes through a pipe cannot be recognised again
   std::string option_at_work_;
   Index least_tile_bytes_ = 0;
 };

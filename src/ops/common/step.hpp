@@ -17,9 +17,9 @@ struct Step {
   std::string command;
   const Operation* operation = nullptr;  // null for the program's other commands, such as `info`
   std::vector<std::string> inputs;
+  std::map<std::string, CallerArray> arrays;  // by the names that stand for them in place of an INPUT
 
   // How it runs. None of these changes the result.
-  std::map<std::string, CallerArray> arrays;  // by the names that stand for them in place of an INPUT
   std::string output;
   Sink* sink = nullptr;  // takes the results, in place of an output file
   bool force = false;

@@ -7,7 +7,7 @@
 namespace shardrun {
 namespace {
 
-// Case and the marks between words are not counted as slips.
+// Case and the marks between words are ignored.
 std::string letters_of(std::string_view name) {
   std::string letters;
   for (const unsigned char letter : name) {
@@ -16,19 +16,19 @@ std::string letters_of(std::string_view name) {
   return letters;
 }
 
-// A slip adds, drops or changes a letter, or swaps two neighbours.
-std::size_t count_slips(const std::string& a, const std::string& b) {
-  std::vector slips(a.size() + 1, std::vector<std::size_t>(b.size() + 1));
+// The optimal string alignment distance: an edit adds, drops or changes a letter, or swaps two neighbours.
+std::size_t edit_distance(const std::string& a, const std::string& b) {
+  std::vector edits(a.size() + 1, std::vector<std::size_t>(b.size() + 1));
   for (std::size_t i = 0; i <= a.size(); ++i) {
     for (std::size_t j = 0; j <= b.size(); ++j) {
-      std::size_t& fewest = slips[i][j] = std::max(i, j);
+      std::size_t& fewest = edits[i][j] = std::max(i, j);
       if (i == 0 || j == 0) continue;
-      fewest = std::min({slips[i - 1][j] + 1, slips[i][j - 1] + 1, slips[i - 1][j - 1] + (a[i - 1] != b[j - 1])});
+      fewest = std::min({edits[i - 1][j] + 1, edits[i][j - 1] + 1, edits[i - 1][j - 1] + (a[i - 1] != b[j - 1])});
       if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
-        fewest = std::min(fewest, slips[i - 2][j - 2] + 1);
+        fewest = std::min(fewest, edits[i - 2][j - 2] + 1);
     }
   }
-  return slips.back().back();
+  return edits.back().back();
 }
 
 }  // namespace
@@ -41,8 +41,8 @@ std::string nearest_name(std::string_view typed, const std::vector<std::string>&
   for (const std::string& name : names) {
     const std::string letters = letters_of(name);
     if (wanted.size() >= 3 && letters.starts_with(wanted)) completions.push_back(name);
-    if (const std::size_t slips = count_slips(wanted, letters); slips < too_many) {
-      too_many = slips;
+    if (const std::size_t edits = edit_distance(wanted, letters); edits < too_many) {
+      too_many = edits;
       nearest = name;
     }
   }

@@ -51,10 +51,11 @@ void Task::begin(bool may_replace) {
   summarize_inputs(context_, report_);
   if (step_.has_checkpoints())
     journal_ = Journal(machine_.world(), results_, checkpoint_path(), recipe_, step_.checkpoint_every);
+  journal_.check_inputs = [this] { context_.for_each_file(&InputFile::require_unchanged); };
   if (!journal_.resume()) results_.lay_out();
 }
 
-// A GPU that is full or taken is no reason to give up what the CPU can finish.
+// If the GPU is full or taken, the CPU finishes the work.
 std::unique_ptr<Executor> Task::start_gpu_executor_if_possible() {
   Settings on_gpu = step_.settings;
   on_gpu.device = DeviceChoice::gpu;
@@ -71,7 +72,7 @@ void Task::compute() {
     machine_.require_device(step_.settings);
     return advance(*start_cpu_executor());
   }
-  // Otherwise the work does not begin with the first whole rows.
+  // The first rows can be read while CUDA starts, but only if the work begins with them.
   const bool starts_at_top =
       !context_.inputs().empty() && !journal_.has_resumed() && !context_.inputs().front().is_column_major();
   const Input* first = starts_at_top ? &context_.inputs().front() : nullptr;

@@ -5,7 +5,7 @@
 
 namespace shardrun {
 
-// All that is not const is a collective call.
+// Every method that is not const is a collective call.
 class Task {
  public:
   // Tasks that run together share a `cache`.
@@ -17,27 +17,28 @@ class Task {
   const Context& context() const { return context_; }
   const Computation& computation() const { return computation_; }
   const std::vector<DatasetSpec>& datasets() const { return results_.datasets(); }
-  // Stands for the inputs as they are now, and for the options that shape the result.
+  // A fingerprint of the inputs as they are now and of the options that shape the result. A checkpoint or an earlier
+  // output is used only if it has the same recipe.
   const std::string& recipe() const { return recipe_; }
   std::filesystem::path checkpoint_path() const;
 
-  // Claims the output, and takes up a checkpoint if there is one.
+  // Claims the output, and resumes from a checkpoint if there is one.
   void begin(bool may_replace);
   // Computes all that is left, with an executor of its own.
   void compute();
-  // The same in parts, for steps that share an input.
+  // Steps that share a read make one executor, and each calls advance() on it for every window of rows.
   std::unique_ptr<Executor> start_executor() { return machine_.start(step_.settings, workload(), seconds_); }
   std::unique_ptr<Executor> start_cpu_executor();
-  // Gives the executor's time to this task while `work` runs.
+  // Runs `work`, and charges the executor's time and bytes read to this task.
   void with(Executor& executor, const std::function<void()>& work);
   // Computes what is not done yet, as far as the horizon.
   void advance(Executor& executor, Horizon horizon = {});
-  // Returns the checkpoint's name.
+  // Writes a checkpoint after a request to stop, and returns its name.
   std::string save_to_stop() { return journal_.save_to_stop(); }
-  // Once the executor is gone.
+  // Under --verify, computes again on the CPU and compares. Call it once the executor is gone.
   void verify();
   // Publishes the output, and returns the report. The time counts from `began`, by now(), or else from this task's
-  // making.
+  // construction.
   Json finish(std::optional<double> began, Attributes attributes = {});
 
  private:

@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <charconv>
-#include <ranges>
 #include <set>
 
 namespace shardrun {
@@ -22,12 +21,6 @@ std::string_view parse_prefix(const std::string& text, long double& value) {
 
 std::string BadValue::message(std::string_view name, std::string_view value) const {
   return fmt::format("{} is '{}', but must be {}", name, value, what());
-}
-
-std::vector<std::string> split(const std::string& text, char separator) {
-  std::vector<std::string> parts;
-  for (const auto part : std::views::split(text, separator)) parts.emplace_back(part.begin(), part.end());
-  return parts;
 }
 
 std::vector<std::string> split_list(const std::string& text) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/region.hpp"
+#include "core/text.hpp"
 
 namespace shardrun {
 
@@ -16,7 +17,6 @@ struct BadValue : std::runtime_error {
   std::string message(std::string_view name, std::string_view value) const;
 };
 
-std::vector<std::string> split(const std::string& text, char separator);
 // Splits at commas. Empty text has one empty item, which the item's parser then refuses.
 std::vector<std::string> split_list(const std::string& text);
 

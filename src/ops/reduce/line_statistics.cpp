@@ -6,7 +6,7 @@
 namespace shardrun {
 namespace {
 
-// Shorter pieces of columns are summed sooner side by side than one by one.
+// A column-major tile with fewer rows is summed faster after transposing it than column by column.
 constexpr Index least_column_rows = 256;
 
 class LineStatistics {
@@ -27,7 +27,7 @@ class LineStatistics {
 
   void run(Journal& journal) {
     if (takes_any_order() && input_.is_column_major()) return run_column_major(journal);
-    // Short columns still need state if they are few, but then it is small.
+    // Only short rows are sure to lie whole in a tile, and so need no state between tiles.
     const bool is_stateless = length_ <= short_line_ && axis_ == Axis::along_rows;
     const Index line_bytes = 16 * std::ssize(stats_) + (is_stateless ? 0 : Summaries::bytes_per_line(needs_));
     Pass pass(executor_, journal, input_.shape(), axis_,
@@ -74,7 +74,7 @@ class LineStatistics {
     while (pass.next_phase()) share_group(pass, add_band);
   }
 
-  // Each worker takes a group from start to finish.
+  // A group is the lines that one tile crosses. Each worker takes a group from start to finish.
   void take_whole_lines(Pass& pass) {
     const Plan& plan = pass.plan();
     pass.for_each_round([&](Worker& worker, Index group) {
@@ -153,7 +153,7 @@ class LineStatistics {
     running.add(worker.load(input_, tile.region, type_), tile.shape, tile.steps.begin);
   }
 
-  // A few columns at a time, which stay in the cache.
+  // Adds a column-major tile without transposing it, a few columns at a time so that they stay in the cache.
   void add_as_stored(Worker& worker, RunningSummaries& running, const Tile& tile) const {
     const Region& region = tile.region;
     const Range columns{0, region.columns};

@@ -30,8 +30,8 @@ std::string canonical_stats(const std::string& list) {
 // More values than this for each statistic go only to the file.
 constexpr Index most_printed_lines = 1 << 16;
 
-// Formatting more than this takes longer than finding them, so it is left out where nobody asked.
-// The output's `result` never holds more, whatever was printed.
+// Formatting more values than this takes longer than computing them, so it is done only for --json or without an
+// output file. The output's attribute `result` never holds more.
 constexpr Index most_summarized_lines = 256;
 
 Target target_for(Stat stat, const Input& input, Axis axis) {
@@ -60,7 +60,8 @@ Target target_for(Stat stat, const Input& input, Axis axis) {
   }
 }
 
-// The lines that have no value at all, in order. Only they tell an undefined statistic from a NaN.
+// The rows or columns that have no value at all, in order. Their statistics are undefined, which JSON shows as null,
+// while a NaN in any other line is a true result.
 using EmptyLines = std::vector<Index>;
 
 EmptyLines empty_lines_of(const std::vector<std::int64_t>& counts) {
@@ -158,7 +159,7 @@ Computation prepare_reduce(Context& context) {
       .compute = compute, .keeps_column_states = options.axis == Axis::down_columns, .amend = amend, .recall = recall};
 }
 
-// The input's own number for a column or row of the selection.
+// The number that a selected column or row has in the input.
 Index selected_index(const Step& step, Index place) {
   if (step.options<ReduceOptions>().axis == Axis::along_rows)
     return place + step.selection.rows.value_or(Range{}).begin;

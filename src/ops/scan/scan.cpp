@@ -12,7 +12,8 @@ struct ScanOptions {
   Axis axis = Axis::all;
 };
 
-// `running` holds one carry a line, and passes from each tile to the next.
+// A scan in three kernels for each tile: totals, advance and apply. `running_` holds each line's prefix so far, and
+// passes from one tile to the next.
 class Scan {
  public:
   Scan(const ScanOptions& options, const Input& input, const Target& target, Executor& executor, Journal& journal)
@@ -66,7 +67,7 @@ class Scan {
 
   void advance(Backend& backend, const ScanTile& scan, const Tile& tile, Index task) {
     if (plan().tiles_hold_whole_lines()) return backend.run(scan::Advance::through(scan, nullptr));
-    backend.wait();  // before the turn, which holds up every later tile
+    backend.wait();  // outside the ordered section, in which a wait would hold up every later tile
     executor_.in_turn(task, [&] {
       const Index first_line = plan().ranks_share_lines() ? tile.lines.begin - plan().lines().begin : 0;
       std::byte* running = running_.data() + first_line * carry_bytes;

@@ -26,7 +26,7 @@ struct Members {
 
 Index affordable_rows(Index columns, Index most) { return std::clamp(most_values / columns, least_rows, most); }
 
-// Each block may have to decode whole chunks.
+// How many blocks of rows to sample. Each may cost the decoding of whole chunks, so large chunks allow fewer.
 Index affordable_blocks(const Input& table) {
   Index values_a_block = 1;
   for (const auto& source : table.sources()) values_a_block += source->hints().chunk_rows * source->schema().columns();

@@ -10,7 +10,8 @@ namespace {
 using Vector = std::vector<double>;
 using Plane = std::array<Vector, 2>;
 
-// The limit is met only if the third variance is close to the second, and then either direction serves.
+// The iteration reaches these limits only if the third component has nearly the variance of the second. Either is then
+// good enough to plot.
 constexpr std::size_t most_values_visited = 200'000'000;
 constexpr std::size_t least_iterations = 30;
 constexpr std::size_t most_iterations = 3000;
@@ -30,7 +31,7 @@ void orthonormalize(Plane& plane) {
   auto& [first, second] = plane;
   const double first_length = std::sqrt(dot(first, first));
   scale(first, first_length > 0 ? 1 / first_length : 0);
-  // The second pass removes what rounding left of the first.
+  // Gram-Schmidt runs twice, since the first pass leaves a rounding error.
   for (int pass = 0; pass < 2; ++pass) add_multiple(second, -dot(first, second), first);
   const double second_length = std::sqrt(dot(second, second));
   scale(second, second_length > negligible * first_length ? 1 / second_length : 0);
@@ -44,7 +45,7 @@ Plane times_scatter_matrix(const std::vector<Vector>& rows, const Plane& plane) 
   return product;
 }
 
-// Within the plane, so that the first direction has the most variance.
+// Rotates the two directions within their plane, so that the first direction has the most variance.
 void rotate(const std::vector<Vector>& rows, Plane& plane) {
   const Plane product = times_scatter_matrix(rows, plane);
   const double angle =

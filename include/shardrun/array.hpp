@@ -55,8 +55,8 @@ struct ArrayView {
 
 // Of values in row-major order without gaps.
 template <class T>
-ArrayView view_of(const T* data, std::vector<std::int64_t> shape, int gpu = on_host) {
-  return {.data = data, .dtype = dtype_of<T>(), .shape = std::move(shape), .gpu = gpu};
+ArrayView view_of(const T* data, const std::vector<std::int64_t>& shape, int gpu = on_host) {
+  return {.data = data, .dtype = dtype_of<T>(), .shape = shape, .gpu = gpu};
 }
 
 // This rank's part of a result, in row-major order. Copies share the memory, which may outlive the session.

@@ -183,6 +183,7 @@ def test_xarray(shardrun: Runner, version: int) -> None:
     dimensions = ("time", "lat")
     variables = dict.fromkeys(["plain", "marked", "packed"], (dimensions, values))
     dataset = xarray.Dataset({**variables, "counts": ("lat", [0, 0, 2])}, {"lat": [10.0, 20, 30]}, {"gap": np.nan})
+    dataset["when"] = ("time", np.array(["2000-01-01", "NaT", "2000-01-03"], "M8[ns]"))
     encoding = {
         "plain": {"chunks": (1, 3)},
         "marked": {"_FillValue": 1e20, "dtype": "f4"},
@@ -193,6 +194,7 @@ def test_xarray(shardrun: Runner, version: int) -> None:
         report = shardrun.report(f"reduce in.zarr:/{name} --stats count,sum")
         assert (report["result"]["count"], report["result"]["sum"]) == (4, 13.5), name
         assert report["read"]["inputs"][0]["dimensions"] == list(dimensions)
+    assert shardrun.report("reduce in.zarr:/when --stats count,min")["result"].items() >= {"count": 2, "min": 0}.items()
     assert shardrun.report("reduce in.zarr:/counts --stats count")["result"]["count"] == 3
     assert shardrun.report("reduce in.zarr:/packed --raw --stats min")["result"]["min"] == -999
 
@@ -204,6 +206,13 @@ def test_fill_value_alone_is_not_missing(shardrun: Runner, version: int) -> None
     result = json.loads(process.stdout)["result"]
     assert (result["count"], result["sum"]) == (4, 2)
     assert "1 chunk of in.zarr:/x was never written" in process.stderr
+
+
+def test_slices_and_patterns(shardrun: Runner) -> None:
+    data = np.arange(120).reshape(2, 5, 3, 4)
+    for number, part in enumerate(data):
+        by_zarr(shardrun, part, path=f"runs/r{number}", chunks=(2, 2, 3))
+    assert_reads(shardrun, "'in.zarr:/runs/r*[1::2,-1,::-2]'", np.concatenate(data)[1::2, -1, ::-2])
 
 
 def test_fill_value_in_hexadecimal(shardrun: Runner) -> None:

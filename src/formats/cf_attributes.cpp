@@ -294,6 +294,18 @@ std::optional<long double> netcdf_default_fill(Type type) {
   }
 }
 
+bool has_units_of_time(const AttributeReader& attributes) {
+  constexpr std::array durations{"days", "hours", "minutes", "seconds", "milliseconds", "microseconds", "nanoseconds"};
+  const std::string units = attributes.text("units");
+  return units.find(" since ") != std::string::npos || std::ranges::count(durations, units) > 0;
+}
+
+void declare_not_a_time(Conventions& conventions) {
+  conventions.absent.push_back(std::numeric_limits<std::int64_t>::min());
+  conventions.missing_rules.emplace_back("NaT");
+  conventions.extends_version_1 = true;
+}
+
 Conventions read_cf_attributes(const std::string& dataset_name, Type stored, const AttributeReader& own,
                                std::span<const AttributeReader* const> groups, bool is_netcdf) {
   Conventions conventions = CfReader(dataset_name, stored, own, groups).read(is_netcdf);

@@ -1,7 +1,5 @@
 #include "formats/format.hpp"
 
-#include <set>
-
 #include "core/error.hpp"
 #include "formats/hdf5/hdf5_format.hpp"
 #include "formats/parquet/parquet_format.hpp"
@@ -23,16 +21,6 @@ const auto& all_formats() {
 }
 
 }  // namespace
-
-std::vector<std::string> Container::names_in(const std::string& group) const {
-  std::set<std::string> names;
-  for (const Listed& listed : list()) {
-    if (!listed.path.starts_with(group + '/')) continue;
-    const std::string rest = listed.path.substr(group.size() + 1);
-    names.insert(rest.substr(0, rest.find('/')));
-  }
-  return {names.begin(), names.end()};
-}
 
 std::unique_ptr<Container> open_container(const std::string& name) {
   Specimen specimen{.name = name};

@@ -2,10 +2,22 @@
 
 #include <fmt/ranges.h>
 
+#include <set>
+
 #include "core/printable.hpp"
 #include "storage/file_names.hpp"
 
 namespace shardrun {
+
+std::vector<std::string> Container::names_in(const std::string& group) const {
+  std::set<std::string> names;
+  for (const Listed& listed : list()) {
+    if (!listed.path.starts_with(group + '/')) continue;
+    const std::string rest = listed.path.substr(group.size() + 1);
+    names.insert(rest.substr(0, rest.find('/')));
+  }
+  return {names.begin(), names.end()};
+}
 
 std::string name_list(std::vector<std::string> names) {
   constexpr std::size_t most = 40;

@@ -20,7 +20,7 @@ std::uint32_t joined_crc(std::uint32_t first, std::uint32_t second, Index distan
 
 Index end_of(const Region& block) { return block.first + (block.rows - 1) * block.stride + block.columns; }
 
-// One spelling for every block that is a single run.
+// Gives all blocks that are a single run the same form, so that they can be compared.
 Region normalized(const Region& block) { return block.is_one_run() ? Region{block.first, 1, block.size(), 0} : block; }
 
 std::optional<Region> stacked(const Region& top, const Region& bottom) {

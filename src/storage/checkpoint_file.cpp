@@ -24,7 +24,7 @@ struct Header {
 
 std::uint32_t checksum_of(const std::string& contents) { return libdeflate_crc32(0, contents.data(), contents.size()); }
 
-// So does one that was cut short, even to nothing.
+// A checkpoint that was cut short, even to nothing, counts as one too.
 bool starts_as_checkpoint(const fs::path& path) {
   if (std::error_code absent; !fs::is_regular_file(path, absent)) return false;
   auto start = Header{}.magic;

@@ -65,7 +65,7 @@ class ChunkCache::State {
 
   Index limit() const { return limit_; }
 
-  // No thread waits while it holds an entry, so the oldest need is always met.
+  // A thread holds no entry while it waits, so threads cannot deadlock over the room.
   void read(const ChunkSource& source, std::vector<ChunkPart>& parts, Index ahead) {
     Lock held(mutex_);
     History* history = &histories_[source.name];
@@ -167,7 +167,7 @@ class ChunkCache::State {
       entry.memory = std::move(memory);
       return enqueue(entry);
     }
-    // It is thrown only at a thread that needs this chunk.
+    // The entry keeps the error for a thread that needs this chunk, since it may only have been decoded ahead.
     held_bytes_ -= entry.bytes + entry_overhead;
     changed_.notify_all();
   }

@@ -91,7 +91,8 @@ void add_up_differences(Bytes from, Type type, std::byte* to) {
   with_type(type, [&]<class T>(T) {
     using Sum = std::conditional_t<is_float_v<T> && !is_half_v<T>, T, Bits<T>>;
     Sum sum{};
-    for (std::size_t at = 0; at + sizeof sum <= from.size(); at += sizeof sum) {
+    const std::size_t bytes = size_of(type);
+    for (std::size_t at = 0; at + bytes <= from.size(); at += bytes) {
       Sum step{};
       std::memcpy(&step, &from[at], sizeof step);
       sum = at == 0 ? step : static_cast<Sum>(sum + step);

@@ -155,7 +155,7 @@ void PendingFile::seal() {
   require_ownership();
   rename(draft_path_, sealed);
   if (!draft_.has_name(sealed)) {
-    rename(sealed, draft_path_);  // it is the other run's, which came between the check and the renaming
+    rename(sealed, draft_path_);  // another run replaced the draft between the check and the renaming
     throw taken_over(target_);
   }
   draft_path_ = sealed;

@@ -24,7 +24,7 @@ bool has_true_coordinates(hid_t dataset) {
                             std::span<const Index>(largest_shape_of(space)).subspan(1));
 }
 
-// Some versions leave it out of addresses.
+// Before HDF5 1.14.4, the addresses of listed chunks omit the user block.
 bool has_user_block(hid_t dataset) {
   hsize_t bytes = 0;
   check(H5Pget_userblock(Handle(H5Fget_create_plist(Handle(H5Iget_file_id(dataset)))), &bytes));
@@ -69,7 +69,7 @@ ChunkIndex::ChunkIndex(hid_t dataset, ChunkGrid grid, Index file_bytes, std::opt
       chunks_(grid_.count()),
       written_(written.value_or(-1)) {
   if (!written) return;
-  // Where listing takes a step for each pair of written chunks, it repays only if most are unwritten.
+  // Before HDF5 1.14, listing takes quadratic time, and beats single lookups only if most chunks are unwritten.
   const bool lists_cheaply = written_ <= most_known && (lists_in_one_walk || written_ * written_ / 32 <= chunks_);
   knows_all_ = written_ == 0 || (lists_cheaply && has_true_coordinates(dataset) && !has_user_block(dataset));
   if (!knows_all_ || written_ == 0) return;

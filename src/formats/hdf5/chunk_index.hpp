@@ -42,7 +42,7 @@ class ChunkIndex {
   Index chunks_;
   Index written_;  // negative if unknown
   bool knows_all_ = false;
-  mutable std::atomic<Index> credit_ = 0;  // for looking ahead, which a selection may put to no use
+  mutable std::atomic<Index> credit_ = 0;  // lookups ahead that the reads so far have earned
   mutable std::shared_mutex mutex_;        // guards known_, unless knows_all_
   mutable std::unordered_map<Index, StoredChunk> known_;
 };

@@ -1,5 +1,7 @@
 #include "formats/hdf5/data_frames.hpp"
 
+#include "formats/cf_attributes.hpp"
+
 namespace shardrun::h5 {
 namespace {
 
@@ -38,10 +40,7 @@ bool holds_times(const Located& located) {
   if (!member.empty()) return names_time(member + "_dtype") || names_time(member + "_kind");
   if (names_time("value_type") || names_time("kind") || names_time("dtype")) return true;
   if (located.attributes.text("index_class") == "period") return true;
-  // xarray writes NaT as pandas does, under CF's units of time, and spells those of a duration in full.
-  constexpr std::array durations{"days", "hours", "minutes", "seconds", "milliseconds", "microseconds", "nanoseconds"};
-  const std::string units = located.attributes.text("units");
-  return units.find(" since ") != std::string::npos || std::ranges::count(durations, units) > 0;
+  return has_units_of_time(located.attributes);
 }
 
 }  // namespace
@@ -66,11 +65,7 @@ std::optional<std::string> values_of_group(hid_t group, const std::string& name)
 
 void add_frame_conventions(const Located& located, const AttributeSet& group, Conventions& conventions) {
   if (holds_codes(located, group)) conventions.refusal = categorical_refusal(located.name(), "the codes");
-  if (located.element.type == Type::i64 && holds_times(located)) {
-    conventions.absent.push_back(std::numeric_limits<std::int64_t>::min());
-    conventions.missing_rules.emplace_back("NaT");
-    conventions.extends_version_1 = true;
-  }
+  if (located.element.type == Type::i64 && holds_times(located)) declare_not_a_time(conventions);
   if (located.place.name == "data" && is_sparse_matrix(located.place.group()))
     conventions.not_applied.emplace_back("the indices of its sparse matrix (its zeros are left out)");
 }

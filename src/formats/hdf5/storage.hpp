@@ -21,11 +21,11 @@ struct Storage {
 
 Storage storage_of(const Located& located);
 
-// That no chunk needs a filter which is missing.
+// Throws if a chunk needs a filter that is missing.
 void check_filters(const Located& located, const ChunkFilters& filters);
 
-// That unfiltered chunks have their full size, or the library would copy past the end of its buffer. It walks the
-// index.
+// Throws unless unfiltered chunks have their full size, since the library would copy past the end of its buffer. It
+// walks the index.
 void check_chunk_sizes(const Located& located, const Chunking& chunking, Index written);
 
 }  // namespace shardrun::h5

@@ -253,7 +253,7 @@ class HeaderParser {
     }
   }
 
-  // That they lie within the file, and apart.
+  // Throws unless they lie within the file, and apart.
   void check_spans(std::vector<Span>& spans) const {
     std::ranges::sort(spans, {}, [](const Span& span) { return span.bytes.begin; });
     for (const Span* previous = nullptr; const Span& span : spans) {

@@ -64,7 +64,8 @@ class Store final : public Container {
     nodes.emplace_front(folder);
     for (const fs::path& name : path.relative_path()) {
       if (name.empty()) continue;
-      if (name == "." || name == ".." || nodes.front().array() || !is_folder(folder /= name)) return {};
+      folder /= name;
+      if (name == "." || name == ".." || nodes.front().array() || !is_folder(folder)) return {};
       nodes.emplace_front(folder);
     }
     return nodes;
@@ -95,7 +96,9 @@ class Store final : public Container {
                               .filters = array.codec_names});
       }
       if (!seen.insert(fs::canonical(folder)).second) return;
-      std::ranges::copy_if(fs::directory_iterator(folder), std::inserter(members, members.end()), is_folder);
+      for (const fs::path& member : fs::directory_iterator(folder)) {
+        if (!member.filename().string().starts_with('.') && is_folder(member)) members.insert(member);
+      }
     } catch (const fs::filesystem_error& error) {
       throw bad_input("cannot read the folder {}: {}", folder.string(), error.code().message());
     } catch (const Error&) {
@@ -122,6 +125,7 @@ class Store final : public Container {
       if (&one != &node) groups.push_back(&one.attributes());
     }
     array.conventions = read_cf_attributes(array.name(), array.type, node.attributes(), groups, /*is_netcdf=*/false);
+    if (array.type == Type::i64 && has_units_of_time(node.attributes())) declare_not_a_time(array.conventions);
     for (const std::string& name : node.dimension_names()) array.axes.push_back({.name = name});
     const fs::path folder = fs::path(node.files().front().name).parent_path();
     naming_failures(array.name(), [&] { survey_chunks(folder, metadata.layout, array); });

@@ -5,16 +5,23 @@
 namespace shardrun::h5 {
 namespace {
 
-// Decoded chunks are kept by ChunkCache, so the library's own cache is turned off. Raw storage is sought beside the
-// file, and not in the working folder. One array in the file itself needs neither setting.
+// Decoded chunks are kept by ChunkCache, so the library's own cache is turned off.
+hid_t make_dataset_access(const char* raw_file_prefix) {
+  const hid_t list = check(H5Pcreate(H5P_DATASET_ACCESS));
+  check(H5Pset_chunk_cache(list, 0, 0, 0));
+  if (raw_file_prefix != nullptr) check(H5Pset_efile_prefix(list, raw_file_prefix));
+  return list;
+}
+
+// Raw storage is sought beside the file, and not in the working folder. No other data set gets that prefix: while one
+// is open with it, the library refuses to open it by a reference, which is how netCDF's dimensions are found.
 Handle open_dataset(const Place& place, bool is_one_array) {
-  static const hid_t access = [] {
-    const hid_t list = check(H5Pcreate(H5P_DATASET_ACCESS));
-    check(H5Pset_chunk_cache(list, 0, 0, 0));
-    check(H5Pset_efile_prefix(list, "${ORIGIN}"));
-    return list;
-  }();
-  return Handle(H5Dopen2(place.group(), place.name.c_str(), is_one_array ? H5P_DEFAULT : access));
+  static const hid_t usual = make_dataset_access(nullptr);
+  static const hid_t for_raw_files = make_dataset_access("${ORIGIN}");
+  if (is_one_array) return Handle(H5Dopen2(place.group(), place.name.c_str(), H5P_DEFAULT));
+  const bool has_raw_files =
+      place.file->format().find_message(place.address, {MessageKind::external_files}).has_value();
+  return Handle(H5Dopen2(place.group(), place.name.c_str(), has_raw_files ? for_raw_files : usual));
 }
 
 // False for the two oldest versions of the message too, which the library is left to read.

@@ -177,7 +177,29 @@ def zarr_rows(bench: Bench, values: Values) -> Iterator[Row]:
         shutil.rmtree(store)
 
 
-PARTS = {"plain": plain_rows, "zarr": zarr_rows}
+def parquet_rows(bench: Bench, values: Values) -> Iterator[Row]:
+    if not has("pyarrow"):
+        return
+    import pyarrow
+    import pyarrow.parquet
+
+    flat = values.ravel()
+    nulls = flat < 25.6
+    distinct = np.random.default_rng(0).random(flat.size, "f4")  # too many for a dictionary
+    path = bench.folder / "in.parquet"
+    for name, column, total in [
+        ("a dictionary", flat, total_of(flat)),
+        ("a dictionary and 10% nulls", pyarrow.array(flat, mask=nulls), total_of(flat) - total_of(flat[nulls])),
+        ("distinct values", distinct, total_of(distinct)),
+        ("lists of distinct values", pyarrow.FixedSizeListArray.from_arrays(distinct, 128), total_of(distinct)),
+    ]:
+        pyarrow.parquet.write_table(pyarrow.table({"x": column}), path)
+        read = timed(partial(pyarrow.parquet.read_table, path, columns=["x"]))
+        yield bench.compare(f"Parquet, {name}", bench.sum_of(path.name, total), "pyarrow's read", read, 1.2)
+    path.unlink()
+
+
+PARTS = {"plain": plain_rows, "zarr": zarr_rows, "parquet": parquet_rows}
 
 
 def main() -> int:

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 import pytest
 from references import Array
-from runner import PROGRAM, Runner
+from runner import PROGRAM, SANITIZED, WRAPPER, Runner
 from samples import OPERATIONS, blobs, numbers
 from test_changing_inputs import assert_refused, during
+from test_chunk_costs import bytes_read_and_peak
 from test_formats import CODES, listing
 
 pa = pytest.importorskip("pyarrow")
@@ -158,6 +159,17 @@ def test_a_page_that_decodes_to_more_than_the_memory(shardrun: Runner) -> None:
     write(shardrun, data, row_group_size=len(data), **options)
     result = shardrun.report("reduce in.parquet --stats sum,argmax --memory 16MiB")["result"]
     assert result == {"sum": data.sum(), "argmax": data.argmax()}
+
+
+@pytest.mark.skipif(bool(WRAPPER) or SANITIZED, reason="a wrapper or a sanitizer has costs of its own")
+def test_one_large_row_group_is_streamed(shardrun: Runner) -> None:
+    data = np.arange(2**23)
+    write(shardrun, data, row_group_size=len(data), use_dictionary=False, compression="none")
+    bytes_read, peak = bytes_read_and_peak(shardrun, "reduce in.parquet --stats sum --memory 16MiB")
+    assert shardrun.read("out.h5", "sum") == data.sum()
+    least_read, least_peak = bytes_read_and_peak(shardrun, "reduce in.parquet --rows 5000000:5000001 --force")
+    assert shardrun.read("out.h5", "sum") == 5_000_000
+    assert bytes_read < 1.2 * data.nbytes and least_read < data.nbytes / 10 and peak - least_peak < 16 * 2**20
 
 
 def test_a_job(shardrun: Runner) -> None:

@@ -18,14 +18,15 @@ struct ColumnChunk {
   Range elements;  // row-major, counted from the start of the column
   Index entries = 0;
   Index uncompressed_bytes = 0;
-  int codec = 0;  // in Arrow's numbering
+  Index dictionary_bytes = 0;  // as stored
+  int codec = 0;               // in Arrow's numbering
 
   // Then the headers of the pages say which elements they hold.
   bool has_entry_per_element() const { return entries == elements.size(); }
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(bytes, elements, entries, uncompressed_bytes, codec);
+    archive(bytes, elements, entries, uncompressed_bytes, dictionary_bytes, codec);
   }
 };
 

@@ -6,6 +6,7 @@ namespace {
 // Steps are multiples of this, so that similar columns can reuse each other's buffers.
 constexpr Index step_unit = 1 << 15;
 constexpr Index least_step_bytes = 1 << 19;
+constexpr Index most_bytes_for_dictionary = 1 << 22;
 
 // The index joins pages up to this fraction of a step.
 constexpr Index entries_per_step = 8;
@@ -19,11 +20,24 @@ Index estimate_page_bytes(const Column& column) {
   return static_cast<Index>(std::min(bytes, 0x1p31));
 }
 
+// Each piece decodes the dictionary anew. Where that overflowed and most pages are plain, only the first pieces need
+// it.
+Index bytes_to_repay_dictionary(const Column& column) {
+  Index bytes = 0;
+  for (const ColumnChunk& chunk : column.chunks) {
+    const bool is_mostly_plain = chunk.uncompressed_bytes / 3 > chunk.entries / 4 * size_of(column.type);
+    const Index dictionary = std::min(chunk.dictionary_bytes, most_bytes_for_dictionary);
+    bytes = std::max(bytes, is_mostly_plain ? dictionary + dictionary / 4 : 16 * dictionary);
+  }
+  return std::min(bytes, most_bytes_for_dictionary);
+}
+
 }  // namespace
 
 Index usual_step(const Column& column) {
   const Index for_pages = column.page_elements + 2 * column.page_elements / entries_per_step;
-  return round_up(std::max(for_pages, least_step_bytes / size_of(column.type)), step_unit);
+  const Index bytes = std::max(least_step_bytes, bytes_to_repay_dictionary(column));
+  return round_up(std::max(for_pages, bytes / size_of(column.type)), step_unit);
 }
 
 ColumnReader::ColumnReader(const Decoder& decoder, Column column, std::string name, Index cache_bytes)

@@ -34,7 +34,7 @@ Module load_module() {
       break;
     }
   }
-  void* library = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* library = ::dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
   void* entry = library == nullptr ? nullptr : ::dlsym(library, "shardrun_parquet_decoder_1");
   if (entry != nullptr) return {.decoder = reinterpret_cast<decltype(&shardrun_parquet_decoder_1)>(entry)()};
   const std::string reason = ::dlerror();  // NOLINT(concurrency-mt-unsafe): glibc keeps it for each thread

@@ -17,6 +17,14 @@ Index depth_of(const Column& column, Index definition) {
   return std::count(column.is_repeated.begin(), column.is_repeated.begin() + definition, true);
 }
 
+// For one batch. A count as narrow as the levels is vectorised best.
+template <class Predicate>
+Index count_levels(Levels levels, Predicate predicate) {
+  std::uint16_t count = 0;
+  for (const std::int16_t level : levels) count += predicate(level) ? 1 : 0;
+  return count;
+}
+
 class Assembler {
  public:
   Assembler(const ReadBytes& read, const Column& column, const ColumnChunk& chunk, PageStart start,
@@ -78,9 +86,11 @@ class Assembler {
     }
     if (is_wanted) std::memcpy(packed_.data(), values, value_count * value_bytes_);
     next_value_ = 0;
+    const auto is_list = [least = least_of_element_](std::int16_t level) { return level < least; };
+    const bool has_null_lists = count_levels(definitions, is_list) > 0;
     for (Index first = 0; first < count;) {
-      const auto is_list = [&](std::int16_t level) { return level < least_of_element_; };
-      const Index run = std::ranges::find_if(definitions.subspan(first), is_list) - definitions.subspan(first).begin();
+      const Levels rest = definitions.subspan(first);
+      const Index run = has_null_lists ? std::ranges::find_if(rest, is_list) - rest.begin() : count;
       check_list_starts(repetitions.subspan(first, std::max<Index>(run, 1)));
       run > 0 ? take_elements(definitions.subspan(first, run)) : take_null_list(definitions[first]);
       first += std::max<Index>(run, 1);
@@ -93,8 +103,7 @@ class Assembler {
     const Index count = std::ssize(repetitions);
     for (std::int16_t level = 0; level + 1 < std::ssize(strides_); ++level) {
       const Index stride = strides_[level];
-      std::int16_t starts = 0;
-      for (const std::int16_t found : repetitions) starts += found <= level ? 1 : 0;
+      Index starts = count_levels(repetitions, [level](std::int16_t found) { return found <= level; });
       bool is_regular = true;
       for (Index i = round_up(element_, stride) - element_; i < count; i += stride, --starts)
         is_regular &= repetitions[i] <= level;
@@ -110,24 +119,24 @@ class Assembler {
     const Range own{element_, element_ + std::ssize(definitions)};
     const Range wanted = own.overlap(to_.elements);
     element_ = own.end;
-    const auto values_in = [&](Levels levels) { return std::ranges::count(levels, defined_); };
-    const Index first_value = std::exchange(next_value_, next_value_ + values_in(definitions));
+    const auto is_value = [defined = defined_](std::int16_t level) { return level == defined; };
+    const Index first_value = std::exchange(next_value_, next_value_ + count_levels(definitions, is_value));
     if (wanted.size() == 0 || to_.is_null == nullptr) return;
     const Levels levels = definitions.subspan(wanted.begin - own.begin, wanted.size());
     const Index place = wanted.begin - to_.elements.begin;
-    const Index skipped = values_in(definitions.first(wanted.begin - own.begin));
+    const Index skipped = count_levels(definitions.first(wanted.begin - own.begin), is_value);
     with_type(column_.type, [&]<class T>(T) {
       const auto* from = reinterpret_cast<const Bits<T>*>(packed_.data()) + first_value + skipped;
       auto* values = reinterpret_cast<Bits<T>*>(to_.values) + place;
-      std::byte* is_null = to_.is_null + place;
       // Without a branch, since nulls often come at random.
-      for (const std::int16_t defined = defined_; const std::int16_t level : levels) {
-        const Bits<T> is_value = level == defined ? 1 : 0;
-        *values++ = *from & -is_value;
-        *is_null++ = static_cast<std::byte>(1 - is_value);
-        from += is_value;
+      for (const std::int16_t level : levels) {
+        const Bits<T> step = is_value(level) ? 1 : 0;
+        *values++ = *from & -step;
+        from += step;
       }
     });
+    std::ranges::transform(levels, to_.is_null + place,
+                           [=](std::int16_t level) { return std::byte{!is_value(level)}; });
   }
 
   void take_null_list(std::int16_t definition) {

@@ -132,6 +132,7 @@ class ArrowFooter final : public Footer {
                              .elements = Range{0, rows}.shifted(rows_of(column.shape)),
                              .entries = chunk->num_values(),
                              .uncompressed_bytes = chunk->total_uncompressed_size(),
+                             .dictionary_bytes = std::min(chunk->data_page_offset() - start, bytes),
                              .codec = chunk->compression()});
     column.shape.front() += rows;
   }

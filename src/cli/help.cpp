@@ -12,7 +12,7 @@ namespace po = boost::program_options;
 
 constexpr std::string_view about_inputs =
     "An INPUT is FILES:/path/to/dataset, where FILES is a path, a quoted glob or @list.txt.\n"
-    "Files may be HDF5, netCDF, Zarr, .npy, safetensors or vectors such as .fvecs and .fbin.\n"
+    "Files may be HDF5, netCDF, Zarr, Parquet, .npy, safetensors or vectors such as .fvecs and .fbin.\n"
     "`shardrun info FILE` shows the INPUT to type.\n";
 
 void describe(const Option& option, po::options_description& description) {

@@ -30,9 +30,9 @@ std::optional<Type> number_type(const arrow::DataType& type) {
   return sized(arrow::is_signed_integer(type.id()) ? Type::i8 : Type::u8, type.byte_width());
 }
 
-const arrow::DataType& storage_type(const arrow::DataType& type) {
-  if (const auto* extension = dynamic_cast<const arrow::ExtensionType*>(&type)) return *extension->storage_type();
-  return type;
+const arrow::DataType& storage_type(const arrow::Field& field) {
+  const auto* extension = dynamic_cast<const arrow::ExtensionType*>(field.type().get());
+  return extension == nullptr ? *field.type() : *extension->storage_type();
 }
 
 class ArrowFooter final : public Footer {
@@ -63,7 +63,7 @@ class ArrowFooter final : public Footer {
   };
 
   void add_fields(const pq::arrow::SchemaField& node, const std::string& path, Shape lengths) {
-    const arrow::DataType& type = storage_type(*node.field->type());
+    const arrow::DataType& type = storage_type(*node.field);
     if (type.id() == arrow::Type::STRUCT) {
       for (const auto& child : node.children) add_fields(child, path + "/" + child.field->name(), lengths);
     } else if (node.children.size() == 1 && type.id() != arrow::Type::MAP) {

@@ -10,7 +10,8 @@
 #include "storage/spill_file.hpp"
 
 namespace shardrun {
-namespace {
+// Named, since GCC warns in a unity build if ChunkCache::State holds types of an anonymous namespace.
+namespace caching {
 
 namespace intrusive = boost::intrusive;
 
@@ -57,7 +58,9 @@ std::exception_ptr unlocked(Lock& held, Work work) {
   return failure;
 }
 
-}  // namespace
+}  // namespace caching
+
+using namespace caching;
 
 class ChunkCache::State {
  public:

@@ -258,7 +258,8 @@ DAMAGE = {
 
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_damage(shardrun: Runner, rng: np.random.Generator, damage: str) -> None:
-    path = shardrun.folder / write(shardrun, rng.random(30_000), compression="zstd", write_page_checksum=True)
+    options = {"compression": "zstd", "use_dictionary": False, "write_page_checksum": True}
+    path = shardrun.folder / write(shardrun, rng.random(30_000), **options)
     change, cause = DAMAGE[damage]
     path.write_bytes(change(path.read_bytes()))
     shardrun.refuse("reduce in.parquet", "in.parquet", cause)

@@ -14,7 +14,7 @@ namespace cpu {
 struct Loops;
 }
 namespace gpu {
-struct Loops;
+struct Loops;  // NOLINT(bugprone-forward-declaration-namespace): only builds with CUDA use it
 }
 class Backend;
 

@@ -48,11 +48,12 @@ using Options = std::vector<Option>;
 
 // An option that sets `field`, which is a member of Step, Settings, Selection or the operation's own options.
 template <class Part, class Field, class T>
-Option option(std::string name, Field Part::* field, ValueType<T> type, std::string help, std::string fallback = "") {
-  return {.name = std::move(name),
+Option option(const std::string& name, Field Part::* field, ValueType<T> type, const std::string& help,
+              const std::string& fallback = "") {
+  return {.name = name,
           .form = std::move(type.form),
-          .help = std::move(help),
-          .fallback = std::move(fallback),
+          .help = help,
+          .fallback = fallback,
           .apply = [field, parse = std::move(type.parse)](Step& step, const std::string& text) {
             step.part<Part>().*field = parse(text);
           }};

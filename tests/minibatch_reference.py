@@ -56,7 +56,7 @@ class Schedule:
             for_large = min(5, max(320_000 / math.sqrt(k), 1500) * k / rows)
             passes = max(for_large, min(20, 5e8 / (rows * (k + 64) * (columns + 16))))
         largest = max(min(32 * k, 2**20), 2 * k, 2**23 // (columns + 16))
-        steps = clamp(passes * rows / k / 20, 120, 540 if columns <= 4 else 180)
+        steps = clamp(passes * rows / k / 24, 100 if k <= 5000 else 120, 540 if columns <= 4 else 180)
         batch_rows = int(clamp(passes * rows / steps, 2 * k, largest))
         self.rows = rows
         self.per_pass = math.ceil(rows / batch_rows)

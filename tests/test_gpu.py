@@ -82,9 +82,7 @@ def test_an_nccl_that_cannot_be_loaded_is_named(shardrun: Runner) -> None:
 
 
 def test_an_nccl_that_is_too_old_is_named(shardrun: Runner) -> None:
-    unused = "GetUniqueId CommInitRankConfig CommGetAsyncError AllReduce AllGather GetErrorString GetLastError"
     source = "int ncclGetVersion(int* code) { *code = 22304; return 0; }"
-    source += "".join(f"void nccl{name}(void) {{}}" for name in unused.split())
     library = shardrun.folder / "libnccl.so.2"
     subprocess.run(["cc", "-shared", "-fPIC", "-x", "c", "-o", library, "-"], input=source, text=True, check=True)
     env = {"LD_LIBRARY_PATH": f"{shardrun.folder}:{os.environ.get('LD_LIBRARY_PATH', '')}"}

@@ -10,11 +10,10 @@ namespace shardrun {
 namespace {
 
 // NCCL is loaded only when it is used: it is large, and a machine without GPUs may not have it.
-class Library {
-  static void* open() {
-    void* handle = dlopen("libnccl.so.2", RTLD_NOW);
-    if (handle == nullptr) throw failure("cannot load NCCL ({})", dlerror());
-    return handle;
+class Module {
+ public:
+  Module() : handle_(dlopen("libnccl.so.2", RTLD_NOW)) {
+    if (handle_ == nullptr) throw failure("cannot load NCCL ({})", dlerror());
   }
 
   void* find(const char* name) const {
@@ -23,12 +22,19 @@ class Library {
     return function;
   }
 
-  void* handle_ = open();
+  int version() const {
+    int code = 0;
+    reinterpret_cast<decltype(&ncclGetVersion)>(find("ncclGetVersion"))(&code);
+    return code;
+  }
 
- public:
+ private:
+  void* handle_;
+};
+
+struct Library : Module {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument names a member
 #define SHARDRUN_NCCL_FUNCTION(name) decltype(&::name) name = reinterpret_cast<decltype(&::name)>(find(#name))
-  SHARDRUN_NCCL_FUNCTION(ncclGetVersion);
   SHARDRUN_NCCL_FUNCTION(ncclGetUniqueId);
   SHARDRUN_NCCL_FUNCTION(ncclCommInitRankConfig);
   SHARDRUN_NCCL_FUNCTION(ncclCommGetAsyncError);
@@ -41,12 +47,6 @@ class Library {
   SHARDRUN_NCCL_FUNCTION(ncclGetErrorString);
   SHARDRUN_NCCL_FUNCTION(ncclGetLastError);
 #undef SHARDRUN_NCCL_FUNCTION
-
-  int version() const {
-    int code = 0;
-    ncclGetVersion(&code);
-    return code;
-  }
 
   void check(ncclResult_t result) const {
     if (result != ncclSuccess && result != ncclInProgress)
@@ -174,7 +174,7 @@ std::string why_no_nccl() {
   // Before this version, the threads of a non-blocking communicator touch device 0, which may be another rank's.
   constexpr int least_version = NCCL_VERSION(2, 24, 0);
   try {
-    const int version = Library().version();
+    const int version = Module().version();
     return version >= least_version ? ""
                                     : fmt::format("NCCL {} is older than {}", dotted(version), dotted(least_version));
   } catch (const Error& error) {
@@ -184,7 +184,7 @@ std::string why_no_nccl() {
 
 std::string nccl_version() {
   try {
-    return dotted(Library().version());
+    return dotted(Module().version());
   } catch (const Error&) {
     return "";
   }

@@ -1,5 +1,6 @@
 #include "ops/kmeans/relocation.hpp"
 
+#include <future>
 #include <numeric>
 #include <utility>
 
@@ -110,19 +111,20 @@ std::vector<Label> cheapest_to_remove(std::span<const ClusterMoments> moments, s
 
 std::vector<Split> plan_relocations(std::span<const ClusterMoments> moments) {
   const auto most = static_cast<std::size_t>(most_relocations(std::ssize(moments)));
-  const auto prices = removal_prices(moments);
+  // A GPU would wait for the plan of a large model, so a second thread takes half of it.
+  auto removable = std::async(moments.size() >= 1 << 14 ? std::launch::async : std::launch::deferred,
+                              cheapest_to_remove, moments, most);
   std::vector<float> losses(moments.size());
   std::ranges::transform(moments, losses.begin(),
                          [](const ClusterMoments& one) { return static_cast<float>(-split_gain(one)); });
-  const auto donors = least_of(losses, -std::ranges::min(prices), most);
-  if (donors.empty()) return {};
+  const auto donors = least_of(losses, 0, most);
 
   std::vector<bool> has_moved(moments.size());
   std::vector<Split> splits;
   auto donor = donors.begin();
-  for (const Label freed : without_heirs(moments, least_of(prices, -losses[donors.front()], most))) {
+  for (const Label freed : removable.get()) {
     while (donor != donors.end() && has_moved[*donor]) ++donor;
-    if (donor == donors.end() || -losses[*donor] <= prices[freed]) break;
+    if (donor == donors.end() || -losses[*donor] <= removal_price(moments, moments[freed])) break;
     if (has_moved[freed] || *donor == freed) continue;
     splits.push_back(split_of(moments[*donor], *donor, freed));
     has_moved[freed] = has_moved[*donor] = true;

@@ -26,8 +26,10 @@ double usual_passes(Index rows, Index columns, Index k) {
 }
 
 Index usual_batch_rows(double visits, Index columns, Index k) {
-  // In very few dimensions a centroid can only push its neighbours, so an even spread takes more steps.
-  const double steps = std::clamp(visits / static_cast<double>(k) / 20, 120.0, columns <= 4 ? 540.0 : 180.0);
+  // A step should give a cluster about 24 rows. Cells take more steps to follow their centroids. In very few dimensions
+  // a centroid can only push its neighbours, so an even spread takes many.
+  const double steps = std::clamp(visits / static_cast<double>(k) / 24, k <= most_without_probes ? 100.0 : 120.0,
+                                  columns <= 4 ? 540.0 : 180.0);
   // A batch is held whole, so it is kept to a few megabytes or in proportion to the model.
   const Index largest = std::max({std::min(32 * k, Index{1} << 20), 2 * k, (Index{1} << 23) / (columns + 16)});
   return static_cast<Index>(std::clamp(visits / steps, static_cast<double>(2 * k), static_cast<double>(largest)));

@@ -37,6 +37,8 @@ void Slice::derive_hints() {
   hints_ = whole_->hints();
   hints_.is_column_major &= keeps_rows() && schema_.columns() > 1;
   if (hints_.chunk_rows == 0) return;
+  // Threads that wait for a chunk decode the next ones, which the slice may skip. With a chunk a tile, few wait.
+  hints_.is_one_array = false;
   // Without the first axis, the rows of the slice lie side by side in one row of the whole.
   const Index reach = keeps_rows() ? ceil_div(hints_.chunk_rows, std::abs(picks_.taken.front().step))
                                    : ceil_div(hints_.chunk_span, std::max<Index>(std::abs(steps_.front()), 1));

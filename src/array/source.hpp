@@ -11,7 +11,7 @@ namespace shardrun {
 // What reads cheaply. The hints shape tiles, and never change a result.
 struct ReadHints {
   bool is_column_major = false;  // the neighbours in storage are those down a column
-  bool is_one_array = true;      // the values come from one data set, and not from several files or virtual sources
+  bool is_one_array = true;      // all of one data set, and not a slice, several files or virtual sources
   bool is_in_memory = false;     // so there is nothing to gain from reading ahead
   Index chunk_rows = 0;          // the most rows that one chunk holds, or zero if there are no chunks
   Index chunk_span = 0;          // the most columns from a chunk's first to its last

@@ -164,6 +164,7 @@ void StridedCopy::copy_from(const std::byte* source) const {
     case 8: return copy_words<std::uint64_t>(*this, source);
     default: break;
   }
+  if (run == 3) return copy_short_runs<2>(*this, source);
   if (run > 4 && run < 8) return copy_short_runs<4>(*this, source);
   if (run > 8 && run <= 16) return copy_short_runs<8>(*this, source);
   if (run > 16 && run <= 32) return copy_short_runs<16>(*this, source);

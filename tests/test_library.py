@@ -22,9 +22,14 @@ SAME_AS_COMMAND = {
     "reduce @ axis=1 stats=sum,max": "reduce {data} --axis 1 --stats sum,max",
     "scan @ verify=true": "scan {data}",
     "scan @ axis=0 rows=700:3500": "scan {data} --axis 0 --rows 700:3500",
+    "scan @ axis=0 rows=1490:1510": "scan {data} --axis 0 --rows 1490:1510",
+    "scan @ rows=1501:2900 columns=3,4": "scan {data} --rows 1501:2900 --columns 3,4",
     "sos @": "sos {data}",
     "add @ {data}": "add {data} {data}",
     "kmeans @ k=5 nan=skip weights=#": "kmeans {data} -k 5 --nan skip --weights {weights}",
+    "kmeans @ k=9 nan=skip passes=2 standardize=true": "kmeans {data} -k 9 --nan skip --passes 2 --standardize",
+    "kmeans {data} k=3 nan=skip weights=#": "kmeans {data} -k 3 --nan skip --weights {weights}",
+    "predict @ model=model.h5 nan=skip top=2": "predict {data} --model model.h5 --nan skip --top 2",
     "scan {data} axis=0": "scan {data} --axis 0",
     "generate uniform shape=1001,3": "generate uniform --shape 1001,3",
     "import table.csv": "import table.csv",
@@ -33,6 +38,7 @@ SAME_AS_COMMAND = {
 FAILING = {
     "reduce @ nan=error": (2, f"row {NAN_ROW}"),
     "kmeans @ k=5 nan=skip seed=RANK": (2, "rank 1 was given another"),
+    "reduce @ transpose=true": (2, "each rank holds some of its rows"),
     "reduce absent.h5": (2, "absent.h5"),
     "scan @ stop": (75, "stopped on request"),
     "scan @ stop output=stopped.h5": (75, "stopped on request"),
@@ -70,6 +76,7 @@ def calls(tmp_path_factory: pytest.TempPathFactory) -> Calls:
     data.tofile(folder / "data.f32")
     (folder / "table.csv").write_text("1,2\n3,4\n5,6\n7,8.5\n")
     names = {"data": runner.store(data), "weights": runner.store(data[:, 0])}
+    runner.succeed(f"kmeans {names['data']} -k 4 --nan skip -o model.h5")
     lines = [*FAILING, *SAME_AS_COMMAND, TO_FILE, RESUMED]
     (folder / "calls.txt").write_text("".join(f"{line.format(**names)}\n" for line in lines))
     words = [*MPIRUN, "-np", len(BOUNDS) - 1, CALLER, "data.f32", COLUMNS, *BOUNDS]

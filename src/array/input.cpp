@@ -184,6 +184,14 @@ Index Input::least_tile_bytes() const {
                                  Int128{chunks.chunk_rows} * chunks.chunk_span * size_of(type()), 32 * mebibyte)));
 }
 
+Index Input::most_tile_bytes() const {
+  constexpr Index decoded_bytes_a_tile = 4 << 20;
+  const ReadHints& hints = sources_.front()->hints();
+  if (hints.decoded_per_value < 16 || is_flattened_) return no_index;
+  return std::max(decoded_bytes_a_tile / hints.decoded_per_value,
+                  std::max<Index>(hints.chunk_rows * hints.chunk_span, 1) * size_of(type()));
+}
+
 Index Input::least_ordered_tile_bytes(Index threads) const {
   if (!is_column_major()) return 0;
   // Each column takes a read of its own, which should bring many rows and yet leave some for every thread.

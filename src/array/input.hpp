@@ -48,6 +48,8 @@ class Input {
   // have.
   Index least_tile_bytes() const;
   Index rows_per_tile() const { return is_column_major() ? least_read_bytes / size_of(type()) : 1; }
+  // A slice that takes little of each chunk needs small tiles, or one thread would decode all the chunks.
+  Index most_tile_bytes() const;
   // How large a tile should be for work that must go through all values in row-major order.
   Index least_ordered_tile_bytes(Index threads) const;
   // Going down a few columns at a time would decode wide chunks again and again. If so, this is how many rows a tile

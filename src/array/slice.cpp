@@ -44,6 +44,10 @@ void Slice::derive_hints() {
                                    : ceil_div(hints_.chunk_span, std::max<Index>(std::abs(steps_.front()), 1));
   hints_.chunk_rows = std::clamp<Index>(reach, 1, std::max<Index>(schema_.rows(), 1));
   hints_.chunk_span = std::min(hints_.chunk_span, schema_.columns());
+  const ReadHints& whole = whole_->hints();
+  const Index used = std::max<Index>(hints_.chunk_rows * hints_.chunk_span, 1);
+  hints_.decoded_per_value =
+      static_cast<Index>(std::clamp<Int128>(Int128{whole.chunk_rows} * whole.chunk_span / used, 1, max_elements));
 }
 
 void Slice::read(Range rows, std::span<const ColumnRun> runs, const Form& form, StridedView destination) const {

@@ -15,6 +15,7 @@ struct ReadHints {
   bool is_in_memory = false;     // so there is nothing to gain from reading ahead
   Index chunk_rows = 0;          // the most rows that one chunk holds, or zero if there are no chunks
   Index chunk_span = 0;          // the most columns from a chunk's first to its last
+  Index decoded_per_value = 1;   // about how many values are decoded for each that is used
   Index interleaved = 0;         // the most virtual sources that take turns within a run of the values
 };
 

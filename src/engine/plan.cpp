@@ -35,6 +35,7 @@ Budget Budget::of(Index threads, Index host_bytes, Index gpu_bytes, const Worklo
   // A GPU needs a second worker to read while it computes.
   budget.workers = std::clamp<Index>(for_workers / least_worker_bytes, 1, std::max<Index>(threads, on_gpu ? 2 : 1));
   budget.tile_bytes = std::max(on_gpu ? gpu_tile_bytes : cpu_tile_bytes, workload.least_tile_bytes);
+  budget.tile_bytes = std::min(budget.tile_bytes, workload.most_tile_bytes);
   const Index wanted = std::max(on_gpu ? usual_worker_bytes : usual_worker_bytes / 4, 8 * budget.tile_bytes);
   budget.worker_bytes = std::min(for_workers / budget.workers, wanted);
   budget.spare_bytes = device_bytes - budget.workers * budget.worker_bytes;

@@ -17,7 +17,8 @@ struct Workload {
   double core_seconds = 0;
   Index model_bytes = 0;  // a guess at what must stay on the device throughout
   Index least_tile_bytes = 0;
-  bool is_for_cpu = false;  // only the disk bounds it, and it has no GPU kernels
+  Index most_tile_bytes = no_index;  // it overrides the least
+  bool is_for_cpu = false;           // only the disk bounds it, and it has no GPU kernels
 };
 
 // What a rank may use. Every rank has the same.

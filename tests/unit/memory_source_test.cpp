@@ -1,11 +1,15 @@
 #include "array/memory_source.hpp"
 
 #include <gtest/gtest.h>
+#include <sys/mman.h>
 
+#include <barrier>
 #include <numeric>
+#include <thread>
 
 #include "array/input.hpp"
 #include "array/slice.hpp"
+#include "shardrun/session.hpp"
 
 namespace shardrun {
 namespace {
@@ -78,6 +82,65 @@ TEST(MemorySource, RefusesUnsoundDescriptions) {
   EXPECT_THROW(input_of({{&value, Type::f64, {1}, {8, 8}}}), Error);
   EXPECT_THROW(input_of({{&value, Type::f64, {1}}, MemoryArray{&value, Type::u8, {2}}}), Error);
   EXPECT_THROW(input_of({.values = {&value, Type::f64, {1}}, .dimension_names = {"a", "b"}}), Error);
+}
+
+TEST(MemorySource, ARankBorrowsRowsFromAsManyShardsAsItNeeds) {
+  const auto values = counting<double>(24);
+  const Shape bounds{0, 3, 4, 4, 6, 12};
+  constexpr int ranks = 5;
+  std::vector<std::string> posted(ranks);
+  std::barrier meeting(ranks);
+  const auto act_as = [&](int rank) {
+    const auto gather = [&](const std::string& mine) {
+      posted[rank] = mine;
+      meeting.arrive_and_wait();
+      auto all = posted;
+      meeting.arrive_and_wait();
+      return all;
+    };
+    const Range own{bounds[rank], bounds[rank + 1]};
+    const CallerArray shard{{&values[2 * own.begin], Type::f64, {own.size(), 2}}};
+    const Input input({std::make_shared<MemorySource>("x", shard, ReadOptions(), OpenerPool{rank, ranks, gather})}, {},
+                      {}, 1 << 20);
+    input.borrow_rows(4);
+    EXPECT_EQ(input.shard_bounds(), bounds);
+    if (own.size() == 0) return;
+    const Range held{own.begin, std::min<Index>(own.end + 4, 12)};
+    EXPECT_EQ(input.read_numbers(Region::of_rows(held, 2)),
+              Numbers(values.begin() + 2 * held.begin, values.begin() + 2 * held.end));
+  };
+  std::vector<std::jthread> threads(ranks);
+  for (int rank = 0; rank < ranks; ++rank) threads[rank] = std::jthread(act_as, rank);
+}
+
+// The CPU's kernels take the caller's memory as it is, so they must not write to it or read past its end.
+TEST(MemorySource, KernelsStayWithinAnArrayThatIsReadOnly) {
+  constexpr std::size_t bytes = 1 << 17;
+  auto* mapped = static_cast<char*>(mmap(nullptr, 2 * bytes, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  ASSERT_NE(mapped, MAP_FAILED);
+  std::fill_n(mapped, bytes, 1);
+  mprotect(mapped, bytes, PROT_READ);
+  mprotect(mapped + bytes, bytes, PROT_NONE);
+  Session session({.device = Device::cpu, .threads = 1});
+  for (std::size_t number = 0; number < type_names.size(); ++number) {
+    for (const Shape& shape : {Shape{1, 1}, {301, 3}, {291, 37}, {5, 1031}}) {
+      const ArrayView array{mapped + bytes - count_of(shape) * size_of(static_cast<Type>(number)),
+                            static_cast<Dtype>(number), shape};
+      const Arguments wide{{"dtype", "float64"}};
+      for (const char* axis : {"all", "0", "1"}) {
+        for (const char* stats : {"count,mean", "count,std,min,argmax"}) {
+          const Result result = session.run("reduce", {array}, {{"axis", axis}, {"stats", stats}});
+          EXPECT_EQ(result["count"].values<Index>().front() * result["count"].size(), count_of(shape));
+        }
+        session.run("scan", {array}, {{"axis", axis}, {"op", "max"}});
+      }
+      session.run("sos", {array}, wide);
+      session.run("add", {array, array});
+      if (number != static_cast<std::size_t>(Type::i64) && number != static_cast<std::size_t>(Type::u64))
+        session.run("kmeans", {array}, {{"k", "1"}});
+    }
+  }
+  munmap(mapped, 2 * bytes);
 }
 
 // A table whose axes are named, and whose coordinates are 100 times the axis plus the index.

@@ -43,6 +43,7 @@ std::filesystem::path Task::checkpoint_path() const {
 Workload Task::workload() const {
   Workload workload = computation_.workload;
   workload.least_tile_bytes = std::max(workload.least_tile_bytes, context_.least_tile_bytes());
+  if (!context_.inputs().empty()) workload.most_tile_bytes = context_.inputs().front().most_tile_bytes();
   return workload;
 }
 

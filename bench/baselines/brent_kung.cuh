@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "bench/baselines/trial.cuh"
+#include "kernels/scan.hpp"
 
 namespace shardrun::bench {
 
@@ -54,9 +55,9 @@ inline void compare_scans(Trial& trial, int block) {
   const Buffer carries = backend.allocate(tile.scratch_bytes());
   tile.carries = carries.data();
   trial.time_shardrun("Scan", 8 * count, wanted, [&] {
-    backend.scan_totals(tile);
-    backend.scan_advance(tile, nullptr);
-    backend.scan_apply(tile, trial.output());
+    backend.run(scan::Totals{tile});
+    backend.run(scan::Advance::through(tile, nullptr));
+    backend.run(scan::Apply{tile, trial.output()});
   });
   const Buffer totals = backend.allocate(4 * count / block + 1024);
   trial.time("Brent-Kung", 8 * count, wanted, [&] {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bench/baselines/trial.cuh"
+#include "kernels/sos.hpp"
 
 namespace shardrun::bench {
 
@@ -17,7 +18,7 @@ inline void compare_sos(Trial& trial) {
   for (Index i = 0; i < tile.size(); ++i) wanted[i / width] += trial.on_host()[i] * trial.on_host()[i];
   const Index bytes = tile.bytes() + 4 * tile.rows;
   trial.time_shardrun("Sum of squares, 32 columns", bytes, wanted,
-                      [&] { trial.backend().sos(tile, false, trial.output()); });
+                      [&] { trial.backend().run(SumSquares{tile, false, trial.output()}); });
   trial.time("a column at a time", bytes, wanted, [&] {
     trial.backend().fill(trial.results(), 0, 4 * tile.rows);
     for (Index column = 0; column < width; ++column) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bench/baselines/trial.cuh"
+#include "kernels/add.hpp"
 
 namespace shardrun::bench {
 
@@ -14,7 +15,8 @@ inline void compare_adds(Trial& trial) {
   std::vector<float> wanted(half);
   for (Index i = 0; i < half; ++i) wanted[i] = trial.on_host()[i] + trial.on_host()[half + i];
   trial.time_shardrun("Add", 12 * half, wanted, [&] {
-    trial.backend().add(trial.matrix(1).slice(0, half), trial.matrix(1).slice(half, half), trial.output());
+    trial.backend().run(
+        elementwise::Add{trial.matrix(1).slice(0, half), trial.matrix(1).slice(half, half), trial.output()});
   });
   const Index few = std::min<Index>(half, 300'007);  // all would take minutes
   trial.time("one thread", 12 * few, std::span(wanted).first(few), [&] {

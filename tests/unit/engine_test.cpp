@@ -5,6 +5,7 @@
 #include "engine/machine.hpp"
 #include "engine/memory_sink.hpp"
 #include "engine/pass.hpp"
+#include "kernels/add.hpp"
 
 namespace shardrun {
 namespace {
@@ -91,7 +92,7 @@ class Doubling : public Engine, public testing::WithParamInterface<std::tuple<Sh
     journal.rewind(std::move(horizon));
     Pass(*executor, journal, shape, axis, {8, 16}).for_all_tiles([&](Worker& worker, const Tile& tile, Index) {
       const View view = worker.load(input, tile.region, Type::f64);
-      worker.backend().add(view, view, worker.output(target, view.size()));
+      worker.backend().run(elementwise::Add{view, view, worker.output(target, view.size())});
       worker.store({&target, 1}, tile.region);
       elements_done += view.size();
       ++tasks_run;

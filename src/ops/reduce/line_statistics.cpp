@@ -19,7 +19,8 @@ class LineStatistics {
         stats_(stats),
         targets_(targets),
         length_(Plan::line_length(input.shape(), axis)),
-        short_line_(executor.lead().backend().longest_whole_line(axis == Axis::down_columns)),
+        short_line_(std::min(executor.lead().backend().longest_whole_line(axis == Axis::down_columns),
+                             input.most_tile_bytes() / size_of(input.type()))),
         needs_{.extremes = input.missing().declared} {
     for (const Stat stat : stats) needs_.include(stat);
     type_ = executor.lead().backend().statistics_type(input.type(), needs_, axis == Axis::down_columns);

@@ -1,5 +1,6 @@
 """The C++ library on several ranks: where results lie, that they have the commands' bits, and how errors spread."""
 
+import json
 import os
 import subprocess
 from dataclasses import dataclass, field
@@ -38,6 +39,8 @@ SAME_AS_COMMAND = {
 FAILING = {
     "reduce @ nan=error": (2, f"row {NAN_ROW}"),
     "kmeans @ k=5 nan=skip seed=RANK": (2, "rank 1 was given another"),
+    "predict @ model=OWN nan=skip": (2, "whole of <model>, but rank 1 has another"),
+    "kmeans @ k=1 init=OWN nan=skip": (2, "whole of <init>, but rank 1 has another"),
     "reduce @ transpose=true": (2, "each rank holds some of its rows"),
     "reduce absent.h5": (2, "absent.h5"),
     "scan @ stop": (75, "stopped on request"),
@@ -45,6 +48,7 @@ FAILING = {
     "scan {data} stop axis=1 output=resumed.h5": (75, "continues from resumed.h5.checkpoint"),
 }
 RESUMED = "scan {data} axis=1 output=resumed.h5"
+GIVEN_MODEL = "predict @ model=SAME nan=skip"
 TO_FILE = "scan @ axis=1 output=written.h5"
 
 
@@ -54,6 +58,7 @@ class Outcome:
 
     arrays: dict[str, tuple[int, bytes]] = field(default_factory=dict)  # the first row, and the values
     error: tuple[int, str] | None = None
+    report: str = field(default="", compare=False)
 
 
 @dataclass
@@ -77,7 +82,7 @@ def calls(tmp_path_factory: pytest.TempPathFactory) -> Calls:
     (folder / "table.csv").write_text("1,2\n3,4\n5,6\n7,8.5\n")
     names = {"data": runner.store(data), "weights": runner.store(data[:, 0])}
     runner.succeed(f"kmeans {names['data']} -k 4 --nan skip -o model.h5")
-    lines = [*FAILING, *SAME_AS_COMMAND, TO_FILE, RESUMED]
+    lines = [*FAILING, *SAME_AS_COMMAND, GIVEN_MODEL, TO_FILE, RESUMED]
     (folder / "calls.txt").write_text("".join(f"{line.format(**names)}\n" for line in lines))
     words = [*MPIRUN, "-np", len(BOUNDS) - 1, CALLER, "data.f32", COLUMNS, *BOUNDS]
     env = {**os.environ, **MPI_SETTINGS, "TMPDIR": str(folder), "HDF5_USE_FILE_LOCKING": "TRUE"}
@@ -93,6 +98,8 @@ def calls(tmp_path_factory: pytest.TempPathFactory) -> Calls:
             outcome = outcomes[lines[int(number)]][rank]
             if name == "error":
                 outcome.error = int(first), rest
+            elif name == "report":
+                outcome.report = rest
             else:
                 outcome.arrays[name] = int(first), bytes.fromhex(rest)
     return Calls(runner, data, names, outcomes)
@@ -121,6 +128,18 @@ def test_rows_stay_on_their_rank(calls: Calls) -> None:
         np.testing.assert_allclose(np.frombuffer(values), wanted, 1e-6)
     selected = calls.outcomes["scan @ axis=0 rows=700:3500"]
     assert [outcome.arrays["scan"][0] for outcome in selected] == [0, 801, 801]
+
+
+def test_every_rank_gives_a_whole_model(calls: Calls) -> None:
+    distances = np.frombuffer(b"".join(outcome.arrays["distances"][1] for outcome in calls.outcomes[GIVEN_MODEL]))
+    np.testing.assert_allclose(distances, np.linalg.norm(calls.data.astype("f8") - 1, axis=1), 1e-12)
+
+
+def test_every_rank_gets_the_whole_report(calls: Calls) -> None:
+    (text,) = {outcome.report for outcome in calls.outcomes["import table.csv"]}
+    report = json.loads(text)
+    assert report["result"]["shape"] == [4, 2]
+    assert len(report["by_rank"]["bytes_read"]) == 3
 
 
 @pytest.mark.parametrize("call", FAILING)

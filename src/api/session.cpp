@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <cfenv>
+#include <clocale>
 #include <ranges>
 
 #include "api/callers_gpu.hpp"
@@ -16,6 +18,28 @@ namespace {
 static_assert(static_cast<std::size_t>(Dtype::bfloat16) + 1 == type_names.size());
 static_assert(static_cast<Type>(Dtype::uint8) == Type::u8 && static_cast<Type>(Dtype::float16) == Type::f16);
 static_assert(static_cast<DeviceChoice>(Device::gpu) == DeviceChoice::gpu);
+
+// While it lives, the thread computes and reads numbers as the program does. A caller may have chosen another rounding
+// mode, traps, a decimal comma or, by linking with -ffast-math, flushing of subnormals. New threads inherit the modes.
+class DefaultNumerics {
+ public:
+  DefaultNumerics() {
+    static const locale_t c_locale = newlocale(LC_ALL_MASK, "C", nullptr);
+    callers_locale_ = uselocale(c_locale);
+    std::fegetenv(&callers_modes_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  DefaultNumerics(const DefaultNumerics&) = delete;
+  DefaultNumerics& operator=(const DefaultNumerics&) = delete;
+  ~DefaultNumerics() {
+    std::fesetenv(&callers_modes_);
+    uselocale(callers_locale_);
+  }
+
+ private:
+  locale_t callers_locale_ = nullptr;
+  std::fenv_t callers_modes_{};
+};
 
 [[noreturn]] void throw_to_caller(const Error& error) {
   if (error.code() == Exit::bad_input) throw BadInput(error.what());
@@ -141,6 +165,7 @@ class Session::State {
   Result run(std::string_view operation, const std::vector<Operand>& inputs, const Arguments& options) {
     const std::scoped_lock held(mutex_);
     const CallersGpu restored;
+    const DefaultNumerics numerics;
     machine_.resident().reserve(0);  // a call that failed may have left rows there, of a file that has changed since
     return agreeing_on_errors(world_, [&] {
       Step step = step_of(operation, inputs, options);
@@ -194,7 +219,8 @@ class Session::State {
   Result compute(Step& step, int gpu) {
     std::optional<MemorySink> memory;
     if (step.output.empty()) step.sink = &memory.emplace(world_, gpu);
-    Result result{.report = text_of(run_step(step, machine_))};
+    // Only the root's report has the figures of every rank, and the shape of an import.
+    Result result{.report = world_.roots_text(text_of(run_step(step, machine_)))};
     if (!memory) return result;
     for (ResultShard& shard : memory->take()) {
       const std::string name = shard.target.spec.name;

@@ -1,8 +1,8 @@
 #include "cli/request.hpp"
 
 #include "cli/batch_script.hpp"
-#include "cli/sbatch.hpp"
 #include "cli/process/console.hpp"
+#include "cli/sbatch.hpp"
 #include "core/json.hpp"
 #include "storage/pending_file.hpp"
 

@@ -13,7 +13,7 @@ struct RunHeader {
   Range elements;
 };
 
-// The root's word counts, since it alone knows what an import holds.
+// Every rank takes the root's targets, since only the root knows the shape of an import.
 struct SharedTarget {
   Target target;
 

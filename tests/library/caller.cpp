@@ -3,8 +3,9 @@
 //   library_caller FILE COLUMNS ROW...   FILE holds float32 rows, and rank r takes those from ROW[r] to ROW[r + 1].
 //
 // Each line of calls.txt is an operation, its inputs and NAME=VALUE options. "@" stands for the rank's rows, "#" for
-// the first column of them, and RANK for the rank's number. With the word "stop", the last rank asks to stop. Rank r
-// writes what it gets to r.txt: a line for each error or array, with the array's bytes in hexadecimal.
+// the first column of them, and RANK for the rank's number. SAME is a row of ones, and OWN a row of that number. With
+// the word "stop", the last rank asks to stop. Rank r writes what it gets to r.txt: a line for each error, report or
+// array, with the array's bytes in hexadecimal.
 #include <mpi.h>
 #include <sched.h>
 #include <unistd.h>
@@ -60,8 +61,12 @@ void write_array(std::ostream& out, const Array& array) {
 void make_calls(const ArrayView& rows, int rank, int ranks) {
   bool stops = false;
   Session session({.communicator = MPI_Comm_c2f(MPI_COMM_WORLD), .threads = 2, .should_stop = [&] { return stops; }});
+  const float one = 1;
+  const auto own = static_cast<float>(rank);
   const auto operand = [&](const std::string& word) -> Operand {
     if (word == "@") return rows;
+    if (word == "SAME") return ArrayView{&one, rows.dtype, {1, rows.shape[1]}, {0, 0}};
+    if (word == "OWN") return ArrayView{&own, rows.dtype, {1, rows.shape[1]}, {0, 0}};
     if (word == "#") return ArrayView{rows.data, rows.dtype, {rows.shape[0]}, {4 * rows.shape[1]}};
     return word == "RANK" ? std::to_string(rank) : word;
   };
@@ -86,6 +91,7 @@ void make_calls(const ArrayView& rows, int rank, int ranks) {
     }
     try {
       const Result result = session.run(operation, inputs, options);
+      out << number << " report 0 " << result.report << '\n';
       for (const auto& [name, array] : result.arrays) write_array(out << number << ' ' << name << ' ', array);
     } catch (const Error& error) {
       out << number << " error " << static_cast<int>(error.code()) << ' ' << error.what() << '\n';

@@ -2,8 +2,11 @@
 #include "shardrun/session.hpp"
 
 #include <gtest/gtest.h>
+#include <langinfo.h>
 
 #include <atomic>
+#include <cfenv>
+#include <clocale>
 #include <cstring>
 #include <numeric>
 #include <thread>
@@ -89,6 +92,38 @@ TEST(Session, RefusesBadInputAndGoesOn) {
   EXPECT_THROW(Session({.gpu = 99}), BadInput);
   EXPECT_THROW(Session({.memory = 1000}), BadInput);
   EXPECT_PRED_FORMAT2(testing::IsSubstring, "MPI is not running", refusal_of([] { Session({.communicator = 0}); }));
+}
+
+TEST(Session, IgnoresAndKeepsTheCallersFloatingPointModes) {
+  // Each total rounds up under the caller's mode, and the NaN would be trapped.
+  std::vector<double> values(2 * 200'000, 0x1p-60);
+  for (std::size_t i = 0; i < values.size(); i += 2) values[i] = 1;
+  const std::vector<double> opposed{HUGE_VAL, -HUGE_VAL};
+  Session session({.device = Device::cpu, .threads = 3});
+  std::fesetround(FE_UPWARD);
+  feenableexcept(FE_INVALID);
+  const int traps = fegetexcept();  // not every processor has them
+  const Result totals = session.run("scan", {view_of(values.data(), {200'000, 2})}, {{"axis", "1"}});
+  const Result undefined = session.run("add", {view_of(&opposed[0], {1}), view_of(&opposed[1], {1})});
+  EXPECT_EQ(fegetexcept(), traps);
+  EXPECT_EQ(std::fegetround(), FE_UPWARD);
+  std::fesetenv(FE_DFL_ENV);
+  EXPECT_EQ(vector_of<double>(totals["scan"]), std::vector(values.size(), 1.0));
+  EXPECT_TRUE(std::isnan(undefined["add"].values<double>()[0]));
+}
+
+TEST(Session, IgnoresAndKeepsTheCallersLocale) {
+  locale_t callers = newlocale(LC_ALL_MASK, "C.UTF-8", nullptr);
+  if (callers == nullptr) GTEST_SKIP() << "needs the locale C.UTF-8";
+  const std::string in_c = nl_langinfo(CODESET);
+  const std::vector<double> same(6, 1.0);
+  std::string in_call;
+  Session session({.log = [&](std::string_view) { in_call = nl_langinfo(CODESET); }});
+  uselocale(callers);
+  session.run("kmeans", {view_of(same.data(), {6})}, {{"k", "2"}});
+  EXPECT_EQ(uselocale(LC_GLOBAL_LOCALE), callers);
+  EXPECT_EQ(in_call, in_c);
+  freelocale(callers);
 }
 
 TEST(Session, LogsThroughItsHook) {

@@ -1,5 +1,7 @@
 #include "ops/common/context.hpp"
 
+#include <fmt/ranges.h>
+
 namespace shardrun {
 namespace {
 
@@ -13,6 +15,21 @@ void require_paths(const std::vector<std::string>& texts) {
   if (const auto bare = std::ranges::find_if(texts, is_bare); bare != texts.end()) {
     throw bad_input("each INPUT side by side needs its :/path, but {} has none", *bare);
   }
+}
+
+// With different centroids, each rank would give its own rows other labels, and nothing would show it.
+void require_same_on_all_ranks(World& world, const Input& input) {
+  const Range all{0, count_of(input.shape())};
+  constexpr Index step = 1 << 16;
+  std::string mine = fmt::format("{} {}", name_of(input.type()), fmt::join(input.shape(), " "));
+  const Buffer values = Buffer::host(step * size_of(input.type()));
+  for (Index i = 0; i < all.pieces(step); ++i) {
+    const Index bytes = input.read(Region::flat(all.piece(i, step)), values.data()).bytes();
+    mine += fmt::format(" {:x}", std::hash<std::string_view>()(std::string_view(values.data<char>(), bytes)));
+  }
+  if (world.roots_text(mine) != mine)
+    throw bad_input("every rank must give the whole of {}, but rank {} has another than rank 0", input.name(),
+                    world.rank());
 }
 
 }  // namespace
@@ -101,7 +118,10 @@ const Input& Context::open_beside(const Input& table, const std::string& text, c
 }
 
 const Input& Context::open_whole(const std::string& text, const char* option) {
-  return make_input({open_source(text, option, {}, NanPolicy::propagate, false)}, option, {}, NanPolicy::propagate);
+  const Input& input =
+      make_input({open_source(text, option, {}, NanPolicy::propagate, false)}, option, {}, NanPolicy::propagate);
+  if (world.size() > 1 && step.arrays.contains(text)) require_same_on_all_ranks(world, input);
+  return input;
 }
 
 void Context::note_file(const std::string& name) {

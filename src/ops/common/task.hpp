@@ -61,7 +61,7 @@ class Task {
 // Runs a step from start to finish, and returns its JSON report. For `began`, see Task::finish().
 Json run_step(const Step& step, Machine& machine, std::optional<double> began = {});
 
-// Runs `work`. If a signal stops it, every task that has begun writes its checkpoint.
+// Runs `work`. If it is asked to stop, every task that has begun writes its checkpoint.
 void saving_on_stop(World& world, std::span<Task* const> tasks, const std::function<void()>& work);
 
 }  // namespace shardrun

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <climits>
+#include <numeric>
 
 #include "comm/communicator.hpp"
 #include "core/region.hpp"
@@ -173,7 +174,9 @@ void World::merge(std::span<std::byte> bytes, Merge how) {
 
 std::vector<std::string> World::gather_texts(const std::string& mine) {
   if (size_ == 1) return {mine};
-  const auto lengths = gather(static_cast<int>(mine.size()));
+  const auto lengths = gather(static_cast<int>(std::min<std::size_t>(mine.size(), INT_MAX)));
+  // MPI counts in int. The rows that a scan borrows from wide shards can be more.
+  if (std::accumulate(lengths.begin(), lengths.end(), Index{0}) >= INT_MAX) return exchange(std::vector(size_, mine));
   std::vector<int> starts(size_);
   std::exclusive_scan(lengths.begin(), lengths.end(), starts.begin(), 0);
   std::string all(starts.back() + lengths.back(), '\0');

@@ -301,3 +301,11 @@ def test_braces(shardrun: Runner) -> None:
     write(shardrun, "b{8,9}.npy", npy([5]))
     assert_reads(shardrun, "'b{8,9}.npy'", np.array([5]))
     assert_reads(shardrun, "'b{8,9}.*'", np.array([5]))
+
+
+def test_what_is_no_input_is_named(shardrun: Runner) -> None:
+    pointer = write(shardrun, "model.safetensors", b"version https://git-lfs.github.com/spec/v1\nsize 123\n")
+    shardrun.refuse(f"reduce {pointer}", "git lfs pull")
+    shardrun.refuse("reduce " + write(shardrun, "table.feather", b"ARROW1\0\0"), "Feather")
+    shardrun.refuse("reduce s3://bucket/store.zarr:/t", "is a URL")
+    shardrun.refuse("reduce store.zarr:t", "store.zarr:/t")

@@ -48,6 +48,17 @@ def test_natural_order_is_recorded(shardrun: Runner) -> None:
     assert list(output.attributes["input_rows"]) == list(range(6))
 
 
+def test_two_stars_search_every_depth(shardrun: Runner) -> None:
+    for number, name in enumerate(["t/a.h5", "t/k=[1]/b.h5", "t/k=[1]/m/c.h5", "u/d.h5", "t/.hidden/e.h5"]):
+        (shardrun.folder / name).parent.mkdir(exist_ok=True)
+        shardrun.store([10**number], name=name)
+    (shardrun.folder / "t/link").symlink_to("../u")
+    (shardrun.folder / "u/circle").symlink_to("../t")
+    check_scan(shardrun, np.array([1, 10, 100, 1000]), source="'t/**/*.h5:/data'")
+    check_scan(shardrun, np.array([100]), source="'**/m/**/c.h5'")
+    shardrun.refuse("reduce t/", "'t/**/*.parquet:/COLUMN'")
+
+
 def test_list_keeps_its_order_as_people_save_it(shardrun: Runner) -> None:
     (shardrun.folder / "run").mkdir()
     shardrun.store([1], name="run/one file.h5")

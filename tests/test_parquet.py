@@ -217,6 +217,7 @@ def test_other_types_are_refused_by_name(shardrun: Runner, values: Any, name: st
         ([[1, 2], [3, 4], [5, 6, 7]], "ragged: row 2"),
         ([None, [1, 2], [], [3, 4]], "ragged: row 2"),
         ([[1, 2], None, [3, 4, 5]], "ragged: row 2"),
+        ([[], [1, 2]], "row 0 has an empty one"),
         ([[[1], [2]], [[3, 4]]], "ragged: row 1"),
         (pa.array([None, []], pa.list_(pa.int8())), "all null or empty"),
     ],
@@ -278,6 +279,27 @@ def test_encrypted_files(shardrun: Runner, plaintext_footer: bool) -> None:
     properties = factory.file_encryption_properties(encryption.KmsConnectionConfig(), wanted)
     write(shardrun, [1, 2], encryption_properties=properties)
     shardrun.refuse("reduce in.parquet", "in.parquet", "encrypted")
+
+
+def test_tensors_keep_their_axes(shardrun: Runner) -> None:
+    data = np.arange(30).reshape(5, 2, 3)
+    tensors = pa.FixedShapeTensorArray.from_numpy_ndarray
+    write(shardrun, {"x": tensors(data), "permuted": tensors(data.transpose(0, 2, 1))})
+    assert_reads(shardrun, "'in.parquet:/x[:,1,::2]'", data[:, 1, ::2])
+    shardrun.refuse("reduce in.parquet:/permuted", "permuted axes")
+
+
+def test_a_pattern_of_columns_leaves_no_text_out(shardrun: Runner) -> None:
+    write(shardrun, {"x1": [1, 2], "x2": ["3", "4"]})
+    shardrun.refuse("reduce 'in.parquet:/x*'", "in.parquet:/x2 is not numeric")
+
+
+@pytest.mark.skipif(bool(WRAPPER) or SANITIZED, reason="a wrapper or a sanitizer has costs of its own")
+def test_a_pattern_of_columns_reads_the_footer_a_few_times(shardrun: Runner) -> None:
+    name = write(shardrun, {f"x{i}": [i] for i in range(300)})
+    bytes_read, _ = bytes_read_and_peak(shardrun, f"scan {name}:/x*")
+    assert bytes_read < 60 * (shardrun.folder / name).stat().st_size
+    np.testing.assert_array_equal(shardrun.read("out.h5", "scan"), np.cumsum(range(300)))
 
 
 def test_folders_and_summary_files(shardrun: Runner) -> None:

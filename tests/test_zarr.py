@@ -374,3 +374,33 @@ def test_report_finds_the_store_again(shardrun: Runner, rng: np.random.Generator
     assert "has changed" in (shardrun.folder / "stale.html").read_text()
     assert "the input in.zarr" not in (shardrun.folder / "fresh.html").read_text()
     shardrun.refuse("report model.h5 -o in.zarr/page.html", "within the input", device="")
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_groups_of_anndata(shardrun: Runner, version: int) -> None:
+    root = pytest.importorskip("zarr").open_group(shardrun.folder / "in.zarr", zarr_format=version)
+    for name, encoding, arrays in [
+        ("n", "nullable-integer", {"values": [2, 1, 5], "mask": [False, True, False]}),
+        ("short", "nullable-integer", {"values": [2, 1, 5], "mask": [False]}),
+        ("c", "categorical", {"codes": [0, 1, 1], "categories": [10, 20]}),
+        ("X", "csr_matrix", {"data": [4.0], "indices": [1], "indptr": [0, 1]}),
+    ]:
+        group = root.create_group(name, attributes={"encoding-type": encoding})
+        for member, values in arrays.items():
+            group.create_array(member, data=np.array(values))
+    for source, expected in {"n": (7, 1), "n/values": (7, 1), "n --raw": (8, 0), "c/codes --raw": (2, 0)}.items():
+        result = shardrun.report(f"reduce in.zarr:/{source}")["result"]
+        assert (result["sum"], result["missing"]) == expected
+    for path, cause in {"short": "mask", "c": "categorical", "c/codes": "categorical", "X": "sparse"}.items():
+        shardrun.refuse(f"reduce in.zarr:/{path}", cause)
+    assert "zeros are left out" in shardrun.succeed("reduce in.zarr:/X/data").stdout
+
+
+def test_a_pattern_of_arrays_leaves_nothing_out(shardrun: Runner) -> None:
+    for number in (1, 2, 10):
+        by_zarr(shardrun, np.array([number]), path=f"run{number}/x")
+    assert_reads(shardrun, "'in.zarr:/run*/x'", np.array([1, 2, 10]))
+    (shardrun.folder / "in.zarr/run3").symlink_to("gone")
+    shardrun.refuse("reduce 'in.zarr:/run*/x'", "/run3/x")
+    by_zarr(shardrun, np.array(["text"]), path="run2/y")
+    shardrun.refuse("reduce 'in.zarr:/run2/*'", "/run2/y is not numeric")

@@ -70,12 +70,15 @@ PackedList<Part> catalog(const NamedInput& named, ReadOptions options, const Ope
   options.inspection.most_listed_chunks = cache.limit() / 2 / listed_chunk_bytes / count;
   // With enough data sets to keep everyone busy, whoever opens a virtual one opens its sources too.
   const bool shares_sources = count < 4 * openers.ranks * openers.processes;
+  // The matches of one file follow each other, and its header is parsed once for them all.
+  std::pair<std::string, std::unique_ptr<Container>> opened;
   PackedList<Part> parts = openers.describe_all<Part>(count, [&](Index i) {
     const std::string& file = files[named.is_path_pattern ? matches[i].first : i];
     const std::string& path = named.is_path_pattern ? matches[i].second : text.path;
     Part part = look_at(file, [&](const std::string& name) {
-      return shares_sources ? Part::begin(*open_container(name), path, options, cache)
-                            : Part::of(name, path, options, cache);
+      if (!opened.second || opened.first != name) opened = {name, open_container(name)};
+      return shares_sources ? Part::begin(*opened.second, path, options, cache)
+                            : Part::of(*opened.second, path, options, cache);
     });
     if (stand_ins.contains(file)) {
       part.file = file;

@@ -29,12 +29,16 @@ std::unique_ptr<Container> open_container(const std::string& name) {
     specimen.start.resize(std::clamp<Index>(specimen.file->size(), 0, 16));
     specimen.file->read(specimen.start.data(), std::ssize(specimen.start), 0);
   }
+  if (specimen.start == "version https://")
+    throw bad_input("{} is only a pointer of Git LFS; fetch the file itself with git lfs pull", name);
   // An output is HDF5 whatever its name.
   if (specimen.start.starts_with("\x89HDF\r\n\x1a\n")) return hdf5_format().open(specimen);
   for (const InputFormat* format : all_formats()) {
     if (auto container = format->open(specimen)) return container;
   }
-  throw bad_input("{} is not a regular file, nor the folder of a Zarr store", name);
+  const std::filesystem::path folder = name;
+  throw bad_input("{} is not a regular file, nor the folder of a Zarr store; name its files with a glob, as in '{}'",
+                  name, (folder / "**/*.parquet:/COLUMN").string());
 }
 
 const InputFormat& format_of(const StoredArray& array) {

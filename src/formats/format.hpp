@@ -53,6 +53,9 @@ struct DescribedArray {
     return {.file = file, .path = path, .shape = {0}, .is_skipped = true, .stored = {.files = std::move(files)}};
   }
 
+  // Throws unless it has one byte for each value.
+  void set_mask(StoredArray flags);
+
   std::string name() const { return file + ":" + path; }
   bool awaits_sources() const { return stored.layout.has_value(); }
 
@@ -62,15 +65,15 @@ struct DescribedArray {
   }
 };
 
-// A file or folder of arrays, while it is looked at.
+// A file or folder of arrays, while one thread looks at it.
 class Container {
  public:
   virtual ~Container() = default;
 
   virtual std::vector<Listed> list() const = 0;
-  // The names in a group, whose path has no slash at its end. There are none if it is absent. Where a format has links,
-  // they count too, and so do broken ones.
-  virtual std::vector<std::string> names_in(const std::string& group) const;
+  // The names in a group, whose path has no slash at its end. There are none if it is absent. What is not numeric
+  // counts too, and so do links, even broken ones.
+  virtual std::vector<std::string> names_in(const std::string& group) const = 0;
   // formats/lookup.hpp has the errors for a path that names nothing.
   virtual DescribedArray describe(const ArrayRequest& request, ChunkCache& cache) const = 0;
 };

@@ -9,11 +9,17 @@
 
 namespace shardrun {
 
-std::vector<std::string> Container::names_in(const std::string& group) const {
+void DescribedArray::set_mask(StoredArray flags) {
+  if (flags.shape != shape || size_of(flags.type) != 1)
+    throw bad_input("the mask {} does not have one byte for each value of {}; --raw ignores it", flags.name(), name());
+  mask = std::move(flags);
+}
+
+std::vector<std::string> names_below(const std::string& group, const std::vector<std::string>& paths) {
   std::set<std::string> names;
-  for (const Listed& listed : list()) {
-    if (!listed.path.starts_with(group + '/')) continue;
-    const std::string rest = listed.path.substr(group.size() + 1);
+  for (const std::string& path : paths) {
+    if (!path.starts_with(group + '/')) continue;
+    const std::string rest = path.substr(group.size() + 1);
     names.insert(rest.substr(0, rest.find('/')));
   }
   return {names.begin(), names.end()};

@@ -11,6 +11,9 @@ struct AbsentDataset : Error {
   explicit AbsentDataset(const std::string& message) : Error(Exit::bad_input, message) {}
 };
 
+// Container::names_in() for a format that has only a list of paths.
+std::vector<std::string> names_below(const std::string& group, const std::vector<std::string>& paths);
+
 // For a message: the first names, and how many more there are.
 std::string name_list(std::vector<std::string> names);
 

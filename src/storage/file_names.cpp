@@ -18,6 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* digits = "0123456789";
+constexpr std::array<std::string_view, 9> url_schemes{"s3", "s3a", "gs", "gcs", "az", "abfs", "hf", "http", "https"};
 
 bool exists(const std::string& name) {
   std::error_code ignored;
@@ -40,7 +41,7 @@ std::string natural_key(const std::string& name) {
   return key;
 }
 
-std::vector<std::string> expand_glob(const std::string& pattern, const std::set<std::string>& awaited) {
+std::vector<std::string> glob_matches(const std::string& pattern, const std::set<std::string>& awaited) {
   // A folder that cannot be read would leave its files out in silence.
   const auto is_fatal = [](const char*, int error) { return error == ENOENT || error == ENOTDIR ? 0 : 1; };
   glob_t found{};
@@ -55,7 +56,44 @@ std::vector<std::string> expand_glob(const std::string& pattern, const std::set<
     if (!exists(file) && fnmatch(plain_pattern.c_str(), name.c_str(), FNM_PATHNAME | FNM_PERIOD) == 0)
       names.push_back(name);
   }
+  return names;
+}
+
+// A glob that matches only this name.
+std::string escaped(const std::string& name) {
+  std::string pattern;
+  for (const char letter : name) {
+    if (std::string_view("*?[\\~").find(letter) != std::string_view::npos) pattern += '\\';
+    pattern += letter;
+  }
+  return pattern;
+}
+
+// The folder and those below it, each with a slash at its end. As in bash, hidden folders are left out, and a link to a
+// folder is not searched further.
+void add_folders_below(const std::string& folder, std::vector<std::string>& all) {
+  all.push_back(folder);
+  for (const std::string& member : glob_matches(escaped(folder) + "*/", {})) {
+    std::error_code ignored;
+    if (!member.ends_with('/')) continue;
+    fs::is_symlink(fs::path(member).parent_path(), ignored) ? all.push_back(member) : add_folders_below(member, all);
+  }
+}
+
+// `**/` stands for any number of folders, as it does for Python and bash.
+std::vector<std::string> expand_glob(const std::string& pattern, const std::set<std::string>& awaited) {
+  std::vector<std::string> names;
+  if (const auto at = ('/' + pattern).find("/**/"); at == std::string::npos) {
+    names = glob_matches(pattern, awaited);
+  } else {
+    std::vector<std::string> folders;
+    for (const std::string& top : at == 0 ? std::vector<std::string>{""} : glob_matches(pattern.substr(0, at), {}))
+      add_folders_below(top, folders);
+    for (const std::string& folder : folders)
+      std::ranges::move(expand_glob(escaped(folder) + pattern.substr(at + 3), awaited), std::back_inserter(names));
+  }
   sort_naturally(names);
+  names.erase(std::ranges::unique(names).begin(), names.end());
   return names;
 }
 
@@ -102,6 +140,10 @@ std::vector<std::string> files_matching(const std::string& text, const std::set<
 
 InputText InputText::parse(const std::string& text) {
   if (exists(text)) return {text};
+  if (const auto end = text.find("://"); end != std::string::npos &&
+                                         std::ranges::count(url_schemes, text.substr(0, end)) > 0 &&
+                                         !exists(text.substr(0, end)))
+    throw bad_input("{} is a URL, but only files can be read; download the data, or mount its store", text);
   // A folder's name may itself end in a colon, so the file is the first prefix that exists.
   std::error_code ignored;
   std::size_t split = std::string::npos;
@@ -111,7 +153,8 @@ InputText InputText::parse(const std::string& text) {
   }
   if (split != std::string::npos) return {text.substr(0, split), text.substr(split + 1)};
   if (const auto colon = text.rfind(':');
-      colon != std::string::npos && fs::is_regular_file(text.substr(0, colon), ignored)) {
+      colon != std::string::npos &&
+      (fs::is_regular_file(text.substr(0, colon), ignored) || text.substr(0, colon).ends_with(".zarr"))) {
     throw bad_input("a data set's path starts with a slash: {}/{}", text.substr(0, colon + 1), text.substr(colon + 1));
   }
   return {text};

@@ -1,5 +1,6 @@
 #include "formats/hdf5/data_frames.hpp"
 
+#include "formats/anndata.hpp"
 #include "formats/cf_attributes.hpp"
 
 namespace shardrun::h5 {
@@ -7,21 +8,9 @@ namespace {
 
 bool has_link(hid_t group, const char* name) { return check(H5Lexists(group, name, H5P_DEFAULT)) > 0; }
 
-// AnnData says what each group stands for.
-std::string encoding_of(const AttributeSet& group) { return group.text("encoding-type"); }
-
-bool is_nullable(const AttributeSet& group) { return encoding_of(group).starts_with("nullable-"); }
-
-std::string categorical_refusal(const std::string& name, std::string_view codes) {
-  return fmt::format(
-      "{} is categorical: it holds the codes of its categories, not their values; store the column as "
-      "numbers, or read {} with --raw",
-      name, codes);
-}
-
 bool holds_codes(const Located& located, const AttributeSet& group) {
   if (!located.member.empty()) return located.attributes.text(located.member + "_meta") == "category";
-  if (located.place.name == "codes" && encoding_of(group) == "categorical") return true;
+  if (located.place.name == "codes" && is_categorical(group)) return true;
   // The levels of a pandas MultiIndex are stored as categories are.
   if (const auto mark = located.place.name.rfind("_label"); mark != std::string::npos) {
     if (group.text(located.place.name.substr(0, mark) + "_variety") == "multi") return true;
@@ -53,12 +42,7 @@ bool is_sparse_matrix(hid_t group) {
 
 std::optional<std::string> values_of_group(hid_t group, const std::string& name) {
   const AttributeSet attributes(group);
-  const std::string encoding = encoding_of(attributes);
-  if (is_sparse_matrix(group) || encoding == "csr_matrix" || encoding == "csc_matrix") {
-    throw bad_input("{} is a sparse matrix, and only dense arrays can be read; store it dense, as toarray() gives it",
-                    name);
-  }
-  if (encoding == "categorical") throw bad_input("{}", categorical_refusal(name, name + "/codes"));
+  refuse_coded_group(name, attributes, is_sparse_matrix(group));
   if (is_nullable(attributes) && has_link(group, "values")) return "values";
   return {};
 }
@@ -67,7 +51,7 @@ void add_frame_conventions(const Located& located, const AttributeSet& group, Co
   if (holds_codes(located, group)) conventions.refusal = categorical_refusal(located.name(), "the codes");
   if (located.element.type == Type::i64 && holds_times(located)) declare_not_a_time(conventions);
   if (located.place.name == "data" && is_sparse_matrix(located.place.group()))
-    conventions.not_applied.emplace_back("the indices of its sparse matrix (its zeros are left out)");
+    conventions.not_applied.emplace_back(sparse_indices);
 }
 
 std::string mask_path_of(const Located& located, const AttributeSet& group) {

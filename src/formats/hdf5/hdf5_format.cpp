@@ -46,10 +46,6 @@ StoredArray open_mask(const DescribedArray& array, const std::string& path, cons
                       ChunkCache& cache) {
   StoredArray mask = Dataset(array.stored.files[array.stored.holder].name, path, cache).describe(inspection);
   if (mask.layout) resolve_virtual(mask, {}, inspection, cache);
-  if (mask.shape != array.shape || size_of(mask.type) != 1) {
-    throw bad_input("the mask {} does not have one byte for each value of {}; --raw ignores it", mask.name(),
-                    array.name());
-  }
   return mask;
 }
 
@@ -120,7 +116,7 @@ class Hdf5File final : public Container {
     }
     if (is_matlab && !request.raw) check_matlab_class(array, annotations.matlab_class);
     if (!annotations.mask_path.empty() && !request.raw)
-      array.mask = open_mask(array, annotations.mask_path, request.inspection, cache);
+      array.set_mask(open_mask(array, annotations.mask_path, request.inspection, cache));
     array.is_reversed = is_matlab && array.shape.size() > 1;
     if (array.is_reversed) std::ranges::reverse(array.shape = array.stored.shape);
     return array;

@@ -44,18 +44,6 @@ Error explain(const std::string& name, const File& file, const Failure& cause) {
     return bad_input("{} is netCDF-3, but only HDF5 will do here; convert it with nccopy -k nc4", name);
   if (start_of(file, 0).starts_with("PK\x03\x04"))
     return bad_input("{} is a zip archive, not HDF5; unzip an .npz and name its .npy files", name);
-  if (superblock && superblock->is_open_for_swmr) {
-    return bad_input(
-        "{} is marked as open in a SWMR writer, so its values may still change; wait until the writer closes it. If "
-        "the writer has died, see \"Files that cannot be opened\" in docs/storage.md",
-        name);
-  }
-  if (superblock && superblock->is_open_for_writing) {
-    return bad_input(
-        "{} is marked as open for writing; wait until its writer closes it or, if that has died, clear the mark with "
-        "h5clear -s",
-        name);
-  }
   if (const auto pattern = family_pattern(name, superblock.has_value()); pattern || names_driver(file, "NCSAfami")) {
     return bad_input("{} is one member of an HDF5 file family; join the members with h5repack {} whole.h5", name,
                      shell_word(pattern.value_or("NAME%d.h5")));
@@ -66,10 +54,29 @@ Error explain(const std::string& name, const File& file, const Failure& cause) {
         "where NAME lacks the ending such as -m.h5",
         name);
   }
+  if (start_of(file, 0).starts_with("ARROW1"))
+    return bad_input("{} is an Arrow or Feather file, which cannot be read; write it as Parquet", name);
   return bad_input("cannot open {} as HDF5: {}", name, cause.what());
 }
 
+// The library makes this check only with a driver that takes locks.
+void require_no_writer(const std::string& name, const Superblock& superblock) {
+  if (superblock.is_open_for_swmr) {
+    throw bad_input(
+        "{} is marked as open in a SWMR writer, so its values may still change; wait until the writer closes it. If "
+        "the writer has died, see \"Files that cannot be opened\" in docs/storage.md",
+        name);
+  }
+  if (superblock.is_open_for_writing) {
+    throw bad_input(
+        "{} is marked as open for writing; wait until its writer closes it or, if that has died, clear the mark with "
+        "h5clear -s",
+        name);
+  }
+}
+
 Handle open_in_library(const std::string& name, const File& file) {
+  require_no_writer(name, Superblock::of(file).value_or(Superblock{}));
   try {
     return Handle(H5Fopen(name.c_str(), H5F_ACC_RDONLY, input_access()));
   } catch (const Failure& cause) {

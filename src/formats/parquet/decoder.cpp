@@ -35,8 +35,8 @@ Module load_module() {
     }
   }
   void* library = ::dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
-  void* entry = library == nullptr ? nullptr : ::dlsym(library, "shardrun_parquet_decoder_1");
-  if (entry != nullptr) return {.decoder = reinterpret_cast<decltype(&shardrun_parquet_decoder_1)>(entry)()};
+  void* entry = library == nullptr ? nullptr : ::dlsym(library, "shardrun_parquet_decoder_2");
+  if (entry != nullptr) return {.decoder = reinterpret_cast<decltype(&shardrun_parquet_decoder_2)>(entry)()};
   const std::string reason = ::dlerror();  // NOLINT(concurrency-mt-unsafe): glibc keeps it for each thread
   if (path.has_parent_path()) return {.problem = "shardrun's Parquet module does not load: " + reason};
   return {.problem =

@@ -14,6 +14,8 @@ using ReadBytes = std::function<void(void* to, Index bytes, Index offset)>;
 struct Field {
   std::string path;              // the names of the structs around it and its own, each after a slash
   std::string unsupported_type;  // empty if it holds numbers
+  Shape tensor_shape;            // the axes that its innermost lists stand for, if they are tensors
+  bool is_permuted = false;      // those tensors are not stored in row-major order
 };
 
 class Footer {
@@ -46,4 +48,4 @@ const Decoder& load_decoder(const std::string& file);
 }  // namespace shardrun::parquet
 
 // The module's entry point. Its name changes with this interface, so that a stale module is refused.
-extern "C" [[gnu::visibility("default")]] const shardrun::parquet::Decoder* shardrun_parquet_decoder_1();
+extern "C" [[gnu::visibility("default")]] const shardrun::parquet::Decoder* shardrun_parquet_decoder_2();

@@ -13,6 +13,15 @@ ReadBytes bytes_of(std::shared_ptr<const File> file) {
   return [file = std::move(file)](void* to, Index bytes, Index offset) { file->read(to, bytes, offset); };
 }
 
+// A tensor is stored as one list.
+Shape shape_of(const Field& field, const Column& column) {
+  Shape shape = column.shape;
+  if (field.tensor_shape.empty()) return shape;
+  shape.pop_back();
+  shape.insert(shape.end(), field.tensor_shape.begin(), field.tensor_shape.end());
+  return shape;
+}
+
 class ParquetFile final : public Container {
  public:
   explicit ParquetFile(const std::shared_ptr<const File>& file)
@@ -25,9 +34,10 @@ class ParquetFile final : public Container {
     for (const std::string& path : numeric_paths()) {
       Listed& listed = all.emplace_back(Listed{.path = path});
       try {
-        const Column column = footer_->column(*find(path));
+        const Index number = *find(path);
+        const Column column = footer_->column(number);
         listed = {.path = path,
-                  .shape = column.shape,
+                  .shape = shape_of(footer_->fields()[number], column),
                   .type_name = std::string(name_of(column.type)),
                   .layout = fmt::format("{} row group{}", column.chunks.size(), column.chunks.size() == 1 ? "" : "s"),
                   .filters = column.codecs};
@@ -35,6 +45,12 @@ class ParquetFile final : public Container {
       }
     }
     return all;
+  }
+
+  std::vector<std::string> names_in(const std::string& group) const override {
+    std::vector<std::string> paths(footer_->fields().size());
+    std::ranges::transform(footer_->fields(), paths.begin(), &Field::path);
+    return names_below(group, paths);
   }
 
   DescribedArray describe(const ArrayRequest& request, ChunkCache&) const override {
@@ -68,11 +84,14 @@ class ParquetFile final : public Container {
       throw bad_input("{} is not numeric: it has the type {}; cast it to an integer or float type", stored.name(),
                       printable_line(field.unsupported_type));
     }
+    if (field.is_permuted) {
+      throw bad_input("{} holds tensors with permuted axes; write them from an array in C order", stored.name());
+    }
     if (std::ranges::count(footer_->fields(), field.path, &Field::path) > 1)
       throw bad_input("{} has several columns named {}", stored.file, printable_line(field.path));
     const Column column = naming_failures(stored.name(), [&] { return footer_->column(number); });
     const Index width = std::max<Index>(columns_of(column.shape), 1);
-    stored.shape = column.shape;
+    stored.shape = shape_of(field, column);
     stored.type = column.type;
     stored.chunks = {.rows = std::min(ceil_div(usual_step(column), width), rows_of(column.shape)), .span = width};
     stored.details = to_bytes(column);

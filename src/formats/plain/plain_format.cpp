@@ -55,6 +55,12 @@ class PlainFile final : public Container {
     return all;
   }
 
+  std::vector<std::string> names_in(const std::string& group) const override {
+    std::vector<std::string> paths(variables_.size());
+    std::ranges::transform(variables_, paths.begin(), &Variable::path);
+    return names_below(group, paths);
+  }
+
   DescribedArray describe(const ArrayRequest& request, ChunkCache&) const override {
     if (const Variable* named = find(request.path)) return describe(*named);
     Offer offer{.file = identity_.name};

@@ -1,8 +1,9 @@
 #include "formats/zarr/zarr_format.hpp"
 
-#include <deque>
+#include <map>
 #include <set>
 
+#include "formats/anndata.hpp"
 #include "formats/cf_attributes.hpp"
 #include "formats/lookup.hpp"
 #include "formats/zarr/node.hpp"
@@ -16,6 +17,22 @@ namespace fs = std::filesystem;
 bool is_folder(const fs::path& path) {
   std::error_code absent;
   return fs::is_directory(path, absent);
+}
+
+// The folders in a group, which are its arrays and groups.
+std::set<std::string> members_of(const fs::path& group) {
+  std::set<std::string> names;
+  try {
+    for (const fs::directory_entry& entry : fs::directory_iterator(group)) {
+      std::error_code absent;
+      const bool is_member = is_folder(entry) || (entry.is_symlink() && !entry.exists(absent));
+      if (std::string name = entry.path().filename(); is_member && !name.starts_with('.'))
+        names.insert(std::move(name));
+    }
+  } catch (const fs::filesystem_error& error) {
+    throw bad_input("cannot read the folder {}: {}", group.string(), error.code().message());
+  }
+  return names;
 }
 
 // Notes the state of the array's chunk files, and counts the chunks that they lack.
@@ -32,6 +49,8 @@ void survey_chunks(const fs::path& folder, const Layout& layout, StoredArray& ar
                   .unwritten = grid.count() - written};
 }
 
+using Nodes = std::vector<std::shared_ptr<const Node>>;
+
 class Store final : public Container {
  public:
   explicit Store(std::string name) : name_(std::move(name)) {}
@@ -43,9 +62,25 @@ class Store final : public Container {
     return all;
   }
 
+  std::vector<std::string> names_in(const std::string& group) const override {
+    const Nodes nodes = nodes_along(group);
+    if (nodes.empty() || nodes.front()->array()) return {};
+    const std::set<std::string> names = members_of(name_ + group);
+    return {names.begin(), names.end()};
+  }
+
   DescribedArray describe(const ArrayRequest& request, ChunkCache& cache) const override {
-    const std::deque<Node> nodes = nodes_along(request.path);
-    if (!nodes.empty() && nodes.front().array()) return describe(request.path.empty() ? "/" : request.path, nodes);
+    const Nodes nodes = nodes_along(request.path);
+    if (!nodes.empty() && nodes.front()->array()) {
+      auto array = DescribedArray::of(describe(request.path.empty() ? "/" : request.path, nodes));
+      if (nodes.size() > 1 && !request.raw) apply_anndata(nodes[1]->attributes(), array);
+      return array;
+    }
+    if (!nodes.empty() && !request.path.empty()) {
+      refuse_coded_group(name_ + ':' + request.path, nodes.front()->attributes(), /*has_sparse_parts=*/false);
+      if (is_nullable(nodes.front()->attributes()))
+        return describe({.path = fs::path(request.path) / "values", .raw = request.raw}, cache);
+    }
     Offer offer{.file = name_};
     // The other arrays of a store that is skipped do not matter.
     if (!request.may_be_absent || request.path.empty() || !nodes.empty()) {
@@ -58,20 +93,41 @@ class Store final : public Container {
   }
 
   // The node at the path, and then the groups around it. Empty if there is none.
-  std::deque<Node> nodes_along(const fs::path& path) const {
-    std::deque<Node> nodes;
+  Nodes nodes_along(const fs::path& path) const {
     fs::path folder = name_;
-    nodes.emplace_front(folder);
+    Nodes nodes{node_in(folder)};
     for (const fs::path& name : path.relative_path()) {
       if (name.empty()) continue;
       folder /= name;
-      if (name == "." || name == ".." || nodes.front().array() || !is_folder(folder)) return {};
-      nodes.emplace_front(folder);
+      if (name == "." || name == ".." || nodes.front()->array() || !is_folder(folder)) return {};
+      nodes.insert(nodes.begin(), node_in(folder));
     }
     return nodes;
   }
 
  private:
+  // Groups are kept, since consolidated metadata makes that of a group as long as that of all its arrays.
+  std::shared_ptr<const Node> node_in(const fs::path& folder) const {
+    if (const auto kept = groups_.find(folder); kept != groups_.end()) return kept->second;
+    auto node = std::make_shared<const Node>(folder);
+    if (!node->array()) groups_.emplace(folder, node);
+    return node;
+  }
+
+  void apply_anndata(const AttributeReader& group, DescribedArray& array) const {
+    fs::path path = fs::path(array.path).lexically_normal();
+    if (!path.has_filename()) path = path.parent_path();
+    Conventions& conventions = array.stored.conventions;
+    if (path.filename() == "codes" && is_categorical(group))
+      conventions.refusal = categorical_refusal(array.name(), "the codes");
+    if (path.filename() == "data" && is_marked_sparse(group)) conventions.not_applied.emplace_back(sparse_indices);
+    if (path.filename() != "values" || !is_nullable(group)) return;
+    const Nodes nodes = nodes_along(path.replace_filename("mask"));
+    if (nodes.empty() || !nodes.front()->array())
+      throw bad_input("{} is nullable, but has no mask; --raw reads it without one", array.name());
+    array.set_mask(describe(path, nodes));
+  }
+
   // It stands for the store as a whole, in which no output may lie.
   InputFile root() const {
     InputFile folder = InputFile::absent(name_);
@@ -83,7 +139,7 @@ class Store final : public Container {
   static void search(const fs::path& folder, const std::string& path, std::set<fs::path>& seen,
                      std::vector<Listed>& all) {
     Listed entry{.path = path.empty() ? "/" : path};
-    std::set<fs::path> members;
+    std::set<std::string> members;
     try {
       if (const Node node(folder); node.array()) {
         const ArrayMetadata& array = *node.array();
@@ -96,20 +152,20 @@ class Store final : public Container {
                               .filters = array.codec_names});
       }
       if (!seen.insert(fs::canonical(folder)).second) return;
-      for (const fs::path& member : fs::directory_iterator(folder)) {
-        if (!member.filename().string().starts_with('.') && is_folder(member)) members.insert(member);
-      }
+      members = members_of(folder);
     } catch (const fs::filesystem_error& error) {
       throw bad_input("cannot read the folder {}: {}", folder.string(), error.code().message());
     } catch (const Error&) {
       if (path.empty()) throw;
       return all.push_back(std::move(entry));  // describing it tells what is wrong
     }
-    for (const fs::path& member : members) search(member, path + '/' + member.filename().string(), seen, all);
+    for (const std::string& member : members) {
+      if (is_folder(folder / member)) search(folder / member, path + '/' + member, seen, all);
+    }
   }
 
-  DescribedArray describe(const std::string& path, const std::deque<Node>& nodes) const {
-    const Node& node = nodes.front();
+  StoredArray describe(const std::string& path, const Nodes& nodes) const {
+    const Node& node = *nodes.front();
     const ArrayMetadata& metadata = *node.array();
     StoredArray array{.format = std::string(zarr_format().name()),
                       .file = name_,
@@ -120,19 +176,20 @@ class Store final : public Container {
                       .details = to_bytes(metadata.layout)};
     if (!metadata.refusal.empty()) throw bad_input("{} {}", array.name(), metadata.refusal);
     std::vector<const AttributeReader*> groups;
-    for (const Node& one : nodes) {
-      array.files.insert(array.files.end(), one.files().begin(), one.files().end());
-      if (&one != &node) groups.push_back(&one.attributes());
+    for (const auto& one : nodes) {
+      array.files.insert(array.files.end(), one->files().begin(), one->files().end());
+      if (one != nodes.front()) groups.push_back(&one->attributes());
     }
     array.conventions = read_cf_attributes(array.name(), array.type, node.attributes(), groups, /*is_netcdf=*/false);
     if (array.type == Type::i64 && has_units_of_time(node.attributes())) declare_not_a_time(array.conventions);
     for (const std::string& name : node.dimension_names()) array.axes.push_back({.name = name});
     const fs::path folder = fs::path(node.files().front().name).parent_path();
     naming_failures(array.name(), [&] { survey_chunks(folder, metadata.layout, array); });
-    return DescribedArray::of(std::move(array));
+    return array;
   }
 
   std::string name_;
+  mutable std::map<fs::path, std::shared_ptr<const Node>> groups_;
 };
 
 class ZarrFormat final : public InputFormat {
@@ -153,12 +210,13 @@ class ZarrFormat final : public InputFormat {
   // A coordinate is the array of the same group that is named after its only dimension.
   std::vector<StoredAxis> axes(const StoredArray& array, ChunkCache&) const override {
     std::vector<StoredAxis> axes = array.axes;
+    const Store store(array.file);
     for (StoredAxis& axis : axes) {
       const fs::path path = fs::path(array.path).parent_path() / axis.name;
       try {
-        const std::deque<Node> nodes = axis.name.empty() ? std::deque<Node>() : Store(array.file).nodes_along(path);
-        if (!nodes.empty() && nodes.front().dimension_names() == std::vector{axis.name} &&
-            nodes.front().array()->element.type)
+        const Nodes nodes = axis.name.empty() ? Nodes() : store.nodes_along(path);
+        if (!nodes.empty() && nodes.front()->dimension_names() == std::vector{axis.name} &&
+            nodes.front()->array()->element.type)
           axis.coordinate = path;
       } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the array can be read without a damaged coordinate
       }

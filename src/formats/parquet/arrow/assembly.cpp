@@ -143,6 +143,7 @@ class Assembler {
     if (definition < 0) throw Failure("its definition levels are damaged");
     const Index size = strides_[depth_of(column_, definition)];
     const bool is_empty = column_.is_repeated[definition];
+    if (is_empty && element_ == 0) throw Failure("its lists are ragged: row 0 has an empty one");
     if (is_empty || element_ % size != 0) throw ragged(element_);
     const Range wanted = Range{element_, element_ + size}.overlap(to_.elements).shifted(-to_.elements.begin);
     element_ += size;

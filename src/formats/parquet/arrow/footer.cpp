@@ -1,5 +1,6 @@
 #include "formats/parquet/arrow/footer.hpp"
 
+#include <arrow/extension/fixed_shape_tensor.h>
 #include <arrow/extension_type.h>
 #include <arrow/io/memory.h>
 #include <arrow/type_traits.h>
@@ -69,10 +70,15 @@ class ArrowFooter final : public Footer {
     } else if (node.children.size() == 1 && type.id() != arrow::Type::MAP) {
       const auto* fixed = dynamic_cast<const arrow::FixedSizeListType*>(&type);
       lengths.push_back(fixed == nullptr ? 0 : fixed->list_size());
+      const std::size_t axes = lengths.size();
       add_fields(node.children.front(), path, std::move(lengths));
+      const auto* tensor = dynamic_cast<const arrow::extension::FixedShapeTensorType*>(node.field->type().get());
+      if (tensor == nullptr || !node.children.front().is_leaf() || axes + tensor->ndim() > most_axes) return;
+      fields_.back().tensor_shape.assign(tensor->shape().begin(), tensor->shape().end());
+      fields_.back().is_permuted = !std::ranges::is_sorted(tensor->permutation());
     } else {
       const auto number = node.is_leaf() ? number_type(type) : std::nullopt;
-      fields_.push_back({path, number ? "" : type.ToString()});
+      fields_.push_back({.path = path, .unsupported_type = number ? "" : type.ToString()});
       leaves_.push_back({node.column_index, number.value_or(Type::u8), std::move(lengths)});
     }
   }

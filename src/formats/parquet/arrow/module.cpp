@@ -33,7 +33,7 @@ class ArrowDecoder final : public Decoder {
 }  // namespace
 }  // namespace shardrun::parquet
 
-const shardrun::parquet::Decoder* shardrun_parquet_decoder_1() {
+const shardrun::parquet::Decoder* shardrun_parquet_decoder_2() {
   static const shardrun::parquet::ArrowDecoder decoder;
   return &decoder;
 }

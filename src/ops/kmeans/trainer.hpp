@@ -31,7 +31,7 @@ class Trainer {
 
   const Schedule& schedule() const { return schedule_; }
   Index steps_done() const { return step_; }
-  bool is_done() const { return step_ == schedule_.steps(); }
+  bool is_done() const { return step_ >= schedule_.steps(); }
   void step();
 
   // For a checkpoint.

@@ -13,6 +13,12 @@
 #include "core/error.hpp"
 
 namespace shardrun {
+namespace {
+
+// This thread's second descriptor of a shared file; see File::descriptor_for().
+thread_local File reopened;
+
+}  // namespace
 
 File::File(const std::filesystem::path& path, int flags, std::string name)
     : descriptor_(::open(path.c_str(), flags | O_CLOEXEC, 0666)), name_(std::move(name)) {
@@ -60,7 +66,12 @@ std::shared_ptr<const File> File::shared(const std::string& name) {
   if (opened % 256 == 0) std::erase_if(files, [](const auto& entry) { return entry.second.expired(); });
   File fresh(name, O_RDONLY, name);
   fresh.serial_ = ++opened;
-  files[name] = file = std::make_shared<const File>(std::move(fresh));
+  // The thread that lets go of the file may be a caller's, which outlives the run.
+  const auto close = [](const File* last) {
+    if (reopened.serial_ == last->serial_) reopened = File();
+    delete last;
+  };
+  files[name] = file = std::shared_ptr<const File>(new File(std::move(fresh)), close);
   return file;
 }
 
@@ -69,20 +80,19 @@ std::shared_ptr<const File> File::shared(const std::string& name) {
 int File::descriptor_for(Index bytes) const {
   constexpr Index longest_short_read = 1 << 16;
   constexpr Index reads_before_opening = 256;
-  thread_local File own;
   thread_local std::pair<Index, Index> streak;  // a serial number, and its reads
   if (serial_ == 0 || bytes > longest_short_read) return descriptor_;
   if (streak.first != serial_) streak = {serial_, 0};
-  if (own.serial_ != serial_ && ++streak.second == reads_before_opening) {
+  if (reopened.serial_ != serial_ && ++streak.second == reads_before_opening) {
     static std::mutex mutex;
     const std::scoped_lock held(mutex);
-    own = File();
-    own.descriptor_ = ::open(descriptor_path().c_str(), O_RDONLY | O_CLOEXEC);
-    own.serial_ = serial_;
+    reopened = File();
+    reopened.descriptor_ = ::open(descriptor_path().c_str(), O_RDONLY | O_CLOEXEC);
+    reopened.serial_ = serial_;
     // Half of the descriptors are left for files that cannot do without.
-    if (!own || own.descriptor_ > ::sysconf(_SC_OPEN_MAX) / 2) own = File();
+    if (!reopened || reopened.descriptor_ > ::sysconf(_SC_OPEN_MAX) / 2) reopened = File();
   }
-  return own.serial_ == serial_ ? own.descriptor_ : descriptor_;
+  return reopened.serial_ == serial_ ? reopened.descriptor_ : descriptor_;
 }
 
 void File::check(bool succeeded, const char* doing) const {

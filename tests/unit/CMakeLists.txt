@@ -3,5 +3,5 @@ include(GoogleTest)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(unit_tests ${sources})
-target_link_libraries(unit_tests PRIVATE shardrun_library GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE shardrun_library GTest::gtest_main HDF5::HDF5)
 gtest_discover_tests(unit_tests)

@@ -93,7 +93,12 @@ void lend_filters_to_library() {
   static const std::array<H5Z_class2_t, 2> lent{
       {{.version = H5Z_CLASS_T_VERS, .id = zstd_id, .decoder_present = 1, .name = "zstd", .filter = zstd_filter},
        {.version = H5Z_CLASS_T_VERS, .id = lzf_id, .decoder_present = 1, .name = "lzf", .filter = lzf_filter}}};
-  for (const H5Z_class2_t& filter : lent) check(H5Zregister(&filter));
+  for (const H5Z_class2_t& filter : lent) {
+    // Unlike H5Zfilter_avail(), this looks for no plugin.
+    unsigned abilities = 0;
+    if (H5Zget_filter_info(filter.id, &abilities) < 0 || (abilities & H5Z_FILTER_CONFIG_DECODE_ENABLED) == 0)
+      check(H5Zregister(&filter));
+  }
 }
 
 bool can_decode(const ChunkFilters& filters) {

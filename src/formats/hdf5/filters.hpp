@@ -14,6 +14,7 @@ ChunkFilters filters_of(hid_t creation);
 bool is_available(const ChunkFilter& filter);
 
 // Lets the library read zstd and lzf. Debian has no plugin for the one, and one that does not load for the other.
+// A filter that the calling program has registered stays, since these cannot write.
 void lend_filters_to_library();
 
 bool can_decode(const ChunkFilters& filters);

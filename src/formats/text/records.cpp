@@ -134,8 +134,10 @@ bool TextReader::extend() {
     const std::string more = read(std::max(stretch_bytes, std::ssize(buffer_)));
     buffer_ += more;
     if (const std::size_t zero = buffer_.find('\0'); zero != std::string::npos) {
-      throw bad_input("{} is not text: line {} holds a zero byte; Rodinia's binary files need --format rodinia",
-                      source_.name(), cursor.line + count_line_ends(std::string_view(buffer_).substr(0, zero)));
+      throw bad_input(
+          "{} is not text: line {} holds a zero byte; Rodinia's binary files need --format rodinia, "
+          "and the other commands read HDF5, netCDF, Parquet, safetensors and vectors without an import",
+          source_.name(), cursor.line + count_line_ends(std::string_view(buffer_).substr(0, zero)));
     }
     if (more.empty()) {
       whole_lines_end_ = buffer_.size();

@@ -13,6 +13,16 @@ Index next_serial() {
   return ++count;
 }
 
+struct FoundFile {
+  std::pair<Index, Index> key;  // the serial number of a reader, and the number of its file
+  File file;
+  Index bytes = 0;
+  std::shared_ptr<const ShardIndex> index;
+};
+
+// A thread often wants several parts of a file in a row.
+thread_local FoundFile last_found;
+
 // Those of two layers of shards, where the memory allows.
 Index indexes_to_keep(const Layout& layout, const ChunkCache& cache) {
   constexpr Index most = 1024;
@@ -65,6 +75,11 @@ Reader::Reader(const StoredArray& array, ChunkCache& cache)
              .copy_directly = std::bind_front(&Reader::copy_directly, this)};
 }
 
+// This thread may be a caller's, which outlives the run.
+Reader::~Reader() {
+  if (last_found.key.first == serial_) last_found = {};
+}
+
 void Reader::read(const Region& region, void* to) const {
   if (region.size() == 0) return;
   naming_failures(gather_.source.name, [&] { gather_.read(cache_, region, static_cast<std::byte*>(to)); });
@@ -83,13 +98,7 @@ File Reader::open(Index file) const {
 
 // Nothing for a chunk that was never written.
 std::optional<Reader::OpenChunk> Reader::find(Index chunk) const {
-  // A thread often wants several parts of a file in a row.
-  thread_local struct {
-    std::pair<Index, Index> key;
-    File file;
-    Index bytes = 0;
-    std::shared_ptr<const ShardIndex> index;
-  } last;
+  FoundFile& last = last_found;
   const ChunkPlace place = place_of(layout_, chunk);
   if (const std::pair key(serial_, place.file); last.key != key) {
     last = {.file = open(place.file)};

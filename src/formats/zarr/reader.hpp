@@ -15,6 +15,7 @@ class Reader {
   // The array's details are its Layout, and the last of its files is its folder.
   Reader(const StoredArray& array, ChunkCache& cache);
   Reader(const Reader&) = delete;
+  ~Reader();
 
   // In this machine's byte order. Threads may read at once.
   void read(const Region& region, void* to) const;

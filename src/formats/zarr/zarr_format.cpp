@@ -160,7 +160,7 @@ class Store final : public Container {
       return all.push_back(std::move(entry));  // describing it tells what is wrong
     }
     for (const std::string& member : members) {
-      if (is_folder(folder / member)) search(folder / member, path + '/' + member, seen, all);
+      if (is_folder(folder / member)) search(folder / member, fmt::format("{}/{}", path, member), seen, all);
     }
   }
 

@@ -8,7 +8,7 @@ namespace shardrun {
 
 struct Executor::Loop {
   Range tasks;
-  const Task& task;
+  const LoopBody& task;
   const std::function<bool()>& pauses;
   bool polls;  // for the failure of another rank
   std::atomic<Index> next;
@@ -69,15 +69,15 @@ void Executor::work(Worker& worker, Loop& loop) {
   }
 }
 
-Index Executor::for_each_until(Range tasks, const Task& task, const std::function<bool()>& pauses) {
+Index Executor::for_each_until(Range tasks, const LoopBody& task, const std::function<bool()>& pauses) {
   return run(tasks, task, pauses, true);
 }
 
-void Executor::for_all(Index count, const Task& task) {
+void Executor::for_all(Index count, const LoopBody& task) {
   run({0, count}, task, [] { return false; }, false);
 }
 
-Index Executor::run(Range tasks, const Task& task, const std::function<bool()>& pauses, bool polls) {
+Index Executor::run(Range tasks, const LoopBody& task, const std::function<bool()>& pauses, bool polls) {
   const Index active = std::min(tasks.size(), budget_.workers);
   if (active > 1) lead().backend().wait();  // the others may need what it has queued
   Loop loop{tasks, task, pauses, polls, tasks.begin + active};
@@ -91,7 +91,7 @@ Index Executor::run(Range tasks, const Task& task, const std::function<bool()>& 
   return std::min(tasks.end, loop.next.load());
 }
 
-void Executor::for_each(Index count, const Task& task) {
+void Executor::for_each(Index count, const LoopBody& task) {
   world().throw_if_stopped();
   if (for_each_until({0, count}, task, [&] { return world().stop_requested(); }) < count) throw world().stopped();
 }

@@ -28,7 +28,7 @@ struct MoveToGpu {};
 
 class Executor {
  public:
-  using Task = std::function<void(Worker&, Index)>;
+  using LoopBody = std::function<void(Worker&, Index)>;
 
   // `gpu` is negative for the CPU.
   Executor(Surroundings around, Seconds& seconds, const Budget& budget, int gpu);
@@ -64,12 +64,12 @@ class Executor {
 
   // Runs tasks 0 to count - 1, started in that order, and waits for the device. The lead takes task 0.
   // If tasks throw, the earliest one's exception is thrown here. So is a request to stop.
-  void for_each(Index count, const Task& task);
+  void for_each(Index count, const LoopBody& task);
   // The same for a short loop, which neither a request to stop nor another rank interrupts.
-  void for_all(Index count, const Task& task);
+  void for_all(Index count, const LoopBody& task);
   // Like for_each(), but once `pauses` is true no more tasks start, and a request to stop is left to the caller.
   // Returns the first task that has not run. At least one runs, if there are any.
-  Index for_each_until(Range tasks, const Task& task, const std::function<bool()>& pauses);
+  Index for_each_until(Range tasks, const LoopBody& task, const std::function<bool()>& pauses);
 
   // Shares out items that cost about `work_per_item` multiplications each, if that pays. No request to stop interrupts
   // it. A GPU's lead takes them all, and is not waited for.
@@ -86,7 +86,7 @@ class Executor {
 
  private:
   struct Loop;
-  Index run(Range tasks, const Task& task, const std::function<bool()>& pauses, bool polls);
+  Index run(Range tasks, const LoopBody& task, const std::function<bool()>& pauses, bool polls);
   void work(Worker& worker, Loop& loop);
 
   Surroundings around_;

@@ -165,8 +165,8 @@ void Pass::run(const std::function<Index(Index)>& advance, const Snapshot& snaps
   owned_ = 0;
 }
 
-void Pass::for_each(Index tasks_a_round, const Executor::Task& task, const Snapshot& snapshot) {
-  const Executor::Task counted = [&](Worker& worker, Index number) {
+void Pass::for_each(Index tasks_a_round, const Executor::LoopBody& task, const Snapshot& snapshot) {
+  const Executor::LoopBody counted = [&](Worker& worker, Index number) {
     task(worker, number);
     stage_.add(round_bytes_ / static_cast<double>(tasks_a_round));
   };
@@ -185,7 +185,7 @@ void Pass::for_each_tile(const TileTask& task, const Snapshot& snapshot) {
       snapshot);
 }
 
-void Pass::for_each_round(const Executor::Task& task) { for_each(1, task, {}); }
+void Pass::for_each_round(const Executor::LoopBody& task) { for_each(1, task, {}); }
 
 void Pass::round_by_round(const std::function<void(Index)>& task, const Snapshot& snapshot) {
   const auto advance = [&](Index round) {

@@ -40,7 +40,7 @@ class Pass {
   // A phase takes one of these loops.
   void for_each_tile(const TileTask& task, const Snapshot& snapshot = {});
   // The workers take whole rounds of the plan.
-  void for_each_round(const Executor::Task& task);
+  void for_each_round(const Executor::LoopBody& task);
   // Runs the rounds one after another.
   void round_by_round(const std::function<void(Index round)>& task, const Snapshot& snapshot);
 
@@ -55,7 +55,7 @@ class Pass {
   void act_on(Vote vote);
   bool wants_pause() const;
   bool take_work_range();
-  void for_each(Index tasks_a_round, const Executor::Task& task, const Snapshot& snapshot);
+  void for_each(Index tasks_a_round, const Executor::LoopBody& task, const Snapshot& snapshot);
   void run(const std::function<Index(Index done)>& advance, const Snapshot& snapshot);
   void note_rest(Index done, const Snapshot& snapshot);
   double bytes_of(const WorkRange& work) const;

@@ -1,5 +1,6 @@
 // A ring of shared-memory slots that one warp fills from global memory while others read them.
-// Hopper's copy engine does the filling; older GPUs use cp.async.
+// Hopper's copy engine does the filling; older GPUs use cp.async. The assembly is written out because the first
+// releases of CUDA 12 lack <cuda/ptx>.
 #pragma once
 
 #include "kernels/cuda/runtime.cuh"

@@ -52,6 +52,15 @@ def contents(shardrun, name="out.h5"):
         return {key: file[key][...].tobytes() for key in file}
 
 
+def check_scan_continues(shardrun, rng, store):
+    """`store` writes a vector in some format, and returns its INPUT."""
+    data = rng.integers(-1000, 1000, 6_000_000)
+    command = f"scan {store(data)} -o out.h5"
+    assert stop(shardrun, command).code == 75
+    assert shardrun.report(command, ranks=2)["resumed"]
+    assert_equal(shardrun.read("out.h5", "scan"), data.cumsum())
+
+
 def store_table(shardrun, rng, shape=(150_000, 40), **layout):
     if shardrun.device == "gpu" and shape[0] * shape[1] >= 6_000_000:  # its tiles are larger
         shape = (3 * shape[0], shape[1]) if shape[0] >= 150_000 else (shape[0], 3 * shape[1])

@@ -14,6 +14,7 @@ from references import Array
 from runner import PROGRAM, SANITIZED, WRAPPER, Runner
 from samples import OPERATIONS, blobs, numbers
 from test_changing_inputs import assert_refused, during
+from test_checkpoints import check_scan_continues
 from test_chunk_costs import bytes_read_and_peak
 from test_formats import CODES, listing
 
@@ -170,6 +171,10 @@ def test_one_large_row_group_is_streamed(shardrun: Runner) -> None:
     least_read, least_peak = bytes_read_and_peak(shardrun, "reduce in.parquet --rows 5000000:5000001 --force")
     assert shardrun.read("out.h5", "sum") == 5_000_000
     assert bytes_read < 1.2 * data.nbytes and least_read < data.nbytes / 10 and peak - least_peak < 16 * 2**20
+
+
+def test_a_stopped_run_continues(shardrun: Runner, rng: np.random.Generator) -> None:
+    check_scan_continues(shardrun, rng, lambda data: write(shardrun, data))
 
 
 def test_a_job(shardrun: Runner) -> None:

@@ -13,6 +13,7 @@ from references import Array
 from runner import Runner
 from samples import OPERATIONS, blobs, numbers
 from test_changing_inputs import assert_refused, during, keeping_times
+from test_checkpoints import check_scan_continues
 from test_formats import CODES, assert_reads, listing
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
@@ -338,6 +339,10 @@ def test_change_during_a_run(shardrun, faults, change):
     by_tensorstore(shardrun, data, chunks=[5000])
     ended = during(shardrun, faults, "scan in.zarr", lambda: CHANGES[change](shardrun.folder / "in.zarr/c"))
     assert_refused(shardrun, ended, "in.zarr")
+
+
+def test_a_stopped_run_continues(shardrun: Runner, rng: np.random.Generator) -> None:
+    check_scan_continues(shardrun, rng, lambda data: by_zarr(shardrun, data, chunks=(70_001,)))
 
 
 def test_edited_chunk_makes_a_step_stale(shardrun: Runner) -> None:

@@ -1,5 +1,6 @@
 #include "engine/sink.hpp"
 
+#include "array/part.hpp"
 #include "core/error.hpp"
 #include "kernels/output.hpp"
 

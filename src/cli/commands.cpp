@@ -72,6 +72,14 @@ std::vector<ProgramCommand> make_commands() {
   for (Option& option : overrides) option.fallback.clear();
   const Operands none{.form = "", .count = 0, .kind = ValueKind::text};
   const Operands job_file{.form = "JOB.toml", .count = 1, .kind = ValueKind::text};
+  const auto flag = [](const char* name, const char* help) {
+    Option option;
+    option.name = name;
+    option.help = help;
+    return option;
+  };
+  const Option dry_run = flag("dry-run", "check the job and show the plan, but run nothing");
+  const Option print = flag("print", "show the batch script, but submit nothing");
 
   std::vector<ProgramCommand> all{
       {{.name = "info",
@@ -90,14 +98,13 @@ std::vector<ProgramCommand> make_commands() {
         .summary = "The steps of a job file, in one launch",
         .example = "job.toml --dry-run",
         .operands = job_file,
-        .options =
-            join({{{.name = "dry-run", .help = "check the job and show the plan, but run nothing"}}, overrides})},
+        .options = join({{dry_run}, overrides})},
        launch_run},
       {{.name = "submit",
         .summary = "The steps of a job file, through sbatch",
         .example = "job.toml --print",
         .operands = job_file,
-        .options = {{.name = "print", .help = "show the batch script, but submit nothing"}, json.front()}},
+        .options = {print, json.front()}},
        launch_submit},
       {{.name = "doctor",
         .summary = "The ranks, hosts, GPUs and versions of a launch, and a timed all-reduce",

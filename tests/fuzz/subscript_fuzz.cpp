@@ -8,7 +8,7 @@
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer chooses the name
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace shardrun;
-  const std::string text = "[" + std::string(reinterpret_cast<const char*>(data), size) + "]";
+  const std::string text = fmt::format("[{}]", std::string_view(reinterpret_cast<const char*>(data), size));
   for (const Shape& shape : {Shape{}, Shape{0}, Shape{7, 1, 4}, Shape{max_elements}}) {
     try {
       const auto subscript = Subscript::parse(text);

@@ -70,7 +70,8 @@ Operation import_operation() {
       parse_delimiter};
   const ValueType<char> decimal{{ValueKind::choice, "point|comma"},
                                 [](Text text) { return parse_choice<bool>(text, {"point", "comma"}) ? ',' : '.'; }};
-  const ValueType<bool> yes_or_no{{ValueKind::boolean, "yes|no"}, takes::one_of<bool>({"no", "yes"}).parse};
+  auto yes_or_no = takes::one_of<bool>({"no", "yes"});
+  yes_or_no.form = {ValueKind::boolean, "yes|no"};
   const ValueType<std::string> comment{
       {ValueKind::text, "TEXT|none", [](Text text) { return text.empty() ? "none" : text; }},
       [](Text text) { return text == "none" ? "" : text; }};

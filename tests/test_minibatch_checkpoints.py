@@ -133,7 +133,8 @@ def test_stopped_in_the_labelling_trains_no_more(shardrun, faults, rng):
 @pytest.mark.parametrize("options", ["-k 9", "-k 5,9 --restarts 2"])
 def test_stopped_while_writing_trains_no_more(shardrun, faults, rng, options):
     # Smaller results wait in memory, and are written when it is too late to stop.
-    command = f"kmeans {shardrun.store(blobs(rng, 400_000, 2, 10))} {options} --passes 0.01 --distances"
+    rows = 3_200_000 if shardrun.device == "gpu" else 400_000  # several tiles, between which a run can stop
+    command = f"kmeans {shardrun.store(blobs(rng, rows, 2, 10))} {options} --passes 0.01 --distances"
     unbroken = shardrun.run(command)
     hold = faults.hold_write(1)
     # A second thread could finish the rest meanwhile, and leave nothing to stop.

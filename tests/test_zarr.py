@@ -179,6 +179,7 @@ def test_same_bits_as_hdf5(shardrun: Runner, rng: np.random.Generator, operation
 
 @pytest.mark.parametrize("version", [2, 3])
 def test_xarray(shardrun: Runner, version: int) -> None:
+    pytest.importorskip("zarr")
     xarray = pytest.importorskip("xarray")
     values = np.array([[1.5, np.nan, 3], [4, 5, np.nan], [np.nan] * 3])
     dimensions = ("time", "lat")

@@ -101,6 +101,7 @@ TEST(Session, IgnoresAndKeepsTheCallersFloatingPointModes) {
   const std::vector<double> opposed{HUGE_VAL, -HUGE_VAL};
   Session session({.device = Device::cpu, .threads = 3});
   std::fesetround(FE_UPWARD);
+  std::feclearexcept(FE_ALL_EXCEPT);  // a flag left by an earlier test would trap at once
   feenableexcept(FE_INVALID);
   const int traps = fegetexcept();  // not every processor has them
   const Result totals = session.run("scan", {view_of(values.data(), {200'000, 2})}, {{"axis", "1"}});

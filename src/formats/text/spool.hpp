@@ -21,7 +21,7 @@ class Spool {
 
  private:
   static constexpr Index block_cells = 1 << 15;
-  struct StridedCopy {
+  struct Block {
     std::uint64_t bits[block_cells];
     Cell::Kind kinds[block_cells];
   };
@@ -30,7 +30,7 @@ class Spool {
 
   std::filesystem::path folder_;
   File file_;
-  std::unique_ptr<StridedCopy> block_ = std::make_unique<StridedCopy>();
+  std::unique_ptr<Block> block_ = std::make_unique<Block>();
   Index held_ = 0;
   Index flushed_blocks_ = 0;
 };

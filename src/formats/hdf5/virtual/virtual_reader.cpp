@@ -155,7 +155,7 @@ class VirtualReader::Transfer {
   // Puts values that lie end to end at the places that their ordinals have in the view.
   void scatter(const Region& ordinals, const std::byte* from) const {
     for (Index done = 0; done < ordinals.size();) {
-      // StridedView are evenly spaced in memory only within one row of the region.
+      // Places are evenly spaced in memory only within one row of the region.
       const Index ordinal = ordinals.element(done);
       const Index place = route_->to.place_of(ordinal);
       const Index row_end = place - (place - region_.first) % region_.stride + region_.columns;

@@ -1,15 +1,18 @@
-add_library(shardrun_kernels STATIC buffer.cpp cpu/backend.cpp cpu/narrow.cpp cpu/simd.cpp cpu/statistics/columns.cpp
-                                    cpu/statistics/rows.cpp)
-add_subdirectory(cpu/kmeans)
+file(GLOB_RECURSE cpu_sources CONFIGURE_DEPENDS cpu/*.cpp)
+add_library(shardrun_kernels STATIC buffer.cpp ${cpu_sources})
 target_include_directories(shardrun_kernels PUBLIC ${PROJECT_SOURCE_DIR})
+# No vector crosses a call: with_simd() inlines them all.
+set_property(SOURCE ${cpu_sources} APPEND PROPERTY COMPILE_OPTIONS -Wno-psabi)
+# Scores are estimates, and their error bound holds with or without FMA.
+set_property(SOURCE cpu/kmeans/scores.cpp APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
 
 # Compiled in every build, so that it cannot rot unseen.
 add_library(shardrun_no_gpu OBJECT no_gpu.cpp)
 target_include_directories(shardrun_no_gpu PRIVATE ${PROJECT_SOURCE_DIR})
 
 if(shardrun_has_cuda)
-  target_sources(shardrun_kernels PRIVATE cuda/backend.cu cuda/kmeans/kernels.cu cuda/kmeans/rows.cu
-                                          cuda/kmeans/search.cu cuda/kmeans/training.cu)
+  file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS cuda/*.cu)
+  target_sources(shardrun_kernels PRIVATE ${cuda_sources})
   target_compile_definitions(shardrun_kernels PUBLIC SHARDRUN_HAS_CUDA)
   target_link_libraries(shardrun_kernels PUBLIC CUDA::cudart_static)
 else()

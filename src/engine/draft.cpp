@@ -156,16 +156,20 @@ std::vector<Index> Draft::lay_out(const std::vector<DatasetSpec>& datasets) {
   return shared;
 }
 
-// The header is all that lies around the data sets' values.
+// The header is all that lies around the data sets' values, and so includes coordinates of any length.
 void Draft::checksum_header(const std::vector<DatasetSpec>& datasets, const std::vector<Index>& offsets) {
   std::vector<Range> values{{bytes_, bytes_}};
   for (std::size_t i = 0; i < datasets.size(); ++i)
     values.push_back({offsets[i], offsets[i] + count_of(datasets[i].shape) * size_of(datasets[i].type)});
   std::ranges::sort(values, {}, &Range::begin);
   for (Index at = 0; const Range next : values) {
-    std::vector<std::byte> bytes(next.begin - at);
-    read(bytes.data(), std::ssize(bytes), at);
-    checksums_.add(BlockChecksum::of(Region::flat({at, next.begin}), bytes.data()));
+    const Range gap{at, next.begin};
+    for (Index i = 0; i < gap.pieces(piece_bytes); ++i) {
+      const Range piece = gap.piece(i, piece_bytes);
+      std::vector<std::byte> bytes(piece.size());
+      read(bytes.data(), piece.size(), piece.begin);
+      checksums_.add(BlockChecksum::of(Region::flat(piece), bytes.data()));
+    }
     at = next.end;
   }
 }
@@ -303,7 +307,8 @@ void Draft::close_for_resume() {
   close();
 }
 
-void Draft::publish(const Attributes& attributes, const std::function<void()>& drop_checkpoint) {
+void Draft::publish(const std::vector<DatasetSpec>& resumed, const Attributes& attributes,
+                    const std::function<void()>& drop_checkpoint) {
   flush();
   close();
   world_.agree();
@@ -316,7 +321,7 @@ void Draft::publish(const Attributes& attributes, const std::function<void()>& d
     const File& file = pending_->draft();
     file.truncate(bytes_);
     if (spans_hosts()) file.drop_cached_pages();
-    add_attributes(file.descriptor_path(), path_, attributes);
+    finish_layout(file.descriptor_path(), path_, resumed, attributes);
     pending_->publish(drop_checkpoint);
   }
   // A later step may read the output on any host.

@@ -52,8 +52,10 @@ class Draft {
   void keep(bool keeps);
   // Ends the writing of a run that stops, so that the next can continue in the same file.
   void close_for_resume();
-  // `drop_checkpoint` runs on the root, as late as it can.
-  void publish(const Attributes& attributes, const std::function<void()>& drop_checkpoint);
+  // `resumed` are the data sets, if an earlier run laid them out. `drop_checkpoint` runs on the root, as late as it
+  // can.
+  void publish(const std::vector<DatasetSpec>& resumed, const Attributes& attributes,
+               const std::function<void()>& drop_checkpoint);
 
  private:
   bool spans_hosts() const { return std::ssize(world_.neighbours()) < world_.size(); }

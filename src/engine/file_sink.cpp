@@ -24,6 +24,7 @@ void FileSink::use_offsets(std::vector<Index> offsets) {
 void FileSink::declare(std::span<const Target> targets, const std::vector<Index>& /*shard_bounds*/) {
   std::vector<DatasetSpec> datasets(targets.size());
   std::ranges::transform(targets, datasets.begin(), &Target::spec);
+  resumed_.clear();
   use_offsets(draft_.lay_out(datasets));
 }
 
@@ -61,7 +62,7 @@ void FileSink::start_verifying() {
 void FileSink::commit(Attributes attributes, const std::function<void()>& drop_checkpoint) {
   flush_combiners();
   attributes.emplace("format_version", format_version);
-  draft_.publish(attributes, drop_checkpoint);
+  draft_.publish(resumed_, attributes, drop_checkpoint);
 }
 
 SavedFile FileSink::save() {
@@ -69,8 +70,9 @@ SavedFile FileSink::save() {
   return {.offsets = offsets_, .draft = draft_.save()};
 }
 
-bool FileSink::continue_from(SavedFile saved) {
+bool FileSink::continue_from(SavedFile saved, std::vector<DatasetSpec> datasets) {
   if (!draft_.resume(saved.draft)) return false;
+  resumed_ = std::move(datasets);
   use_offsets(std::move(saved.offsets));
   return true;
 }

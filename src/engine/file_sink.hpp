@@ -36,7 +36,7 @@ class FileSink final : public Sink {
   // Makes what is written so far safe from a crash. A collective call.
   SavedFile save();
   // In place of declare(). False unless the claimed draft holds what was saved. A collective call.
-  bool continue_from(SavedFile saved);
+  bool continue_from(SavedFile saved, std::vector<DatasetSpec> datasets);
 
  private:
   void use_offsets(std::vector<Index> offsets);
@@ -47,6 +47,7 @@ class FileSink final : public Sink {
   bool may_clash_ = false;
   bool verifying_ = false;
   Draft draft_;
+  std::vector<DatasetSpec> resumed_;  // the data sets, if an earlier run laid them out
   std::vector<Index> offsets_;
   std::deque<WriteCombiner> combiners_;  // one a target, so that threads seldom meet in one
 };

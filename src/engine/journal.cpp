@@ -35,6 +35,15 @@ Journal::Journal(World& world, Results& results, const std::filesystem::path& pa
       interval_(interval),
       due_(now() + interval) {}
 
+bool Journal::holds(const std::filesystem::path& path, const std::string& recipe) {
+  try {
+    auto contents = CheckpointFile(path).read();
+    return contents && Fingerprint::matches(from_bytes<Saved>(Saved::upgraded(std::move(*contents))).recipe, recipe);
+  } catch (const CheckpointFile::Unusable&) {
+    return false;
+  }
+}
+
 void Journal::set_aside(const std::string& why) const {
   if (!world_->is_root()) return;
   const std::string aside = file_->set_aside();

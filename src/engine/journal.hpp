@@ -25,6 +25,9 @@ class Journal {
   // `recipe` stands for the inputs and for the options that shape the result.
   Journal(World& world, Results& results, const std::filesystem::path& path, std::string recipe, double interval);
 
+  // Whether the file is a checkpoint of that recipe.
+  static bool holds(const std::filesystem::path& path, const std::string& recipe);
+
   // Takes up the checkpoint, or sets it aside and says why. A collective call, once the output is claimed.
   // True if the output, too, continues; otherwise it has yet to be laid out.
   bool resume();

@@ -81,7 +81,7 @@ SavedResults Results::save() {
 
 bool Results::continue_from(SavedResults saved) {
   const Timed timed(seconds_.write);
-  if (!file_.continue_from(std::move(saved.file))) return false;
+  if (!file_.continue_from(std::move(saved.file), datasets_)) return false;
   printed_ = std::move(saved.printed);
   return true;
 }

@@ -2,6 +2,10 @@
 
 #include <fmt/ranges.h>
 
+#include <cereal/types/map.hpp>
+#include <cereal/types/variant.hpp>
+
+#include "core/bytes.hpp"
 #include "core/text.hpp"
 
 namespace shardrun::job {
@@ -17,6 +21,29 @@ constexpr Index most_state_bytes_a_column = 2048;
 
 int line_of(const JobStep& step, const std::string& key) {
   return step.lines.contains(key) ? step.lines.at(key) : step.line;
+}
+
+// A later step's check may need the coordinates in a stand-in, when the input that they come from is closed. So the
+// root reads them now for all ranks. A data set with a very long one counts as unknown instead.
+void keep_coordinates(World& world, std::vector<DatasetSpec>& datasets, bool are_needed) {
+  constexpr Index most_values = 1 << 20;
+  std::map<std::pair<std::string, int>, Dimension::Reader> kept;
+  for (DatasetSpec& spec : datasets) {
+    for (std::size_t axis = 0; axis < spec.dimensions.size(); ++axis) {
+      Dimension& dimension = spec.dimensions[axis];
+      if (dimension.name.empty()) continue;
+      const auto read = std::exchange(dimension.coordinate, Dimension{}.coordinate);
+      spec.shape_is_a_guess |= spec.shape[axis] > most_values;
+      if (!are_needed || spec.shape[axis] > most_values) continue;
+      const auto [entry, is_new] = kept.try_emplace({dimension.name, dimension.input_axis}, dimension.coordinate);
+      if (is_new) {
+        auto values = from_bytes<std::optional<CoordinateValues>>(
+            world.roots_text(world.is_root() ? to_bytes(read({0, spec.shape[axis]})) : ""));
+        if (values) entry->second = Dimension::reader_of(std::move(*values));
+      }
+      dimension.coordinate = entry->second;
+    }
+  }
 }
 
 }  // namespace
@@ -130,11 +157,16 @@ void Checker::check_step(std::size_t number) {
   if (!checked.is_known) check_each_input(entry);
   if (step.output.empty()) return;
   const auto output_error = error_of([&] {
-    checked.found = look_at_output(world_, job_, step, task.recipe());
+    checked.found = look_at_output(world_, job_, task);
     if (checked.found != Found::up_to_date && world_.is_root()) check_output(step, checked);
   });
   if (output_error) problems_.push_back({line_of(entry, "output"), *output_error});
   if (checked.found == Found::up_to_date) unwritten_.erase(plain_path(step.output));
+  const bool may_stand_in = checked.found != Found::up_to_date && number + 1 < checked_.size();
+  if (const auto unread = error_of([&] { keep_coordinates(world_, checked.datasets, may_stand_in); })) {
+    problems_.push_back({line_of(entry, "input"), *unread});
+    checked.datasets.clear();
+  }
 }
 
 // Where the step as a whole cannot be prepared, each of its files can still be opened.

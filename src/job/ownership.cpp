@@ -1,11 +1,14 @@
 #include "job/ownership.hpp"
 
+#include "ops/common/axis_recipe.hpp"
+
 namespace shardrun::job {
 namespace {
 
 namespace fs = std::filesystem;
 
-Found look(const Attributes& signature, const std::string& output) {
+Found look(const Attributes& signature, const Task& task) {
+  const std::string& output = task.step().output;
   if (output.empty() || !is_taken(output)) return Found::nothing;
   Attributes found;
   try {
@@ -15,8 +18,10 @@ Found look(const Attributes& signature, const std::string& output) {
   }
   const auto agrees = [&](const char* name) { return found.contains(name) && found.at(name) == signature.at(name); };
   const auto recipe_in = [](const Attributes& all) { return attribute_or_empty<std::string>(all, "recipe"); };
-  if (Fingerprint::matches(recipe_in(found), recipe_in(signature))) return Found::up_to_date;
-  return agrees("job") && agrees("job_output") ? Found::outdated : Found::foreign;
+  const bool is_same = Fingerprint::matches(recipe_in(found), recipe_in(signature));
+  if (!is_same && !(agrees("job") && agrees("job_output"))) return Found::foreign;
+  if (const auto& axes = task.computation().axes) refuse_former_output(task.step(), *axes, found);
+  return is_same ? Found::up_to_date : Found::outdated;
 }
 
 }  // namespace
@@ -28,8 +33,8 @@ Attributes signature_of(const Job& job, const Step& step, const std::string& rec
           {"job_output", fs::path(step.output).filename().string()}};
 }
 
-Found look_at_output(World& world, const Job& job, const Step& step, const std::string& recipe) {
-  Found found = world.is_root() ? look(signature_of(job, step, recipe), step.output) : Found::nothing;
+Found look_at_output(World& world, const Job& job, const Task& task) {
+  Found found = world.is_root() ? look(signature_of(job, task.step(), task.recipe()), task) : Found::nothing;
   world.broadcast(std::as_writable_bytes(std::span(&found, 1)));
   return found;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "job/job.hpp"
-#include "ops/common/operation.hpp"
+#include "ops/common/task.hpp"
 
 namespace shardrun::job {
 
@@ -11,8 +11,9 @@ enum class Found : std::uint8_t { nothing, up_to_date, outdated, foreign };
 // The attributes by which a step recognises its own output in a later run.
 Attributes signature_of(const Job& job, const Step& step, const std::string& recipe);
 
-// What is under the output's name. A collective call.
-Found look_at_output(World& world, const Job& job, const Step& step, const std::string& recipe);
+// What is under the output's name. Throws if that is the step's own, from when --axis meant something else. A
+// collective call.
+Found look_at_output(World& world, const Job& job, const Task& task);
 
 // Throws unless the step may write its output, and says whether that replaces a file.
 bool require_ownership(const Step& step, Found found);

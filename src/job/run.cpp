@@ -98,7 +98,7 @@ class Runner {
     at_ = number;
     auto task = std::make_unique<Task>(step(number), machine_, cache);
     task->prepare();
-    const Found found = look_at_output(world_, job_, step(number), task->recipe());
+    const Found found = look_at_output(world_, job_, *task);
     if (found == Found::up_to_date) return report(number, skipped(*task));
     task->begin(require_ownership(step(number), found));
     group.push_back({number, std::move(task)});

@@ -1,7 +1,9 @@
 #include "formats/hdf5/layout.hpp"
 
 #include "core/error.hpp"
+#include "formats/hdf5/attribute_writer.hpp"
 #include "formats/hdf5/chunk_address.hpp"
+#include "formats/hdf5/dimension_scales.hpp"
 #include "formats/hdf5/open_file.hpp"
 
 namespace shardrun {
@@ -9,32 +11,6 @@ namespace {
 
 using h5::check;
 using h5::Handle;
-
-void write_attribute(hid_t owner, const std::string& name, hid_t type, const Shape& shape, const void* data) {
-  const Handle attribute(H5Acreate2(owner, name.c_str(), type, h5::make_space(shape), H5P_DEFAULT, H5P_DEFAULT));
-  if (count_of(shape) > 0) check(H5Awrite(attribute, type, data));
-}
-
-struct AttributeWriter {
-  hid_t owner;
-  const std::string& name;
-
-  void operator()(Index value) const { write_attribute(owner, name, H5T_NATIVE_INT64, {}, &value); }
-  void operator()(const std::vector<Index>& values) const {
-    write_attribute(owner, name, H5T_NATIVE_INT64, {std::ssize(values)}, values.data());
-  }
-  void operator()(const std::string& text) const { write_texts({text}, {}); }
-  void operator()(const std::vector<std::string>& texts) const { write_texts(texts, {std::ssize(texts)}); }
-
-  void write_texts(const std::vector<std::string>& texts, const Shape& shape) const {
-    const Handle type(H5Tcopy(H5T_C_S1));
-    check(H5Tset_size(type, H5T_VARIABLE));
-    check(H5Tset_cset(type, H5T_CSET_UTF8));
-    std::vector<const char*> pointers(texts.size());
-    std::ranges::transform(texts, pointers.begin(), &std::string::c_str);
-    write_attribute(owner, name, type, shape, static_cast<const void*>(pointers.data()));
-  }
-};
 
 // Runs `edit` on the file that `open` gives, and flushes it, because closing a Handle reports nothing.
 template <class Open, class Edit>
@@ -53,26 +29,67 @@ void edit_file(const std::string& name, Open open, Edit edit) {
   }
 }
 
+Handle create_dataset(hid_t file, const DatasetSpec& spec, bool allocates) {
+  const Handle creation(H5Pcreate(H5P_DATASET_CREATE));
+  check(H5Pset_alloc_time(creation, allocates ? H5D_ALLOC_TIME_EARLY : H5D_ALLOC_TIME_LATE));
+  check(H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER));
+  check(H5Pset_obj_track_times(creation, false));
+  const Handle type = h5::native_type(spec.type);
+  Handle dataset(
+      H5Dcreate2(file, spec.name.c_str(), type, h5::make_space(spec.shape), H5P_DEFAULT, creation, H5P_DEFAULT));
+  if (spec.fill_bits) h5::write_attribute(dataset, "_FillValue", type, {}, &*spec.fill_bits);
+  if (!spec.column_names.empty()) h5::write_attribute(dataset, "column_names", spec.column_names);
+  if (!spec.units.empty()) h5::write_cf_attribute(dataset, "units", spec.units);
+  return dataset;
+}
+
 std::vector<Index> create_file(const std::filesystem::path& path, const std::string& name,
                                const std::vector<DatasetSpec>& datasets, bool allocates) {
   std::vector<Index> offsets;
-  const auto create = [&](hid_t access) { return H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access); };
+  const auto create = [&](hid_t access) {
+    const Handle creation(H5Pcreate(H5P_FILE_CREATE));
+    // netCDF adds only to a file that keeps the order of creation.
+    if (h5::has_named_axes(datasets)) {
+      check(H5Pset_link_creation_order(creation, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED));
+      check(H5Pset_attr_creation_order(creation, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED));
+    }
+    return H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation, access);
+  };
   edit_file(name, create, [&](hid_t file) {
-    const Handle creation(H5Pcreate(H5P_DATASET_CREATE));
-    check(H5Pset_alloc_time(creation, allocates ? H5D_ALLOC_TIME_EARLY : H5D_ALLOC_TIME_LATE));
-    check(H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER));
-    check(H5Pset_obj_track_times(creation, false));
     for (const DatasetSpec& spec : datasets) {
-      const Handle type = h5::native_type(spec.type);
-      const Handle dataset(
-          H5Dcreate2(file, spec.name.c_str(), type, h5::make_space(spec.shape), H5P_DEFAULT, creation, H5P_DEFAULT));
-      if (spec.fill_bits) write_attribute(dataset, "_FillValue", type, {}, &*spec.fill_bits);
-      if (!spec.column_names.empty()) AttributeWriter{dataset, "column_names"}(spec.column_names);
+      const Handle dataset = create_dataset(file, spec, allocates);
       offsets.push_back(count_of(spec.shape) == 0 || !allocates ? 0
                                                                 : static_cast<Index>(check(H5Dget_offset(dataset))));
     }
+    h5::write_dimensions(file, datasets);
   });
   return offsets;
+}
+
+// HDF5 cannot change the shape of a data set, so the values of a flat one go into another.
+void reshape(hid_t file, hid_t flat, const DatasetSpec& spec) {
+  check(H5Ldelete(file, spec.name.c_str(), H5P_DEFAULT));  // it lasts for as long as it is open
+  const Handle shaped = create_dataset(file, spec, true);
+  const Handle type = h5::native_type(spec.type);
+  const Range all{0, count_of(spec.shape)};
+  constexpr Index step = 1 << 17;
+  std::vector<std::int64_t> words(step);
+  for (Index i = 0; i < all.pieces(step); ++i) {
+    const Range piece = all.piece(i, step);
+    for_each_box(std::span(spec.shape), piece, [&](const Box& box, Index offset) {
+      const Shape count{count_of(box.count)};
+      check(H5Dread(flat, type, h5::make_space(count), h5::box_in(flat, {{piece.begin + offset}, count}), H5P_DEFAULT,
+                    words.data()));
+      check(H5Dwrite(shaped, type, h5::make_space(count), h5::box_in(shaped, box), H5P_DEFAULT, words.data()));
+    });
+  }
+}
+
+void bring_up_to_date(hid_t file, const DatasetSpec& spec) {
+  const Handle dataset(H5Dopen2(file, spec.name.c_str(), H5P_DEFAULT));
+  if (h5::shape_of(Handle(H5Dget_space(dataset))) != spec.shape) return reshape(file, dataset, spec);
+  if (!spec.units.empty() && check(H5Aexists(dataset, "units")) == 0)
+    h5::write_cf_attribute(dataset, "units", spec.units);
 }
 
 }  // namespace
@@ -98,10 +115,13 @@ std::vector<std::int64_t> read_back(const std::filesystem::path& path, const Dat
   });
 }
 
-void add_attributes(const std::filesystem::path& path, const std::string& name, const Attributes& attributes) {
+void finish_layout(const std::filesystem::path& path, const std::string& name, const std::vector<DatasetSpec>& datasets,
+                   const Attributes& attributes) {
   const auto open = [&](hid_t access) { return H5Fopen(path.c_str(), H5F_ACC_RDWR, access); };
   edit_file(name, open, [&](hid_t file) {
-    for (const auto& [key, value] : attributes) std::visit(AttributeWriter{file, key}, value);
+    for (const DatasetSpec& spec : datasets) bring_up_to_date(file, spec);
+    h5::write_dimensions(file, datasets);
+    for (const auto& [key, value] : attributes) h5::write_attribute(file, key, value);
   });
 }
 

@@ -5,9 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "core/region.hpp"
-#include "formats/hdf5/attributes.hpp"
-#include "kernels/types.hpp"
+#include "formats/dimension.hpp"
 
 namespace shardrun {
 
@@ -17,7 +15,9 @@ struct DatasetSpec {
   Shape shape;
   std::optional<std::uint64_t> fill_bits;  // declared as _FillValue
   std::vector<std::string> column_names;
-  bool shape_is_a_guess = false;  // until the work is done
+  bool shape_is_a_guess = false;      // until the work is done
+  std::vector<Dimension> dimensions;  // one for each axis, or none
+  std::string units;                  // empty if unknown
 };
 
 // Replaces the file's contents. Returns where each data set's values start. Messages call the file `name`.
@@ -30,6 +30,9 @@ void lay_out_stand_in(const std::filesystem::path& path, const std::vector<Datas
 // All the values of a data set that was laid out as `spec`, in whole words.
 std::vector<std::int64_t> read_back(const std::filesystem::path& path, const DatasetSpec& spec);
 
-void add_attributes(const std::filesystem::path& path, const std::string& name, const Attributes& attributes);
+// Adds the root's attributes. An earlier release may have laid out the file, so the `datasets` also get whatever they
+// lack of their shapes, units and dimensions.
+void finish_layout(const std::filesystem::path& path, const std::string& name, const std::vector<DatasetSpec>& datasets,
+                   const Attributes& attributes);
 
 }  // namespace shardrun

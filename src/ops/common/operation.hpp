@@ -4,6 +4,7 @@
 
 #include "core/json.hpp"
 #include "engine/pass.hpp"
+#include "ops/common/axes.hpp"
 #include "ops/common/command.hpp"
 #include "ops/common/context.hpp"
 #include "ops/common/summary.hpp"
@@ -32,6 +33,8 @@ struct Computation {
   // A choice that the options left open and that shapes the result, such as the method of k-means. It enters the
   // recipe.
   std::string choice;
+  // What --axis came to, if the operation has that option. It enters the recipe in place of the text.
+  std::optional<AxisSet> axes;
 };
 
 struct Operation : Command {

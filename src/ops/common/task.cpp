@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "ops/common/axis_recipe.hpp"
 #include "ops/common/input_summary.hpp"
 #include "ops/common/rank_figures.hpp"
 #include "report/origin.hpp"
@@ -9,9 +10,12 @@
 namespace shardrun {
 namespace {
 
-std::string describe_request(const Step& step) {
+std::string describe_request(const Step& step, const std::optional<AxisSet>& axes) {
+  auto identity = step.identity;
+  if (axes) identity["axis"] = axis_identity(step, *axes);
+  if (axes && identity["axis"].empty()) identity.erase("axis");
   std::string text = step.command;
-  for (const auto& [name, value] : step.identity) text += fmt::format("\n{}={}", name, value);
+  for (const auto& [name, value] : identity) text += fmt::format("\n{}={}", name, value);
   return text;
 }
 
@@ -31,13 +35,25 @@ void Task::prepare() {
     throw bad_input("the output {} has a name that is kept for checkpoints", step_.output);
   computation_ = step_.operation->prepare(context_);
   if (const Input* sharded = context_.sharded_input()) results_.shard_bounds = sharded->shard_bounds();
-  recipe_ = context_.fingerprint(describe_request(step_), computation_.choice);
+  request_ = describe_request(step_, computation_.axes);
+  recipe_ = context_.fingerprint(request_, computation_.choice);
+  if (computation_.axes && is_second_of_many(step_, *computation_.axes)) refuse_former_checkpoint();
 }
 
-std::filesystem::path Task::checkpoint_path() const {
+void Task::refuse_former_checkpoint() const {
+  if (!step_.has_checkpoints() || !machine_.world().is_root()) return;
+  AxisSet former(computation_.axes->size(), true);
+  former.front() = false;
+  const std::string request = describe_request(step_, former);
+  const auto path = checkpoint_path(request);
+  if (is_taken(path) && Journal::holds(path, context_.fingerprint(request, computation_.choice)))
+    throw begun_with_former_axis(path);
+}
+
+std::filesystem::path Task::checkpoint_path(const std::string& request) const {
   if (!step_.output.empty()) return beside(step_.output, "", ".checkpoint");
-  const std::string request = fmt::format("{}\n{}", describe_request(step_), fmt::join(step_.inputs, "\n"));
-  return fmt::format("shardrun-{:.8}.checkpoint", digest_of(request));
+  return fmt::format("shardrun-{:.8}.checkpoint",
+                     digest_of(fmt::format("{}\n{}", request, fmt::join(step_.inputs, "\n"))));
 }
 
 Workload Task::workload() const {
@@ -132,6 +148,7 @@ Json Task::finish(std::optional<double> began, Attributes attributes) {
                        {"operands", step_.inputs},
                        {"linked_files", context_.linked_files()}});
     attributes.merge(report::folder_attributes(results_.folder()));
+    if (computation_.axes) attributes["axes"] = numbers_of(*computation_.axes);
     computation_.amend(attributes);
   }
   const double since = began.value_or(made_);

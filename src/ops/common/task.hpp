@@ -20,7 +20,7 @@ class Task {
   // A fingerprint of the inputs as they are now and of the options that shape the result. A checkpoint or an earlier
   // output is used only if it has the same recipe.
   const std::string& recipe() const { return recipe_; }
-  std::filesystem::path checkpoint_path() const;
+  std::filesystem::path checkpoint_path() const { return checkpoint_path(request_); }
 
   // Claims the output, and resumes from a checkpoint if there is one.
   void begin(bool may_replace);
@@ -42,6 +42,8 @@ class Task {
   Json finish(std::optional<double> began, Attributes attributes = {});
 
  private:
+  std::filesystem::path checkpoint_path(const std::string& request) const;
+  void refuse_former_checkpoint() const;
   Workload workload() const;
   std::unique_ptr<Executor> start_gpu_executor_if_possible();
 
@@ -53,6 +55,7 @@ class Task {
   Results results_;
   Context context_;
   Computation computation_;
+  std::string request_;  // the command, and the options that shape the result
   std::string recipe_;
   Journal journal_;
   Json report_;

@@ -138,7 +138,8 @@ Schema Input::schema() const {
           .packings = selected_packings_,
           .units = agree ? units : "",
           .dimension_names = [this] { return dimension_names(); },
-          .coordinate = std::bind_front(&Input::coordinate, this)};
+          .coordinate = std::bind_front(&Input::coordinate, this),
+          .labels = std::bind_front(&Input::labels, this)};
 }
 
 std::vector<std::string> Input::dimension_names() const {
@@ -160,6 +161,17 @@ std::optional<Coordinate> Input::coordinate(std::size_t axis, Range indices) con
     if (!joined.extend(of_source(run.columns))) return {};
   }
   return joined;
+}
+
+std::vector<std::string> Input::labels(std::size_t axis) const {
+  if (axis != (transposed_ ? 1 : 0) && is_flattened_ && !has_one_column_axis()) return {};
+  if (sources_.front()->schema().shape.empty()) return {};
+  std::vector<std::string> all = sources_.front()->schema().labels(transposed_ ? 1 - axis : axis);
+  if (all.empty() || (axis > 0 && !is_flattened_)) return all;
+  std::vector<std::string> picked;
+  for (const ColumnRun& run : axis == 0 ? std::vector{ColumnRun{rows_, 0}} : selected_)
+    picked.insert(picked.end(), all.begin() + run.columns.begin, all.begin() + run.columns.end);
+  return picked;
 }
 
 ReadHints Input::largest_chunks() const {

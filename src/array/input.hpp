@@ -79,6 +79,7 @@ class Input {
   bool has_one_column_axis() const { return sources_.size() == 1 && sources_.front()->schema().shape.size() == 2; }
   std::vector<std::string> dimension_names() const;
   std::optional<Coordinate> coordinate(std::size_t axis, Range indices) const;
+  std::vector<std::string> labels(std::size_t axis) const;
   // The table's columns, or its rows if it is transposed, behind some of the input's columns.
   std::vector<ColumnRun> runs_of(Range columns) const;
   std::size_t source_of(Index column) const {

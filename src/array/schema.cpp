@@ -2,7 +2,49 @@
 
 #include <algorithm>
 
+#include "array/calendar.hpp"
+#include "array/units.hpp"
+
 namespace shardrun {
+
+Coordinate Coordinate::part(Range indices) const {
+  return {.type = type,
+          .values = {values.begin() + indices.begin, values.begin() + indices.end},
+          .units = units,
+          .calendar = calendar};
+}
+
+bool Coordinate::convert_to(const std::string& new_units, const std::string& new_calendar) {
+  if (units == new_units && calendar == new_calendar) return true;
+  const auto from = TimeScale::parse(units, calendar);
+  const auto to = TimeScale::parse(new_units, new_calendar);
+  if (from && to) {
+    if (!from->shares_days_with(*to)) return false;
+    if (from != to) {
+      for (long double& value : values) {
+        const auto instant = from->instant_of(value, type);
+        value = instant ? to->value_at(*instant) : NAN;
+      }
+      if (is_float(type)) type = Type::f64;
+    }
+  } else if (!units_agree(units, new_units)) {
+    const auto factor = conversion_factor(units, new_units);
+    if (!factor) return false;
+    for (long double& value : values) value *= *factor;
+    type = Type::f64;
+  }
+  if (!is_float(type) && from != to) {
+    const bool are_whole = std::ranges::none_of(values, [](long double value) { return value > std::floor(value); });
+    type = are_whole ? Type::i64 : Type::f64;
+  }
+  units = new_units;
+  calendar = new_calendar;
+  return true;
+}
+
+std::string Coordinate::scale_text() const {
+  return fmt::format("\"{}\"{}", units, calendar.empty() ? "" : fmt::format(" (calendar {})", calendar));
+}
 
 bool Coordinate::extend(const std::optional<Coordinate>& next) {
   if (!next) return false;
@@ -11,6 +53,7 @@ bool Coordinate::extend(const std::optional<Coordinate>& next) {
     return true;
   }
   type = promote(type, next->type);
+  origin.clear();
   values.insert(values.end(), next->values.begin(), next->values.end());
   return next->units == units && next->calendar == calendar;
 }

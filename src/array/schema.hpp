@@ -15,7 +15,13 @@ struct Coordinate {
   std::vector<long double> values;  // a long double holds every 64-bit integer; a missing value is NaN
   std::string units;
   std::string calendar;
+  // Equal for stretches of the same stored arrays, which then need not be compared in full. Empty if unknown.
+  std::string origin;
 
+  Coordinate part(Range indices) const;
+  // Gives the values in other units, or from another epoch. Returns false, and changes nothing, if that cannot be done.
+  bool convert_to(const std::string& new_units, const std::string& new_calendar);
+  std::string scale_text() const;  // the units and any calendar, for a message
   // Appends the next stretch of the axis. Returns false if that is absent or counts in other units.
   bool extend(const std::optional<Coordinate>& next);
 };
@@ -26,12 +32,16 @@ struct Schema {
   std::vector<Packing> packings;
   std::string units;  // empty if unknown
 
-  // The next two may open files, so only the commands that need them call them. They involve no other rank.
+  // The next three may open files, so only the commands that need them call them. They involve no other rank.
   // One name for each axis, which is empty if the axis has none.
   std::function<std::vector<std::string>()> dimension_names;
   // The coordinate of some indices of an axis, if it has one.
   std::function<std::optional<Coordinate>(std::size_t axis, Range indices)> coordinate = [](std::size_t, Range) {
     return std::optional<Coordinate>();
+  };
+  // The name of each index of an axis, such as the headings of columns. Empty if they have none.
+  std::function<std::vector<std::string>(std::size_t axis)> labels = [](std::size_t) {
+    return std::vector<std::string>();
   };
 
   Index rows() const { return rows_of(shape); }

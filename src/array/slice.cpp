@@ -23,6 +23,13 @@ Slice::Slice(std::shared_ptr<const Source> whole, const Subscript& subscript)
   }
   schema_.dimension_names = [this] { return dimension_names(); };
   schema_.coordinate = std::bind_front(&Slice::coordinate, this);
+  schema_.labels = [this](std::size_t axis) {
+    const auto own = picks_.axes.at(axis);
+    const auto all = own ? whole_->schema().labels(*own) : std::vector<std::string>();
+    std::vector<std::string> picked(all.empty() ? 0 : schema_.shape[axis]);
+    for (Index i = 0; i < std::ssize(picked); ++i) picked[i] = all[picks_.taken[*own].at(i)];
+    return picked;
+  };
   key_ = whole_->key() + identity();
   derive_hints();
 }
@@ -36,6 +43,10 @@ std::string Slice::identity() const {
 void Slice::derive_hints() {
   hints_ = whole_->hints();
   hints_.is_column_major &= keeps_rows() && schema_.columns() > 1;
+  if (const Shape chunk = std::exchange(hints_.chunk_shape, {}); !chunk.empty()) {
+    for (const auto& axis : picks_.axes)
+      hints_.chunk_shape.push_back(axis ? ceil_div(chunk[*axis], std::abs(picks_.taken[*axis].step)) : 1);
+  }
   if (hints_.chunk_rows == 0) return;
   // Threads that wait for a chunk decode the next ones, which the slice may skip. With a chunk a tile, few wait.
   hints_.is_one_array = false;

@@ -17,6 +17,7 @@ struct ReadHints {
   Index chunk_span = 0;          // the most columns from a chunk's first to its last
   Index decoded_per_value = 1;   // about how many values are decoded for each that is used
   Index interleaved = 0;         // the most virtual sources that take turns within a run of the values
+  Shape chunk_shape;             // the largest along each axis of the source; empty if contiguous or unknown
 };
 
 // Values that a kernel can take as they lie. `data` is null if there are none.

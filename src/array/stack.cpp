@@ -71,6 +71,7 @@ Stack::Stack(std::string text, PackedList<Part> parts, ChunkCache& cache)
   schema_.dimension_names = [this] { return dimension_names(); };
   schema_.coordinate = std::bind_front(&Stack::coordinate, this);
   if (schema_.packings.empty()) note_values_of(*leading);
+  if (hints_.chunk_shape.size() != schema_.shape.size()) hints_.chunk_shape.clear();
   if (parts_.size() == 1) {
     name_ = leading->name();
     return;
@@ -91,8 +92,16 @@ void Stack::note_values_of(const Part& part) {
   schema_.units = arrays_ == 0 || units == schema_.units ? units : "";
   arrays_ += std::max<Index>(part.stored.sources.size(), 1);
   hints_.is_one_array = arrays_ == 1;
-  if (part.is_reversed) return;
   const ChunkFacts& chunks = part.stored.chunks;
+  if (chunks.shape.size() == part.shape.size()) {
+    Shape& largest = hints_.chunk_shape;
+    largest.resize(std::max(largest.size(), chunks.shape.size()));
+    for (std::size_t axis = 0; axis < chunks.shape.size(); ++axis) {
+      const Index length = chunks.shape[part.is_reversed ? chunks.shape.size() - 1 - axis : axis];
+      largest[axis] = std::max({largest[axis], std::min(length, part.shape[axis]), Index{1}});
+    }
+  }
+  if (part.is_reversed) return;
   hints_.chunk_rows = std::max(hints_.chunk_rows, chunks.rows);
   hints_.chunk_span = std::max(hints_.chunk_span, chunks.span);
   hints_.interleaved = std::max(hints_.interleaved, chunks.interleaved);

@@ -19,10 +19,11 @@ struct ChunkFacts {
   bool is_uncounted = false;  // the index of chunks was not walked, so `unwritten` says nothing
   Index interleaved = 0;      // the most virtual sources that take turns within a stretch of the values
   bool has_gaps = false;      // between virtual sources, which read as the fill value too
+  Shape shape;                // of one chunk, in the stored axes; empty if unknown
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(rows, span, unwritten, is_uncounted, interleaved, has_gaps);
+    archive(rows, span, unwritten, is_uncounted, interleaved, has_gaps, shape);
   }
 };
 

@@ -80,6 +80,8 @@ struct Dataset::State {
     const ChunkGrid& grid = chunking.grid;
     array.chunks.rows = std::min(rows_of(grid.shape), rows_of(shape));
     array.chunks.span = grid.span() * located.element.count();
+    array.chunks.shape = grid.shape;
+    array.chunks.shape.insert(array.chunks.shape.end(), shape.begin() + std::ssize(grid.shape), shape.end());
     h5::check_filters(located, chunking.filters);
     // Looking up a chunk costs as much as walking past this many.
     constexpr Index steps_a_lookup = 64;

@@ -46,7 +46,8 @@ void survey_chunks(const fs::path& folder, const Layout& layout, StoredArray& ar
   const ChunkGrid& grid = layout.chunks;
   array.chunks = {.rows = std::min(rows_of(grid.shape), rows_of(grid.extent)),
                   .span = grid.span(),
-                  .unwritten = grid.count() - written};
+                  .unwritten = grid.count() - written,
+                  .shape = array.shape.empty() ? Shape{} : grid.shape};
 }
 
 using Nodes = std::vector<std::shared_ptr<const Node>>;

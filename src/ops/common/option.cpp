@@ -103,7 +103,9 @@ Options reading_options() {
           option("transpose", &Selection::transpose, takes::nothing(), "swap rows and columns, before selecting"),
           option("raw", &Step::raw, takes::nothing(), "read stored values, with no unpacking or masking"),
           option("missing", &Step::missing, values, "more stored values that are missing, such as -9999,65535"),
-          option("skip-absent", &Step::skip_absent, takes::nothing(), "pass over files that lack the data set")};
+          option("skip-absent", &Step::skip_absent, takes::nothing(), "pass over files that lack the data set"),
+          option("join", &Step::joins_as_is, takes::one_of<bool>({"checked", "as-is"}),
+                 "check that arrays agree in coordinates and units, or line them up by position", "checked")};
 }
 
 Options running_options(bool needs_output) {

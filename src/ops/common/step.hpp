@@ -35,6 +35,7 @@ struct Step {
   bool raw = false;
   std::vector<long double> missing;  // stored values; a long double holds every 64-bit integer
   bool skip_absent = false;
+  bool joins_as_is = false;  // arrays are lined up by position, whatever they declare
   std::optional<Type> dtype;
 
   // A struct that the operation defines. It is made when the first of its fields is set.

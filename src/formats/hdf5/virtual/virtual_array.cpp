@@ -278,6 +278,7 @@ class Resolver {
     // A source with fewer axes is a row, or a part of one.
     if (own.rows > 0 && source.shape.size() < array.shape.size() && count_of(source.shape) <= columns_of(array.shape))
       own.span += (std::exchange(own.rows, 1) - 1) * columns_of(source.shape);
+    if (all.shape.empty() && own.shape.size() == array.shape.size()) all.shape = own.shape;
     all.rows = std::max(all.rows, std::min(own.rows, rows_of(array.shape)));
     all.span = std::max(all.span, own.span);
     all.unwritten = std::min(all.unwritten + own.unwritten, max_elements);

@@ -1,0 +1,19 @@
+// Tells whether two spellings of units mean the same, as "m s-1" and "metres/second" do. The syntax is that of UDUNITS,
+// which the CF conventions use. A word that is not known agrees only with itself.
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace shardrun {
+
+// False for an empty text, and for one such as "unknown".
+bool declares_units(const std::string& units);
+
+// What a value in `from` is multiplied by to be in `to`, if a factor is all that it takes.
+std::optional<long double> conversion_factor(const std::string& from, const std::string& to);
+
+// Whether the same number means the same in both. Units that are not declared agree with any.
+bool units_agree(const std::string& one, const std::string& other);
+
+}  // namespace shardrun

@@ -5,6 +5,7 @@ project(shardrun VERSION 0.1.0 LANGUAGES C CXX)
 set(SHARDRUN_CUDA AUTO CACHE STRING "Build the GPU back end: AUTO, ON or OFF")
 set(SHARDRUN_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 option(SHARDRUN_UNITY "Compile each folder of src/ as one unit" OFF)
+option(SHARDRUN_PYTHON "Build the Python package" OFF)
 option(SHARDRUN_TESTS "Build the unit tests" OFF)
 option(SHARDRUN_BENCH "Build the benchmarks" OFF)
 
@@ -26,20 +27,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno
 
 include(cmake/Cuda.cmake)
 include(cmake/Sanitize.cmake)
-
-set(MPI_CXX_SKIP_MPICXX ON)
-find_package(MPI REQUIRED COMPONENTS CXX)
-find_package(HDF5 1.10.7 REQUIRED COMPONENTS C)
-find_package(Iconv REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET blosc libdeflate liblz4 liblzf libzstd zlib)
-find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options)
-find_package(cereal REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json 3.9 REQUIRED)
-# Only the headers: the package's own target would link a shared library.
-find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
-find_package(Threads REQUIRED)
+include(cmake/Libraries.cmake)
 
 add_subdirectory(kernels)
 add_subdirectory(src)
@@ -56,4 +44,7 @@ if(SHARDRUN_BENCH AND shardrun_has_cuda)
 endif()
 
 include(cmake/Install.cmake)
+if(SHARDRUN_PYTHON)
+  add_subdirectory(python)
+endif()
 include(cmake/Package.cmake)

@@ -31,10 +31,19 @@ dependencies:
   - cuda-cudart-static
   - nccl
 
-  # Tests
-  - gtest
+  # The Python package
   - python>=3.11
   - numpy
+  - pip
+  - nanobind>=2.12
+  - patchelf
+  - scikit-build-core
+
+  # Tests
+  - gtest
+  - mpi4py
+  - scikit-learn
+  - xarray
   - h5py
   - hdf5plugin
   - pyarrow-core

@@ -1,5 +1,11 @@
 # Enables CUDA as SHARDRUN_CUDA asks, finds NCCL, and sets shardrun_has_cuda.
 set(shardrun_has_cuda ${SHARDRUN_CUDA})
+set(own_toolkit ${PROJECT_SOURCE_DIR}/.cuda) # from scripts/setup, which cannot tell pip of it
+if(SKBUILD AND EXISTS ${own_toolkit}/bin/nvcc AND NOT DEFINED ENV{CUDACXX})
+  set(CMAKE_CUDA_COMPILER ${own_toolkit}/bin/nvcc CACHE FILEPATH "")
+  set(CUDAToolkit_ROOT ${own_toolkit} CACHE PATH "")
+  set(NCCL_ROOT ${own_toolkit} CACHE PATH "")
+endif()
 if(SHARDRUN_CUDA STREQUAL "AUTO")
   include(CheckLanguage)
   check_language(CUDA)
@@ -29,5 +35,9 @@ add_compile_options(
   "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--extended-lambda;--expt-relaxed-constexpr;--no-compress;-Xcompiler=-ffp-contract=off>")
 
 set(nccl_hints ${NCCL_ROOT} $ENV{NCCL_ROOT} ${CUDAToolkit_INCLUDE_DIRS} ${CUDAToolkit_LIBRARY_DIR})
-find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${nccl_hints} PATH_SUFFIXES include REQUIRED)
-find_library(NCCL_LIBRARY nccl HINTS ${nccl_hints} PATH_SUFFIXES lib lib64 REQUIRED)
+find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${nccl_hints} PATH_SUFFIXES include)
+find_library(NCCL_LIBRARY nccl HINTS ${nccl_hints} PATH_SUFFIXES lib lib64)
+if(NOT NCCL_INCLUDE_DIR OR NOT NCCL_LIBRARY)
+  message(FATAL_ERROR "The GPU back end needs NCCL, which was not found. Set the variable NCCL_ROOT to its folder, "
+                      "or build for the CPU alone with -DSHARDRUN_CUDA=OFF. pip reads such options from CMAKE_ARGS.")
+endif()

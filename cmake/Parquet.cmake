@@ -8,6 +8,11 @@ set(installed_module_folder ${CMAKE_INSTALL_LIBDIR}/shardrun)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(shardrun_library PRIVATE SHARDRUN_BIN_TO_LIB="${bin_to_lib}")
 
+if(SKBUILD AND SHARDRUN_PARQUET)
+  # pip installs it for the build, each time in another folder.
+  execute_process(COMMAND ${Python_EXECUTABLE} -c "import pyarrow; print(pyarrow.__path__[0], end='')"
+                  OUTPUT_VARIABLE SHARDRUN_PYARROW ERROR_QUIET)
+endif()
 if(SHARDRUN_PARQUET AND NOT SHARDRUN_PYARROW)
   find_package(Parquet CONFIG QUIET)
 endif()

@@ -18,6 +18,10 @@ add_executable(shardrun ${program_sources})
 target_include_directories(shardrun_library SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 target_link_libraries(shardrun PRIVATE shardrun_library Boost::program_options MPI::MPI_CXX)
 
+# Open MPI is loaded when it is first used, as comm/mpi.hpp explains, so the linker must not record it.
+target_link_options(shardrun_library INTERFACE LINKER:--as-needed)
+set_property(SOURCE comm/mpi_library.cpp APPEND PROPERTY COMPILE_DEFINITIONS SHARDRUN_MPI_SONAME="${mpi_soname}")
+
 # The shared library exports what include/shardrun/ declares, and hides the rest.
 add_library(shardrun_shared SHARED $<TARGET_OBJECTS:shardrun_library>)
 add_library(shardrun::shardrun ALIAS shardrun_shared)

@@ -104,5 +104,7 @@ def test_the_library_leaves_the_process_alone() -> None:
     called = undefined_symbols(build / "src/libshardrun_library.a", build / "kernels/libshardrun_kernels.a")
     assert "H5Fopen" in called
     assert called & forbidden == set()
+    archive = (build / "src/libshardrun_library.a").read_bytes()  # Open MPI's symbols are looked up by their names
+    assert [name for name in PROCESS_CALLS["MPI"].split() if f"{name}\0".encode() in archive] == []
     # With a path, this overload changes the directory.
     assert not [name for name in called if name.startswith("std::filesystem::current_path(std::filesystem")]

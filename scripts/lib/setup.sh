@@ -79,9 +79,9 @@ install_cuda() {
 }
 
 need_build_packages() {
-  need_packages g++ cmake ninja-build pkg-config libopenmpi-dev openmpi-bin libhdf5-dev \
-    libboost-program-options-dev libfmt-dev nlohmann-json3-dev libcereal-dev libgtest-dev \
-    zlib1g-dev libblosc-dev libdeflate-dev liblz4-dev liblzf-dev libzstd-dev libtomlplusplus-dev
+  local packages
+  mapfile -t packages <scripts/lib/debian-packages.txt
+  need_packages "${packages[@]}" libgtest-dev
   want_packages hdf5-filter-plugin hdf5-filter-plugin-blosc-serial
 }
 
@@ -104,6 +104,25 @@ want_pyarrow() {
 # The cmake option for this machine's GPU alone, or Hopper if it has none. It compiles in a fraction of the time.
 one_architecture() { echo "-DCMAKE_CUDA_ARCHITECTURES=$(gpu_architecture || echo 90a)"; }
 
+# Installs the headers of the Python $1, which Debian's own lacks.
+need_python_headers() {
+  [[ -f $("$1" -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h ]] || need_packages python3-dev
+}
+
+# Installs the packages of the tests and linters into .venv.
+need_test_packages() {
+  need_python --requirement requirements-dev.txt
+  need_python_headers .venv/bin/python
+}
+
+# The cmake options that build the tests, and the Python package for .venv.
+# shellcheck disable=SC2034
+test_options=(-DSHARDRUN_TESTS=ON -DSHARDRUN_PYTHON=ON "-DPython_EXECUTABLE=$PWD/.venv/bin/python")
+
+want_cuda() {
+  if have_gpu && ! find_nvcc "$(gpu_architecture)" >/dev/null; then install_cuda; fi
+}
+
 # Installs what the build needs and configures build/ for every supported GPU. Arguments go to cmake.
 configure() {
   need_build_packages
@@ -111,7 +130,7 @@ configure() {
 
   local architecture nvcc cuda
   architecture=$(gpu_architecture) || architecture=90a
-  if have_gpu && ! find_nvcc "$architecture" >/dev/null; then install_cuda; fi
+  want_cuda
   if nvcc=$(find_nvcc "$architecture"); then
     cuda=(-DSHARDRUN_CUDA=ON -DCMAKE_CUDA_COMPILER="$nvcc" -UCMAKE_CUDA_ARCHITECTURES)
     [[ $nvcc != "$PWD"/.cuda/* ]] || cuda+=(-DCUDAToolkit_ROOT="$PWD/.cuda" -DNCCL_ROOT="$PWD/.cuda")

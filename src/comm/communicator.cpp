@@ -22,6 +22,7 @@ void apply_merge(void* from, void* into, int* count, MPI_Datatype* type) {
 }
 
 bool is_mpi_running() {
+  if (!is_mpi_loaded()) return false;
   int has_started = 0;
   int has_ended = 0;
   MPI_Initialized(&has_started);
@@ -40,7 +41,8 @@ std::unique_lock<std::mutex> mpi_turn() {
 }
 
 Communicator::Communicator(MpiHandle original) {
-  if (!is_mpi_running()) throw bad_input("a communicator was given, but MPI is not running");
+  if (!is_mpi_running())
+    throw bad_input("a communicator was given, but MPI is not running, or is another MPI than shardrun was built for");
   MPI_Comm given = MPI_Comm_f2c(original);
   if (given == MPI_COMM_NULL) throw bad_input("the communicator is MPI_COMM_NULL");
   int is_inter = 0;

@@ -1,10 +1,9 @@
 // The library's own duplicate of an MPI communicator, and the lock around every call of MPI.
 #pragma once
 
-#include <mpi.h>
-
 #include <mutex>
 
+#include "comm/mpi.hpp"
 #include "comm/world.hpp"
 
 namespace shardrun {
@@ -44,7 +43,7 @@ class Communicator {
  private:
   static void check(int status);
 
-  MPI_Comm handle_ = MPI_COMM_NULL;
+  MPI_Comm handle_{};
 };
 
 }  // namespace shardrun

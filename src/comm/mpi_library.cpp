@@ -1,5 +1,7 @@
 #include "comm/mpi_library.hpp"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <array>
 #include <optional>
@@ -9,6 +11,12 @@
 
 namespace shardrun {
 namespace {
+
+#ifdef OPEN_MPI
+constexpr const char* soname = SHARDRUN_MPI_SONAME;
+#else
+constexpr const char* soname = nullptr;  // stands for the program, which is linked with its MPI
+#endif
 
 using Release = std::array<int, 3>;
 
@@ -23,7 +31,30 @@ std::optional<Release> open_mpi_release(const std::string& version) {
 
 }  // namespace
 
+bool is_mpi_loaded() { return soname == nullptr || dlopen(soname, RTLD_LAZY | RTLD_NOLOAD) != nullptr; }
+
+const std::string& why_no_mpi() {
+  // Open MPI's components expect its symbols to be global.
+  static const std::string reason =
+      dlopen(soname, RTLD_LAZY | RTLD_GLOBAL) != nullptr
+          ? ""
+          : fmt::format(
+                "several ranks need Open MPI, which does not load ({}); install it, or put its folder on "
+                "LD_LIBRARY_PATH",
+                dlerror());
+  return reason;
+}
+
+void* mpi_symbol(const char* name) {
+  if (!why_no_mpi().empty()) throw failure("{}", why_no_mpi());
+  // Not the library's own definition: a program that links it has copies of its variables, and a profiler wraps it.
+  void* address = dlsym(RTLD_DEFAULT, name);
+  if (address == nullptr) throw failure("the MPI library has no {}", name);
+  return address;
+}
+
 std::string mpi_version() {
+  if (!why_no_mpi().empty()) return "";
   std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
   int length = 0;
   const auto turn = mpi_turn();

@@ -1,10 +1,14 @@
-// What the MPI library that is loaded can do. All of it may be asked before MPI starts.
+// Whether there is an MPI library, and what it can do. All of it may be asked before MPI starts.
 #pragma once
 
 #include <string>
 
 namespace shardrun {
 
+// Loads the library. Returns why it cannot be had, or else an empty text.
+const std::string& why_no_mpi();
+
+// Empty if there is no library.
 std::string mpi_version();
 
 // Whether threads that take turns in this version need MPI_THREAD_MULTIPLE. For MPI_THREAD_SERIALIZED, Open MPI before

@@ -2,13 +2,12 @@
 // rank. They carry the news of a signal or a failure, and their absence ends the job.
 #pragma once
 
-#include <mpi.h>
-
 #include <list>
 #include <string>
 #include <vector>
 
 #include "cli/process/watchdog.hpp"
+#include "comm/mpi.hpp"
 #include "comm/world.hpp"
 
 namespace shardrun {

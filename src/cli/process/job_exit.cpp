@@ -1,7 +1,6 @@
 #include "cli/process/job_exit.hpp"
 
 #include <fmt/ranges.h>
-#include <mpi.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -12,6 +11,7 @@
 
 #include "cli/process/console.hpp"
 #include "cli/process/lingering_launcher.hpp"
+#include "comm/mpi.hpp"
 #include "core/error.hpp"
 
 namespace shardrun {

@@ -37,6 +37,7 @@ World Process::start_world(Timeouts timeouts) {
     hooks.in_processes = run_in_forks;  // only here, since some networks' drivers do not survive a fork
     return World({}, std::move(hooks), timeouts);
   }
+  if (!why_no_mpi().empty()) exit_saying(why_no_mpi());
   watchdog_.emplace(timeouts);
   // Not every wait in MPI's start survives a signal, so the watchdog's thread takes them.
   const StopSignalsBlocked blocked;

@@ -1,0 +1,51 @@
+# Finds the libraries that every build needs. One message names all that are missing, since a user of pip sees no other.
+set(missing "")
+macro(need name found)
+  if(NOT ${found})
+    list(APPEND missing "${name}")
+  endif()
+endmacro()
+
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI COMPONENTS CXX)
+need("Open MPI" MPI_FOUND)
+find_package(HDF5 1.10.7 COMPONENTS C)
+need("HDF5 1.10.7" HDF5_FOUND)
+find_package(PkgConfig)
+need(pkg-config PKG_CONFIG_FOUND)
+if(PKG_CONFIG_FOUND)
+  pkg_check_modules(CODECS IMPORTED_TARGET blosc libdeflate liblz4 liblzf libzstd zlib)
+  need("the codecs (c-blosc, libdeflate, lz4, liblzf, zstd and zlib)" CODECS_FOUND)
+endif()
+find_package(Boost 1.74 CONFIG QUIET COMPONENTS program_options)
+need("Boost 1.74 with Program_options" Boost_FOUND)
+find_package(cereal QUIET)
+need(cereal cereal_FOUND)
+find_package(fmt QUIET)
+need(fmt fmt_FOUND)
+find_package(nlohmann_json 3.9 QUIET)
+need("nlohmann_json 3.9" nlohmann_json_FOUND)
+# Only the headers: the package's own target would link a shared library.
+find_path(TOML_INCLUDE_DIR toml++/toml.h)
+need(toml++ TOML_INCLUDE_DIR)
+find_package(Iconv REQUIRED)
+find_package(Threads REQUIRED)
+
+if(missing)
+  list(JOIN missing ", " missing)
+  file(STRINGS ${PROJECT_SOURCE_DIR}/scripts/lib/debian-packages.txt packages)
+  list(JOIN packages " " packages)
+  message(FATAL_ERROR "shardrun needs the development files of ${missing}. "
+                      "On Debian or Ubuntu, run scripts/setup in the checkout, or this command, and then try again:\n"
+                      "  sudo apt-get install ${packages}\n"
+                      "docs/building.md shows the ways without root.")
+endif()
+
+# The name under which Open MPI's library is loaded. That of Open MPI 3 to 5 serves where a compiler links it unseen.
+set(mpi_soname libmpi.so.40)
+foreach(library IN LISTS MPI_CXX_LIBRARIES)
+  file(REAL_PATH ${library} library)
+  if(library MATCHES "/(libmpi(_ibm)?\\.so\\.[0-9]+)[^/]*$")
+    set(mpi_soname ${CMAKE_MATCH_1})
+  endif()
+endforeach()

@@ -1,0 +1,275 @@
+"""k-means as an estimator in the manner of scikit-learn."""
+
+import copy
+import inspect
+import os
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from ._arrays import is_array, to_numpy
+from ._call import call
+from ._core import KmeansModel
+from ._operations import load
+from ._options import TEXT_TYPES, documentation_of, options_of, unknown_keyword
+from ._result import Result
+from ._sessions import on_all_ranks
+
+if TYPE_CHECKING:
+    _Estimator = object
+    NotFittedError = ValueError
+else:
+    try:
+        from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+        from sklearn.exceptions import NotFittedError
+
+        class _Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+            pass
+
+    except ImportError:
+        _Estimator = object
+
+        class NotFittedError(ValueError, AttributeError):
+            pass
+
+
+# scikit-learn's names for options of kmeans.
+_OPTION_NAMES = {"n_clusters": "k", "n_init": "restarts", "random_state": "seed"}
+# The options that describe one input or output, and so belong to a call and not to the estimator.
+_OF_ONE_CALL = {"k", "weights", "rows", "output", "force", "json"}
+_OTHER_OPTIONS = options_of("kmeans").keys() - _OF_ONE_CALL
+# With a communicator among them, one rank could not label its rows without the others.
+_OF_PREDICT = (options_of("predict").keys() & _OTHER_OPTIONS | {"progress"}) - {"collectives"}
+
+
+def _rows_of(X: Any) -> Any:
+    """Refuses what scikit-learn's estimators refuse, in the words that its users and its checks know."""
+    if isinstance(X, TEXT_TYPES):
+        return X
+    if not is_array(X):
+        X = to_numpy(X)
+    if isinstance(X, np.ndarray) and X.dtype.kind in "Oc":
+        if X.dtype.kind == "c":
+            raise ValueError("Complex data not supported")
+        X = X.astype(np.float64)
+    shape = tuple(getattr(X, "shape", (1, 1)))
+    if len(shape) < 2:
+        raise ValueError(f"Expected 2D array, got {len(shape)}D array instead. Reshape your data to rows by features.")
+    if 0 in shape[1:]:
+        raise ValueError(f"Found array with 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
+    return X
+
+
+def _column_names(X: Any) -> list[str] | None:
+    names = list(getattr(X, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def _seed_of(random_state: Any) -> Any:
+    if isinstance(random_state, np.random.RandomState):
+        return random_state.randint(2**31)
+    return random_state.integers(2**63) if isinstance(random_state, np.random.Generator) else random_state
+
+
+class KMeans(_Estimator):
+    """Exact k-means. Every label is the nearest centroid in float64, and a fit has the same bits on any machine.
+
+    It is an estimator of scikit-learn if that is installed, and works without it. ``X`` is an array of rows, a path or
+    the text of an INPUT. Each method also takes options for that call alone, such as ``progress=True``.
+
+    Parameters
+    ----------
+    n_clusters : int, or a list of which the best is kept
+    metric : "euclidean" or "cosine"
+    init : "k-means++", "random", "first", or the starting centroids
+    n_init : int
+        How many starts to try. The lowest inertia is kept.
+    max_iter, tol : int, float
+        When Lloyd's iterations end. ``tol`` is a fraction of the labels. Giving either, or ``init``, chooses that
+        method; otherwise large data is clustered by mini-batches.
+    random_state : int, or a generator of NumPy
+        None stands for the seed 0, so a fit is always repeatable.
+    comm : mpi4py.MPI.Intracomm
+        Fits on all these ranks. Each gives its shard of the rows, and gets all the centroids and its own labels.
+    progress : bool or callable
+    **options
+        Any other option of kmeans, such as ``method``, ``passes``, ``standardize`` or ``device``.
+
+    Attributes
+    ----------
+    cluster_centers_ : float64 array of n_clusters by features, of the kind of ``X`` and on its device
+    labels_ : int32 array, with -1 for a row that was left out
+    inertia_ : float
+    n_iter_ : int
+        Lloyd's iterations, or the steps of mini-batches.
+    n_features_in_ : int
+    result_ : Result
+        All that kmeans gave, with its report.
+    """
+
+    __module__ = "shardrun"
+    __doc__ = f"{inspect.cleandoc(__doc__ or '')}\n\n{documentation_of('kmeans')}"
+
+    def __init__(
+        self,
+        n_clusters: Any = 8,
+        *,
+        metric: str = "euclidean",
+        init: Any = None,
+        n_init: int | str = "auto",
+        max_iter: int | None = None,
+        tol: float | None = None,
+        random_state: Any = None,
+        comm: Any = None,
+        progress: Any = False,
+        **options: Any,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.metric = metric
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.comm = comm
+        self.progress = progress
+        self.set_params(**options)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Returns the arguments of the constructor."""
+        return {name: value for name, value in vars(self).items() if name in _PARAMETERS}
+
+    def set_params(self, **params: Any) -> Self:
+        """Changes arguments of the constructor, for the next fit."""
+        for name in params.keys() - _PARAMETERS:
+            raise unknown_keyword(name, "KMeans", _PARAMETERS)
+        vars(self).update(params)
+        return self
+
+    def fit(self, X: Any, y: object = None, sample_weight: Any = None, **options: Any) -> Self:
+        """Clusters the rows of ``X``. ``sample_weight`` has one weight for each row, and ``y`` is ignored."""
+        with on_all_ranks(options.get("comm", self.comm)):
+            rows = _rows_of(X)
+            options = {**self._fit_options(), "weights": sample_weight, **options}
+            if options.get("output") is not None:
+                raise ValueError("fit keeps its results in memory; call save() to write them")
+        self._adopt(call("kmeans", (rows,), options))
+        if names := _column_names(X):
+            self.feature_names_in_ = np.array(names, object)
+        return self
+
+    def fit_predict(self, X: Any, y: object = None, sample_weight: Any = None, **options: Any) -> Any:
+        """Fits, and returns ``labels_``."""
+        return self.fit(X, sample_weight=sample_weight, **options).labels_
+
+    def fit_transform(self, X: Any, y: object = None, sample_weight: Any = None) -> Any:
+        """Fits, and returns the distances of `transform`."""
+        return self.fit(X, sample_weight=sample_weight).transform(X)
+
+    def predict(self, X: Any, **options: Any) -> Any:
+        """Returns each row's nearest centroid, or with ``top`` that many of the nearest."""
+        return self._label(X, options)["labels"]
+
+    def transform(self, X: Any, **options: Any) -> Any:
+        """Returns the distance from each row to each centroid, in float64."""
+        return self._label(X, {"all_distances": True, **options})["distances"]
+
+    def score(self, X: Any, y: object = None, sample_weight: Any = None, **options: Any) -> float:
+        """Returns the opposite of the inertia of ``X``: its rows' weighted, squared distances to their centroids."""
+        squares = self._label(X, {"squared": True, **options})["distances"]
+        summing = {"stats": "sum", "weights": sample_weight, "nan": "skip", "comm": options.get("comm")}
+        return -float(call("reduce", (squares,), summing)["sum"])
+
+    def save(self, path: str | os.PathLike[str], *, force: bool = True) -> None:
+        """Writes the file that the command kmeans writes. After a fit on several ranks, it has this rank's labels."""
+        self._current_result().save(path, force=force)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Reads a model that `save` or the command kmeans wrote."""
+        result = load(path)
+        if "centroids" not in result:
+            raise ValueError(f"{path} is no output of kmeans, since it has no centroids")
+        model = cls(len(result["centroids"]), metric=result.attributes.get("metric", "euclidean"))
+        if "offset" in result:
+            model.set_params(standardize=True)
+        model._adopt(result)
+        return model
+
+    def _fit_options(self) -> dict[str, Any]:
+        options = self.get_params()
+        options["random_state"] = _seed_of(self.random_state)
+        if not isinstance(self.n_init, Integral) and self.n_init == "auto":
+            options["n_init"] = None
+        if isinstance(self.init, str) and self.init == "k-means++":
+            options["init"] = None  # as it is scikit-learn's default, it should not choose the method
+        for name, option in _OPTION_NAMES.items():
+            value = options.pop(name)
+            if value is not None and options.get(option) is not None:
+                raise ValueError(f"{name} and {option} mean the same, so give only one of them")
+            if value is not None:
+                options[option] = value
+        return options
+
+    def _adopt(self, result: Result) -> None:
+        figures = result.report["result"]
+        vars(self).pop("feature_names_in_", None)
+        self.result_ = result
+        self.cluster_centers_ = result["centroids"]
+        self.labels_ = result.get("labels")
+        self.inertia_ = float(figures["inertia"])
+        self.n_iter_ = int(figures.get("steps", figures["iterations"]))
+        self.n_features_in_ = int(np.prod(self.cluster_centers_.shape[1:]))
+        # Making the library's model copies the centroids, which a fit alone should not pay for.
+        self._prepared: list[Any] = []
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    def _current_result(self) -> Result:
+        """With the centroids that the user may have assigned since the fit."""
+        if "result_" not in vars(self):
+            raise NotFittedError("This KMeans instance is not fitted yet. Call 'fit' first.")
+        result = copy.copy(self.result_)
+        result["centroids"] = self.cluster_centers_
+        return result
+
+    def _model(self) -> KmeansModel:
+        prepared = vars(self).get("_prepared")
+        if not prepared or prepared[0] is not self.cluster_centers_:
+            prepared = [vars(self).get("cluster_centers_"), self._current_result()._as_model()]
+            self._prepared[:] = prepared
+        model: KmeansModel = prepared[1]
+        return model
+
+    def _label(self, X: Any, options: dict[str, Any]) -> Result:
+        state = vars(self)
+        options = {name: state[name] for name in _OF_PREDICT & state.keys()} | options
+        with on_all_ranks(options.get("comm")):
+            options["model"] = self._model()
+            rows = _rows_of(X)
+            self._check_features(X, rows, options)
+        return call("predict", (rows,), options)
+
+    def _check_features(self, X: Any, rows: Any, options: dict[str, Any]) -> None:
+        names = _column_names(X) if "feature_names_in_" in vars(self) else None
+        if names and names != list(self.feature_names_in_):
+            raise ValueError(
+                f"X has the feature names {names}, but those of the fit were {list(self.feature_names_in_)}"
+            )
+        shape = getattr(rows, "shape", ())
+        is_plain_table = len(shape) == 2 and options.keys().isdisjoint(("axis", "columns", "transpose", "expr"))
+        if is_plain_table and shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {shape[1]} features, but KMeans is expecting {self.n_features_in_} features as input."
+            )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leaves out what belongs to this process."""
+        state = {**vars(self), "comm": None, "progress": self.progress is True}
+        return {**state, "_prepared": []} if "_prepared" in state else state
+
+
+_PARAMETERS = _OTHER_OPTIONS | inspect.signature(KMeans).parameters.keys() - {"options"}

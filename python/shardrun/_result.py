@@ -1,0 +1,99 @@
+"""The arrays that an operation gives, with what describes them."""
+
+import json
+import os
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._arrays import Kind, is_instance, view_of
+from ._labelled import Description, to_labelled
+from ._sessions import in_session
+
+
+def bare(values: Any) -> Any:
+    """Without xarray's labels and NumPy's mask."""
+    is_wrapped = is_instance(values, "xarray", "DataArray") or is_instance(values, "numpy.ma", "MaskedArray")
+    return values.data if is_wrapped else values
+
+
+class Result(dict[str, Any]):
+    """The arrays of a result, by the names that they have in an output file.
+
+    Indexing also finds a coordinate by its dimension, such as ``result["month"]``. It finds the keys of ``by`` as
+    ``result["groups"]``, and the figures of the report's result, such as ``result["inertia"]``.
+    """
+
+    __module__ = "shardrun"
+
+    def __init__(self, made: _core.Result, kind: Kind, is_grouped: bool = False) -> None:
+        self._arrays = made.arrays
+        self._report = made.report
+        self._attributes = made.attributes
+        self._is_grouped = is_grouped
+        for name, array in self._arrays.items():
+            self[name] = kind(name, array)
+
+    @cached_property
+    def report(self) -> dict[str, Any]:
+        """What ``--json`` prints. A call on arrays alone makes it only for k-means, or with ``json=True``."""
+        if not self._report:
+            raise ValueError("this call made no report; give it json=True")
+        return dict(json.loads(self._report))
+
+    @cached_property
+    def attributes(self) -> dict[str, Any]:
+        """Those of the output file. They are there whenever the report is."""
+        return dict(json.loads(self._attributes or "{}"))
+
+    @cached_property
+    def _descriptions(self) -> dict[str, Description]:
+        return {name: Description.of(array) for name, array in self._arrays.items()}
+
+    def __missing__(self, name: str) -> Any:
+        for description in self._descriptions.values():
+            for each in description.coordinates:
+                if description.dimensions[each.axis] == name or (
+                    name == "groups" and self._is_grouped and not each.axis
+                ):
+                    return each.values
+        if self._report and name in self.report.get("result", ()):
+            return self.report["result"][name]
+        raise KeyError(f"the result has no {name!r}; it has {', '.join(self) or 'no arrays'}")
+
+    def to_xarray(self) -> Any:
+        """Returns a Dataset with the names, coordinates and units that the inputs gave."""
+        import xarray
+
+        def labelled(name: str, values: Any) -> Any:
+            if isinstance(values, xarray.DataArray):
+                return values
+            return to_labelled(name, bare(values), self._descriptions[name])
+
+        return xarray.Dataset({name: labelled(name, values) for name, values in self.items()})
+
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Writes the file that ``output=path`` would have written. It replaces a file only with ``force``."""
+        if not self._attributes:
+            raise ValueError("this result cannot be saved; give the call json=True, or output=")
+        made = self._for_library(*self)
+        in_session(None, max([-1, *(each.gpu for each in made.arrays.values())]), _core.Session.save, made, path, force)
+
+    def _for_library(self, *names: str) -> _core.Result:
+        """Those of the named arrays that there are, as they are now."""
+        arrays = {}
+        for name in filter(self.__contains__, names):
+            values = bare(self[name])
+            view, _ = view_of(np.asarray(values, order="C") if isinstance(values, np.ndarray) else values)
+            description = self._descriptions[name]
+            description.apply_to(view)
+            arrays[name] = view.as_array(description.fill_bits)
+        return _core.Result(arrays, self._report, self._attributes)
+
+    def _as_model(self) -> _core.KmeansModel:
+        return _core.KmeansModel(self._for_library("centroids", "offset", "factor"))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_arrays": {}, "_descriptions": self._descriptions}

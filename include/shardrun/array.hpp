@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -39,6 +40,15 @@ constexpr Dtype dtype_of() {
 // In place of a GPU's number.
 inline constexpr int on_host = -1;
 
+// The positions along one axis, such as times or latitudes: one number for each index, end to end in host memory.
+struct AxisCoordinate {
+  std::shared_ptr<const void> data{};  // null if the axis has no coordinate
+  Dtype dtype = Dtype::float64;
+  std::string units{};  // for times, in CF's form: "days since 1990-01-01"
+  std::string calendar{};
+  std::map<std::string, std::string> attributes{};  // any others, such as the `key` of a result of groups
+};
+
 // A caller's array, which is read where it lies. With several ranks, each rank's array is its shard of the rows.
 struct ArrayView {
   const void* data = nullptr;  // the element whose indices are all zero
@@ -51,6 +61,10 @@ struct ArrayView {
   std::vector<std::int64_t> mask_strides{};
   std::vector<std::string> dimension_names{};  // one for each axis, or none
   std::string units{};
+  std::vector<AxisCoordinate> coordinates{};  // one for each axis, or none
+  std::string name{};                         // by which an expression knows it
+  bool nan_is_missing = false;                // as in a file whose _FillValue is NaN
+  bool is_boolean = false;                    // its uint8 values are 0 or 1, and stand for false and true
 };
 
 // Of values in row-major order without gaps.
@@ -71,6 +85,10 @@ struct Array {
   // The bits, in the low bytes, of the value that stands for a missing one. Empty if none can be missing.
   std::optional<std::uint64_t> fill_bits;
 
+  std::vector<std::string> dimension_names{};  // one for each axis, or none
+  std::string units{};
+  std::vector<AxisCoordinate> coordinates{};  // one for each axis, or none; the first is of this rank's rows
+
   std::int64_t size() const {
     std::int64_t count = 1;
     for (const std::int64_t length : shape) count *= length;
@@ -86,7 +104,15 @@ struct Array {
   }
 
   // As the input of another operation. It does not mark fill values as missing.
-  ArrayView view() const { return {.data = data.get(), .dtype = dtype, .shape = shape, .gpu = gpu}; }
+  ArrayView view() const {
+    return {.data = data.get(),
+            .dtype = dtype,
+            .shape = shape,
+            .gpu = gpu,
+            .dimension_names = dimension_names,
+            .units = units,
+            .coordinates = coordinates};
+  }
 };
 
 }  // namespace shardrun

@@ -35,17 +35,42 @@ struct SessionOptions {
   std::function<void(std::string_view text, std::optional<double> fraction)> progress{};
 };
 
-// Text as on the command line, or an array in place of an INPUT.
-using Operand = std::variant<std::string, ArrayView>;
-// By their long names, without the dashes. A flag is "true" or "false".
-using Arguments = std::map<std::string, Operand>;
-
 struct Result {
-  std::map<std::string, Array> arrays;  // named like the data sets of the output file; empty if there is such a file
-  std::string report;                   // the JSON that --json prints
+  std::map<std::string, Array> arrays{};  // named like the data sets of the output file; empty if there is such a file
+  std::string report{};                   // the JSON that --json prints
+  std::string attributes{};               // of the output file, as JSON; empty unless the call was to keep them
 
   // Throws BadInput if there is no such array.
   SHARDRUN_API const Array& operator[](const std::string& name) const;
+};
+
+// The centroids, metric and scaling of a result of kmeans, checked and ready for predict. It holds a copy of them on
+// the host, which its own copies share.
+class SHARDRUN_API KmeansModel {
+ public:
+  // Needs the array `centroids`, and `offset` and `factor` if there are any. Without attributes, the metric is
+  // Euclidean.
+  explicit KmeansModel(const Result& result);
+
+  struct State;
+  const State& state() const { return *state_; }
+
+ private:
+  std::shared_ptr<const State> state_;
+};
+
+// Text as on the command line, an array in place of an INPUT, or the `model` of predict.
+using Operand = std::variant<std::string, ArrayView, KmeansModel>;
+// By their long names, without the dashes. A flag is "true" or "false".
+using Arguments = std::map<std::string, Operand>;
+
+// What one call may choose for itself. None of it changes a result's values.
+struct CallOptions {
+  std::optional<void*> stream{};  // in place of the session's
+  bool keeps_attributes = false;  // fills Result::attributes, for Session::save() and KmeansModel
+  bool reports = true;            // fills Result::report
+  // More arrays. Each stands for any INPUT whose whole text is its name, such as the one in a `let`.
+  std::map<std::string, ArrayView> arrays{};
 };
 
 // With a communicator, making a session, running an operation and destroying the session are collective calls.
@@ -64,7 +89,13 @@ class SHARDRUN_API Session {
   //
   // An error on any rank is thrown on all, as BadInput or Error, and the session can then be used again. Calls from
   // several threads run one after another.
-  Result run(std::string_view operation, const std::vector<Operand>& inputs, const Arguments& options = {});
+  Result run(std::string_view operation, const std::vector<Operand>& inputs, const Arguments& options = {},
+             const CallOptions& call = {});
+
+  // Writes the file that the option "output" would have given. The result must have its attributes.
+  void save(const Result& result, const std::string& path, bool may_replace = false);
+  // Reads an output file into host memory, with its attributes. Every rank gets all of it.
+  Result load(const std::string& path);
 
  private:
   class State;
@@ -74,5 +105,23 @@ class SHARDRUN_API Session {
 // Of the library that is loaded, such as "0.1.0".
 SHARDRUN_API std::string_view version();
 SHARDRUN_API std::vector<std::string> operation_names();
+
+struct OptionDescription {
+  std::string name;  // long, without the dashes
+  // What its text is made of: "flag", "boolean", "choice", "type", "number", "list", "range", "text" or "input".
+  std::string kind;
+  std::string value_name;  // as help shows it, such as "N" or "auto|gpu|cpu"
+  std::string help;
+  std::string fallback;  // the default as it would be typed, if there is one
+  bool is_required = false;
+};
+
+struct OperationDescription {
+  std::string summary;
+  std::vector<OptionDescription> options;
+};
+
+// Throws BadInput if there is no such operation.
+SHARDRUN_API OperationDescription describe_operation(std::string_view name);
 
 }  // namespace shardrun

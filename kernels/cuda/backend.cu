@@ -1,5 +1,9 @@
+#include <map>
+#include <mutex>
+
 #include "kernels/cuda/kmeans/kernels.cuh"
 #include "kernels/cuda/loops.cuh"
+#include "kernels/gpu_pool.hpp"
 #include "kernels/gpu_probe.hpp"
 #include "kernels/instances.hpp"
 
@@ -20,11 +24,64 @@ Buffer pin_huge_pages(Index bytes) {
           }};
 }
 
+// Each GPU has at most one pool, which lasts as long as the process, since results may outlive their session.
+class Pools {
+ public:
+  static Pools& all() {
+    static Pools pools;
+    return pools;
+  }
+
+  // Null if there is none.
+  cudaMemPool_t find(int gpu) {
+    const std::scoped_lock held(mutex_);
+    return pools_.contains(gpu) ? pools_[gpu] : nullptr;
+  }
+
+  // Null if the GPU cannot have one. It must be the thread's device.
+  cudaMemPool_t find_or_make(int gpu) {
+    const std::scoped_lock held(mutex_);
+    return pools_.contains(gpu) ? pools_[gpu] : pools_[gpu] = make(gpu);
+  }
+
+ private:
+  static cudaMemPool_t make(int gpu) {
+    cudaMemPoolProps properties{};
+    properties.allocType = cudaMemAllocationTypePinned;
+    properties.location.type = cudaMemLocationTypeDevice;
+    properties.location.id = gpu;
+    cudaMemPool_t pool = nullptr;
+    if (cudaMemPoolCreate(&pool, &properties) != cudaSuccess) {
+      cudaGetLastError();
+      return nullptr;
+    }
+    std::size_t free = 0;
+    std::size_t total = 0;
+    check(cudaMemGetInfo(&free, &total), "starting");
+    std::uint64_t kept = total / 2;
+    check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept), "starting");
+    return pool;
+  }
+
+  std::mutex mutex_;
+  std::map<int, cudaMemPool_t> pools_;
+};
+
+Index idle_bytes(cudaMemPool_t pool) {
+  std::uint64_t reserved = 0;
+  std::uint64_t used = 0;
+  check(cudaMemPoolGetAttribute(pool, cudaMemPoolAttrReservedMemCurrent, &reserved), "starting");
+  check(cudaMemPoolGetAttribute(pool, cudaMemPoolAttrUsedMemCurrent, &used), "starting");
+  return static_cast<Index>(reserved - used);
+}
+
 class GpuBackend final : public BackendOn<gpu::Loops> {
  public:
-  explicit GpuBackend(int gpu) : gpu_(gpu) {
+  GpuBackend(int gpu, bool is_pooled) : gpu_(gpu) {
     attach_thread();
+    if (is_pooled) pool_ = Pools::all().find_or_make(gpu);
     loops().stream = gpu::Stream::create(gpu);
+    if (pool_ != nullptr) check(cudaStreamCreateWithFlags(&idle_stream_, cudaStreamNonBlocking), "starting");
     kmeans_ = gpu::make_kmeans_kernels(loops().stream);
     // Loading this file's kernels takes milliseconds, and belongs to the start, not to the pass that first needs one.
     loops().stream.resident_blocks(gpu::fold_kernel<SumFold<Values<double>>>, gpu::block_threads);
@@ -32,14 +89,31 @@ class GpuBackend final : public BackendOn<gpu::Loops> {
 
   GpuBackend(const GpuBackend&) = delete;
   GpuBackend& operator=(const GpuBackend&) = delete;
-  ~GpuBackend() override { cudaStreamDestroy(handle()); }
+  ~GpuBackend() override {
+    cudaStreamDestroy(handle());
+    if (idle_stream_ != nullptr) cudaStreamDestroy(idle_stream_);
+  }
 
   bool is_gpu() const override { return true; }
   void* stream() const override { return handle(); }
   void attach_thread() override { check(cudaSetDevice(gpu_), "starting"); }
   void wait() override { check(cudaStreamSynchronize(handle()), "computing"); }
 
-  Buffer allocate(Index bytes) override { return gpu::allocate(bytes); }
+  Buffer allocate(Index bytes) override {
+    if (pool_ == nullptr) return gpu::allocate(bytes);
+    // After the wait, which is short on a stream that has no other work, any stream may use the memory.
+    void* data = nullptr;
+    const cudaError_t status = cudaMallocFromPoolAsync(&data, std::max<Index>(bytes, 1), pool_, idle_stream_);
+    if (status != cudaSuccess) cudaGetLastError();  // or the next kernel would get the blame
+    check(status, "taking GPU memory (see --gpu-memory)");
+    Buffer buffer{data, bytes, [](void* memory) {
+                    // Kernels may still use it. Unlike memory from cudaMalloc(), it is freed without a wait.
+                    cudaDeviceSynchronize();
+                    cudaFree(memory);
+                  }};
+    check(cudaStreamSynchronize(idle_stream_), "taking GPU memory");
+    return buffer;
+  }
 
   Buffer allocate_staging(Index bytes) override {
     if (bytes >= Buffer::huge_bytes) return pin_huge_pages(bytes);
@@ -66,6 +140,8 @@ class GpuBackend final : public BackendOn<gpu::Loops> {
   cudaStream_t handle() const { return loops().stream.handle; }
 
   int gpu_;
+  cudaMemPool_t pool_ = nullptr;
+  cudaStream_t idle_stream_ = nullptr;  // on which the pool's memory is taken
   std::unique_ptr<KmeansKernels> kmeans_;
 };
 
@@ -113,9 +189,15 @@ Index free_gpu_bytes(int gpu) {
   std::size_t total = 0;
   check(cudaSetDevice(gpu), "starting");
   check(cudaMemGetInfo(&free, &total), "starting");
-  return static_cast<Index>(free);
+  const cudaMemPool_t pool = Pools::all().find(gpu);
+  return static_cast<Index>(free) + (pool == nullptr ? 0 : idle_bytes(pool));
 }
 
-std::unique_ptr<Backend> make_gpu_backend(int gpu) { return std::make_unique<GpuBackend>(gpu); }
+std::unique_ptr<Backend> make_gpu_backend(int gpu) { return std::make_unique<GpuBackend>(gpu, false); }
+std::unique_ptr<Backend> make_pooled_gpu_backend(int gpu) { return std::make_unique<GpuBackend>(gpu, true); }
+
+void trim_gpu_pool(int gpu) {
+  if (const cudaMemPool_t pool = Pools::all().find(gpu)) cudaMemPoolTrimTo(pool, 0);
+}
 
 }  // namespace shardrun

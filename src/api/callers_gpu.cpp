@@ -1,6 +1,10 @@
 #include "api/callers_gpu.hpp"
 
 #include <dlfcn.h>
+#include <link.h>
+
+#include <atomic>
+#include <cstdint>
 
 #include "core/error.hpp"
 
@@ -12,22 +16,43 @@ namespace shardrun {
 namespace {
 
 // The runtime's cudaGetDevice() would start the driver, and its cudaSetDevice() would make a context.
-template <class Argument>
-void call_driver(void* driver, const char* name, Argument argument) {
-  if (void* function = dlsym(driver, name)) reinterpret_cast<int (*)(Argument)>(function)(argument);
+struct DriverCalls {
+  std::atomic<int (*)(void**)> get_context;
+  std::atomic<int (*)(void*)> set_context;
+};
+
+// Null if the process has not loaded the driver. Searching for it is slow, so that waits for a new library to load.
+const DriverCalls* loaded_driver() {
+  static DriverCalls calls;
+  static std::atomic<std::uint64_t> loads_searched = 0;
+  if (calls.set_context != nullptr) return &calls;
+  std::uint64_t loads = 0;
+  dl_iterate_phdr(
+      [](dl_phdr_info* library, std::size_t, void* count) {
+        *static_cast<std::uint64_t*>(count) = library->dlpi_adds;
+        return 1;
+      },
+      &loads);
+  if (loads == loads_searched) return nullptr;
+  void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  if (driver != nullptr) {
+    calls.get_context = reinterpret_cast<int (*)(void**)>(dlsym(driver, "cuCtxGetCurrent"));
+    if (calls.get_context != nullptr)
+      calls.set_context = reinterpret_cast<int (*)(void*)>(dlsym(driver, "cuCtxSetCurrent"));
+  }
+  if (calls.set_context != nullptr) return &calls;
+  loads_searched = loads;
+  return nullptr;
 }
 
 }  // namespace
 
-CallersGpu::CallersGpu() : driver_(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD)) {
-  if (driver_ != nullptr) call_driver(driver_, "cuCtxGetCurrent", &context_);
+CallersGpu::CallersGpu() {
+  if (const DriverCalls* driver = loaded_driver()) driver->get_context.load()(&context_);
 }
 
 CallersGpu::~CallersGpu() {
-  if (driver_ == nullptr) driver_ = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-  if (driver_ == nullptr) return;
-  call_driver(driver_, "cuCtxSetCurrent", context_);
-  dlclose(driver_);
+  if (const DriverCalls* driver = loaded_driver()) driver->set_context.load()(context_);
 }
 
 #ifdef SHARDRUN_NCCL

@@ -12,7 +12,6 @@ class CallersGpu {
   ~CallersGpu();
 
  private:
-  void* driver_;  // null if the process has not loaded it
   void* context_ = nullptr;
 };
 

@@ -1,22 +1,26 @@
 #include "shardrun/session.hpp"
 
 #include <fmt/ranges.h>
+#include <unistd.h>
 
+#include <atomic>
 #include <cfenv>
 #include <clocale>
 #include <ranges>
 
+#include "api/arrays.hpp"
 #include "api/callers_gpu.hpp"
-#include "engine/memory_sink.hpp"
+#include "api/errors.hpp"
+#include "api/kmeans_model.hpp"
+#include "api/result_files.hpp"
+#include "kernels/gpu_pool.hpp"
 #include "ops/common/task.hpp"
 #include "ops/operations.hpp"
 
 namespace shardrun {
 namespace {
 
-// The public enumerations repeat the inner ones, so that the public headers stand alone.
-static_assert(static_cast<std::size_t>(Dtype::bfloat16) + 1 == type_names.size());
-static_assert(static_cast<Type>(Dtype::uint8) == Type::u8 && static_cast<Type>(Dtype::float16) == Type::f16);
+// The public enumeration repeats the inner one, so that the public headers stand alone.
 static_assert(static_cast<DeviceChoice>(Device::gpu) == DeviceChoice::gpu);
 
 // While it lives, the thread computes and reads numbers as the program does. A caller may have chosen another rounding
@@ -40,11 +44,6 @@ class DefaultNumerics {
   locale_t callers_locale_ = nullptr;
   std::fenv_t callers_modes_{};
 };
-
-[[noreturn]] void throw_to_caller(const Error& error) {
-  if (error.code() == Exit::bad_input) throw BadInput(error.what());
-  throw error;
-}
 
 // Runs collective work. If it fails on any rank, all throw the same error, and the world can be used again.
 template <class Work>
@@ -84,21 +83,20 @@ Settings settings_of(const SessionOptions& options) {
           .threads = options.threads};
 }
 
-CallerArray caller_array(const std::string& name, const ArrayView& view) {
-  if (static_cast<std::size_t>(view.dtype) >= type_names.size()) throw bad_input("{} has an unknown type", name);
-  CallerArray array{.values = {view.data, static_cast<Type>(view.dtype), view.shape, view.strides, view.gpu},
-                    .dimension_names = view.dimension_names,
-                    .units = view.units};
-  if (view.mask != nullptr) array.mask = {view.mask, Type::u8, view.shape, view.mask_strides, view.gpu};
-  return array;
-}
-
 // Each array gets a name, which takes the place of an INPUT's text and appears in messages.
-Step step_of(std::string_view operation, const std::vector<Operand>& inputs, const Arguments& options) {
+Step step_of(std::string_view operation, const std::vector<Operand>& inputs, const Arguments& options,
+             const CallOptions& call) {
   std::map<std::string, CallerArray> arrays;
+  for (const auto& [name, view] : call.arrays) arrays.emplace(name, caller_array(name, view));
+  std::shared_ptr<const kmeans::StoredModel> model;
   const auto text_for = [&](const Operand& operand, const std::string& name) {
     if (const auto* text = std::get_if<std::string>(&operand)) return *text;
-    arrays.emplace(name, caller_array(name, std::get<ArrayView>(operand)));
+    const auto* given_model = std::get_if<KmeansModel>(&operand);
+    if (given_model != nullptr && name != "<model>")
+      throw bad_input("{} must be an array or an INPUT, not a model", name);
+    if (given_model != nullptr) model = given_model->state().model;
+    const ArrayView& view = given_model != nullptr ? given_model->state().centroids : std::get<ArrayView>(operand);
+    if (!arrays.emplace(name, caller_array(name, view)).second) throw bad_input("two arrays are called {}", name);
     return name;
   };
   std::vector<std::string> texts(inputs.size());
@@ -110,6 +108,9 @@ Step step_of(std::string_view operation, const std::vector<Operand>& inputs, con
 
   Step step = make_step(operation_named(operation), texts, std::move(given));
   step.arrays = std::move(arrays);
+  step.model = std::move(model);
+  step.reports = call.reports;
+  step.keeps_attributes = call.keeps_attributes;
   return step;
 }
 
@@ -125,56 +126,40 @@ int gpu_holding_arrays(const Step& step) {
   return gpu;
 }
 
-Array array_of(ResultShard shard, int gpu) {
-  const DatasetSpec& spec = shard.target.spec;
-  // Without a current device, freeing would make a context on GPU 0.
-  const std::shared_ptr<Buffer> owner(new Buffer(std::move(shard.memory)), [gpu](const Buffer* memory) {
-    std::optional<CallersGpu> restored;
-    if (gpu >= 0) {
-      restored.emplace();
-      use_gpu(gpu);
-    }
-    delete memory;
-  });
-  Array array{.data = {owner, owner->data()},
-              .dtype = static_cast<Dtype>(spec.type),
-              .shape = spec.shape,
-              .gpu = gpu,
-              .first_row = shard.rows.begin,
-              .all_rows = rows_of(spec.shape),
-              .fill_bits = spec.fill_bits};
-  if (!array.shape.empty()) array.shape.front() = shard.rows.size();
-  return array;
-}
-
 }  // namespace
 
-class Session::State {
+// All that a session holds in one process.
+class SessionRunner {
  public:
-  explicit State(const SessionOptions& options)
+  explicit SessionRunner(const SessionOptions& options)
       : world_(options.communicator, hooks_of(options)),
         stream_(options.stream),
         results_on_gpu_(options.results_on_gpu),
         settings_(agreeing_on_errors(world_, [&] { return settings_of(options); })),
-        machine_(world_) {
+        machine_(world_, true) {
     if (options.gpu) machine_.prefer_gpu(*options.gpu);
   }
 
   const World& world() const { return world_; }
+  bool is_of_this_process() const { return process_ == getpid(); }
 
-  Result run(std::string_view operation, const std::vector<Operand>& inputs, const Arguments& options) {
+  // Runs the work of one call with the machine.
+  template <class Work>
+  Result call(Work work) {
     const std::scoped_lock held(mutex_);
     const CallersGpu restored;
     const DefaultNumerics numerics;
     machine_.resident().reserve(0);  // a call that failed may have left rows there, of a file that has changed since
-    return agreeing_on_errors(world_, [&] {
-      Step step = step_of(operation, inputs, options);
-      const int gpu = gpu_holding_arrays(step);
-      const bool uses_gpu_memory = gpu >= 0 || results_on_gpu_;
-      apply_settings(step.settings, uses_gpu_memory, options.contains("device"));
-      require_same_on_all_ranks(step, uses_gpu_memory);
-      return compute(step, uses_gpu_memory ? start_gpu(gpu) : on_host);
-    });
+    return agreeing_on_errors(world_, [&] { return work(machine_); });
+  }
+
+  // Within call().
+  Result run(Step step, bool names_device, std::optional<void*> stream) {
+    const int gpu = gpu_holding_arrays(step);
+    const bool uses_gpu_memory = gpu >= 0 || results_on_gpu_;
+    apply_settings(step.settings, uses_gpu_memory, names_device);
+    require_same_on_all_ranks(step, uses_gpu_memory);
+    return compute(step, uses_gpu_memory ? start_gpu(gpu, stream.value_or(stream_)) : on_host);
   }
 
  private:
@@ -193,8 +178,8 @@ class Session::State {
     const Settings& settings = step.settings;
     const std::string mine = fmt::format(
         "{}", std::tuple(step.command, step.inputs, step.output, step.recorded, step.verify, step.json, uses_gpu_memory,
-                         step.checkpoint_every, static_cast<int>(settings.device), static_cast<int>(settings.comm),
-                         settings.memory, settings.gpu_memory, settings.threads));
+                         step.reports, step.keeps_attributes, step.checkpoint_every, static_cast<int>(settings.device),
+                         static_cast<int>(settings.comm), settings.memory, settings.gpu_memory, settings.threads));
     if (world_.roots_text(mine) != mine) {
       throw bad_input(
           "rank {} was given another operation, other options or limits, or arrays on another kind of device than "
@@ -204,7 +189,7 @@ class Session::State {
   }
 
   // Returns the session's GPU, once the caller's work on it has ended. It must be that of the arrays, if any.
-  int start_gpu(int gpu_of_arrays) {
+  int start_gpu(int gpu_of_arrays, void* stream) {
     machine_.prefer_gpu(gpu_of_arrays);
     const Placement& placement = machine_.placement();
     const std::string need =
@@ -212,35 +197,63 @@ class Session::State {
     if (!placement.has_gpu()) throw bad_input("{}, but {}", need, placement.why_none);
     if (gpu_of_arrays >= 0 && placement.gpu != gpu_of_arrays)
       throw bad_input("{}, but this session computes on GPU {}", need, placement.gpu);
-    wait_for_stream(placement.gpu, stream_);
+    wait_for_stream(placement.gpu, stream);
+    if (!results_queue_) results_queue_ = make_pooled_gpu_backend(placement.gpu);
     return placement.gpu;
   }
 
   Result compute(Step& step, int gpu) {
     std::optional<MemorySink> memory;
-    if (step.output.empty()) step.sink = &memory.emplace(world_, gpu);
-    // Only the root's report has the figures of every rank, and the shape of an import.
-    Result result{.report = world_.roots_text(text_of(run_step(step, machine_)))};
+    if (step.output.empty()) step.sink = &memory.emplace(world_, gpu < 0 ? nullptr : results_queue_.get());
+    const Json report = run_step(step, machine_);
+    Result result;
+    // Only the root has the figures of every rank, and the shape of an import.
+    if (step.reports) result.report = world_.roots_text(text_of(report));
     if (!memory) return result;
-    for (ResultShard& shard : memory->take()) {
-      const std::string name = shard.target.spec.name;
-      result.arrays.emplace(name, array_of(std::move(shard), gpu));
-    }
+    if (step.keeps_attributes) result.attributes = world_.roots_text(attributes_text(memory->attributes()));
+    result.arrays = arrays_of(memory->take(), gpu);
     return result;
   }
 
+  pid_t process_ = getpid();
   std::mutex mutex_;
   World world_;
   void* stream_;
   bool results_on_gpu_;
   Settings settings_;
   Machine machine_;
+  std::unique_ptr<Backend> results_queue_;  // on the GPU, once a result is to lie there
 };
 
-Session::Session(const SessionOptions& options) try : state_(std::make_unique<State>(options)) {
-} catch (...) {
-  throw_to_caller(current_error());
-}
+// After a fork, the parent's runner may be locked or in the middle of a call for ever. The child leaves it untouched,
+// and makes its own.
+class Session::State {
+ public:
+  explicit State(const SessionOptions& options) : options_(options), runner_(new SessionRunner(options)) {}
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State() {
+    const CallersGpu restored;
+    if (runner_.load()->is_of_this_process()) delete runner_;
+  }
+
+  const World& world() const { return runner_.load()->world(); }
+
+  SessionRunner& runner() {
+    SessionRunner* current = runner_;
+    if (current->is_of_this_process()) return *current;
+    if (options_.communicator) throw BadInput("a session with a communicator cannot be used after a fork");
+    auto own = as_callers_error([&] { return std::make_unique<SessionRunner>(options_); });
+    return runner_.compare_exchange_strong(current, own.get()) ? *own.release() : *current;
+  }
+
+ private:
+  SessionOptions options_;
+  std::atomic<SessionRunner*> runner_;
+};
+
+Session::Session(const SessionOptions& options)
+    : state_(as_callers_error([&] { return std::make_unique<State>(options); })) {}
 
 Session::Session(Session&& other) noexcept = default;
 Session& Session::operator=(Session&& other) noexcept = default;
@@ -249,22 +262,29 @@ Session::~Session() = default;
 int Session::rank() const { return state_->world().rank(); }
 int Session::ranks() const { return state_->world().size(); }
 
-Result Session::run(std::string_view operation, const std::vector<Operand>& inputs, const Arguments& options) {
-  return state_->run(operation, inputs, options);
+Result Session::run(std::string_view operation, const std::vector<Operand>& inputs, const Arguments& options,
+                    const CallOptions& call) {
+  SessionRunner& runner = state_->runner();
+  return runner.call([&](Machine&) {
+    return runner.run(step_of(operation, inputs, options, call), options.contains("device"), call.stream);
+  });
+}
+
+void Session::save(const Result& result, const std::string& path, bool may_replace) {
+  state_->runner().call([&](Machine& machine) {
+    save_result(machine, result, path, may_replace);
+    return Result{};
+  });
+}
+
+Result Session::load(const std::string& path) {
+  return state_->runner().call([&](Machine& machine) { return load_result(machine, path); });
 }
 
 const Array& Result::operator[](const std::string& name) const {
   if (const auto found = arrays.find(name); found != arrays.end()) return found->second;
   throw BadInput(
       fmt::format("the result has no array '{}'; it has: {}", name, fmt::join(std::views::keys(arrays), ", ")));
-}
-
-std::string_view version() { return SHARDRUN_VERSION; }
-
-std::vector<std::string> operation_names() {
-  std::vector<std::string> names(operations().size());
-  std::ranges::transform(operations(), names.begin(), &Operation::name);
-  return names;
 }
 
 }  // namespace shardrun

@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <atomic>
+#include <cereal/types/map.hpp>
 #include <random>
 
 #include "core/bytes.hpp"
@@ -9,16 +11,68 @@
 namespace shardrun {
 namespace {
 
+struct SharedCoordinate {
+  Type type = Type::f64;
+  std::string bytes;  // empty if there is none
+  std::string units;
+  std::string calendar;
+  std::map<std::string, std::string> attributes;
+
+  bool operator==(const SharedCoordinate&) const = default;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(type, bytes, units, calendar, attributes);
+  }
+};
+
+// All that must be the same in every shard, beside the type and the columns.
+struct ShardLabels {
+  std::vector<std::string> dimension_names;
+  std::string units;
+  std::vector<SharedCoordinate> coordinates;  // the first has no bytes
+  bool has_row_coordinate = false;
+  bool nan_is_missing = false;
+
+  bool operator==(const ShardLabels&) const = default;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(dimension_names, units, coordinates, has_row_coordinate, nan_is_missing);
+  }
+};
+
 // What a rank tells the others of its array.
 struct Shard {
   Shape shape;
   Type type = Type::f64;
   bool has_mask = false;
-  std::uint64_t nonce = 0;  // nothing tells whether memory has changed, so no two sources count as the same
+  int gpu = -1;
+  ShardLabels labels;
+  std::string row_coordinate;
+
+  static Shard of(const CallerArray& array) {
+    Shard shard{
+        .shape = array.values.shape,
+        .type = array.values.type,
+        .has_mask = array.mask.has_value(),
+        .gpu = array.values.gpu,
+        .labels = {
+            .dimension_names = array.dimension_names, .units = array.units, .nan_is_missing = array.nan_is_missing}};
+    auto& coordinates = shard.labels.coordinates;
+    for (const auto& [data, described] : array.coordinates) {
+      const Index bytes = data ? shard.shape[coordinates.size()] * size_of(described.type) : 0;
+      coordinates.push_back({described.type, std::string(std::string_view(static_cast<const char*>(data.get()), bytes)),
+                             described.units, described.calendar, described.attributes});
+    }
+    if (!coordinates.empty()) std::swap(shard.row_coordinate, coordinates.front().bytes);
+    shard.labels.has_row_coordinate = !shard.row_coordinate.empty();
+    return shard;
+  }
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(shape, type, has_mask, nonce);
+    archive(shape, type, has_mask, gpu, labels, row_coordinate);
   }
 };
 
@@ -27,51 +81,106 @@ bool can_join(const Shard& one, const Shard& other) {
          (one.shape.empty() || std::equal(one.shape.begin() + 1, one.shape.end(), other.shape.begin() + 1));
 }
 
-std::uint64_t make_nonce() {
-  std::random_device random;
-  return std::uniform_int_distribution<std::uint64_t>()(random);
+CallerCoordinate owning(SharedCoordinate shared) {
+  if (shared.bytes.empty()) return {};
+  const auto bytes = std::make_shared<const std::string>(std::move(shared.bytes));
+  return {{bytes, bytes->data()},
+          {.type = shared.type, .units = shared.units, .calendar = shared.calendar, .attributes = shared.attributes}};
+}
+
+std::optional<Coordinate> part_of(const CallerCoordinate& whole, Range indices) {
+  if (!whole.data) return {};
+  Coordinate part = whole.described;
+  part.values.resize(indices.size());
+  with_type(part.type, [&]<class T>(T) {
+    for (Index i = 0; i < indices.size(); ++i) {
+      T value{};  // it may not be aligned
+      std::memcpy(static_cast<void*>(&value), static_cast<const T*>(whole.data.get()) + indices.begin + i, sizeof(T));
+      part.values[i] = static_cast<Arithmetic<T>>(value);
+    }
+  });
+  return part;
+}
+
+// Nothing tells whether memory has changed, so no two sources count as the same.
+std::string unique_memory_key() {
+  static const std::uint64_t of_process = [] {
+    std::random_device random;
+    return std::uniform_int_distribution<std::uint64_t>()(random);
+  }();
+  static std::atomic<std::uint64_t> count = 0;
+  return fmt::format("memory {} {}", of_process, count++);
 }
 
 }  // namespace
 
 MemorySource::MemorySource(std::string name, const CallerArray& array, const ReadOptions& options, OpenerPool ranks)
-    : Source(std::move(name)), ranks_(std::move(ranks)), values_(name_, array.values) {
-  const Shape& own_shape = array.values.shape;
+    : Source(std::move(name)), ranks_(std::move(ranks)), values_(name_, array.values), absent_(options.missing) {
+  const std::size_t axes = array.values.shape.size();
   if (array.mask && !options.raw) {
-    if (array.mask->shape != own_shape || size_of(array.mask->type) != 1)
+    if (array.mask->shape != array.values.shape || size_of(array.mask->type) != 1)
       throw bad_input("the mask of {} does not have one byte for each value", name_);
     mask_.emplace("the mask of " + name_, *array.mask);
   }
-  if (!array.dimension_names.empty() && array.dimension_names.size() != own_shape.size())
-    throw bad_input("{} has {} axes, but {} dimension names", name_, own_shape.size(), array.dimension_names.size());
+  if (!array.dimension_names.empty() && array.dimension_names.size() != axes)
+    throw bad_input("{} has {} axes, but {} dimension names", name_, axes, array.dimension_names.size());
+  if (!array.coordinates.empty() && array.coordinates.size() != axes)
+    throw bad_input("{} has {} axes, but {} coordinates", name_, axes, array.coordinates.size());
 
+  key_ = unique_memory_key();
+  if (ranks_.ranks > 1) key_ = ranks_.gather(key_).front();
+  if (ranks_.ranks == 1) bounds_.push_back(rows_of(array.values.shape));
+  CallerArray whole = ranks_.ranks > 1 ? join_shards(array) : array;
+  is_masked_ = whole.mask && !options.raw;
+  nan_is_missing_ = whole.nan_is_missing && !options.raw && is_float(whole.values.type);
+  hints_.is_in_memory = true;
+  hints_.lies_on_gpu = whole.values.gpu >= 0;
+  schema_.shape = whole.values.shape;
+  schema_.packings = {
+      Packing(whole.values.type, {.absent = absent_}, nan_is_missing_ || options.nan == NanPolicy::skip, is_masked_)};
+  schema_.units = whole.units;
+  whole.dimension_names.resize(schema_.shape.size());
+  schema_.dimension_names = [names = std::move(whole.dimension_names)] { return names; };
+  schema_.coordinate = [coordinates = std::move(whole.coordinates)](std::size_t axis, Range indices) {
+    return axis < coordinates.size() ? part_of(coordinates[axis], indices) : std::nullopt;
+  };
+}
+
+CallerArray MemorySource::join_shards(const CallerArray& own) {
   std::vector<Shard> shards;
-  for (std::string& bytes : ranks_.gather(to_bytes(Shard{own_shape, array.values.type, !!mask_, make_nonce()})))
+  for (std::string& bytes : ranks_.gather(to_bytes(Shard::of(own))))
     shards.push_back(from_bytes<Shard>(std::move(bytes)));
-  // A shard without rows has no say in the type and the shape.
+  // A shard without rows has no say in the type, the shape and the labels.
   const auto has_rows = [](const Shard& shard) { return rows_of(shard.shape) > 0; };
   const auto leading = std::ranges::any_of(shards, has_rows) ? std::ranges::find_if(shards, has_rows) : shards.begin();
+  ShardLabels labels = leading->labels;
+  CallerArray whole{.values = {.type = leading->type, .shape = leading->shape, .gpu = leading->gpu},
+                    .dimension_names = labels.dimension_names,
+                    .units = labels.units,
+                    .nan_is_missing = labels.nan_is_missing};
   for (const Shard& shard : shards) {
+    const std::size_t rank = bounds_.size() - 1;
     if (has_rows(shard) && !can_join(*leading, shard)) {
       throw bad_input(
           "the shards of {} must agree in type and columns, but rank {} has {} ({}) and rank {} has {} ({})", name_,
-          leading - shards.begin(), name_of(leading->type), fmt::join(leading->shape, ", "), bounds_.size() - 1,
-          name_of(shard.type), fmt::join(shard.shape, ", "));
+          leading - shards.begin(), name_of(leading->type), fmt::join(leading->shape, ", "), rank, name_of(shard.type),
+          fmt::join(shard.shape, ", "));
     }
-    is_masked_ |= shard.has_mask && (has_rows(shard) || !has_rows(*leading));
+    if (has_rows(shard) && shard.labels != leading->labels) {
+      throw bad_input(
+          "the shards of {} must agree in dimension names, units, coordinates and the meaning of NaN, but those of "
+          "ranks {} and {} do not",
+          name_, leading - shards.begin(), rank);
+    }
+    if (shard.has_mask && (has_rows(shard) || !has_rows(*leading))) whole.mask.emplace();
+    if (labels.has_row_coordinate) labels.coordinates.front().bytes += shard.row_coordinate;
     bounds_.push_back(std::min(bounds_.back() + rows_of(shard.shape), 2 * max_elements));
   }
-
-  key_ = fmt::format("memory {}", shards.front().nonce);
-  hints_.is_in_memory = true;
-  schema_.shape = leading->shape;
-  if (shards.size() > 1 && schema_.shape.empty()) schema_.shape = {1};
-  if (!schema_.shape.empty()) schema_.shape.front() = bounds_.back();
-  schema_.packings = {Packing(leading->type, {.absent = options.missing}, options.nan == NanPolicy::skip, is_masked_)};
-  schema_.units = array.units;
-  std::vector<std::string> names = array.dimension_names;
-  names.resize(schema_.shape.size());
-  schema_.dimension_names = [names] { return names; };
+  for (SharedCoordinate& coordinate : labels.coordinates) whole.coordinates.push_back(owning(std::move(coordinate)));
+  Shape& shape = whole.values.shape;
+  if (shape.empty()) shape = {1};
+  shape.front() = bounds_.back();
+  return whole;
 }
 
 void MemorySource::read_own(const Region& region, void* to) const {
@@ -106,9 +215,20 @@ void MemorySource::read(Range rows, std::span<const ColumnRun> runs, const Form&
 InPlace MemorySource::in_place(Range elements) const {
   const Index first = own_rows().begin * schema_.columns();
   const bool is_own = elements.begin >= first && elements.end <= own_rows().end * schema_.columns();
-  if (!is_own || packing().missing().declared || !values_.is_dense()) return {};
+  if (!is_own || is_masked_ || !absent_.empty() || !values_.is_dense()) return {};
   const MemoryArray& array = values_.array();
-  return {static_cast<const std::byte*>(array.data) + (elements.begin - first) * size_of(array.type), array.gpu >= 0};
+  const auto* data = static_cast<const std::byte*>(array.data) + (elements.begin - first) * size_of(array.type);
+  return {.data = packing().missing().declared ? nullptr : data, .is_on_gpu = array.gpu >= 0, .data_unless_nan = data};
+}
+
+std::optional<GpuArray> MemorySource::on_gpu() const {
+  if (values_.array().gpu < 0) return {};
+  // An empty shard may have another type and other columns than the rest, and is never read.
+  const Shape shape = schema_.shape.empty() ? Shape{1} : schema_.shape;
+  const MemoryArray none{.shape = shape, .strides = Shape(shape.size())};
+  const bool is_empty = own_rows().size() == 0;
+  return GpuArray::of(is_empty ? none : values_.array(), mask_ && !is_empty ? &mask_->array() : nullptr, packing(),
+                      absent_, own_rows(), bounds_.back());
 }
 
 void MemorySource::borrow_rows(Index count) const {
@@ -133,6 +253,7 @@ std::string MemorySource::describe(Index row, Index column) const {
 ReadNotes MemorySource::notes(Range /*rows*/) const {
   ReadNotes notes;
   if (is_masked_) notes.missing.add("where its mask is true");
+  if (nan_is_missing_) notes.missing.add("NaN");
   return notes;
 }
 

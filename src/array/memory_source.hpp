@@ -6,11 +6,20 @@
 
 namespace shardrun {
 
+struct CallerCoordinate {
+  std::shared_ptr<const void> data;  // on the host, with a value for each index of its axis; or null
+  Coordinate described;              // without the values
+};
+
 struct CallerArray {
   MemoryArray values;
   std::optional<MemoryArray> mask;           // of the same shape: one byte a value, which is not zero if it is missing
   std::vector<std::string> dimension_names;  // one for each axis, or none
   std::string units;
+  std::vector<CallerCoordinate> coordinates;  // one for each axis, or none
+  std::string name;                           // by which an expression knows it, if any
+  bool nan_is_missing = false;
+  bool is_boolean = false;
 };
 
 class MemorySource final : public Source {
@@ -20,6 +29,7 @@ class MemorySource final : public Source {
 
   void read(Range rows, std::span<const ColumnRun> runs, const Form& form, StridedView destination) const override;
   InPlace in_place(Range elements) const override;
+  std::optional<GpuArray> on_gpu() const override;
   std::string describe(Index row, Index column) const override;
   ReadNotes notes(Range rows) const override;
   void add_to(Fingerprint& fingerprint) const override;
@@ -30,6 +40,8 @@ class MemorySource final : public Source {
   Range own_rows() const { return {bounds_[ranks_.rank], bounds_[ranks_.rank + 1]}; }
   const Packing& packing() const { return schema_.packings.front(); }
   std::string describe_element(Index element) const;
+  // Tells the other ranks of this rank's shard, and returns the array that all the shards make, without its values.
+  CallerArray join_shards(const CallerArray& own);
   // The region counts from the first row of this rank.
   void read_own(const Region& region, void* to) const;
 
@@ -37,6 +49,8 @@ class MemorySource final : public Source {
   MemoryReader values_;
   std::optional<MemoryReader> mask_;
   bool is_masked_ = false;  // on any rank
+  bool nan_is_missing_ = false;
+  std::vector<long double> absent_;
   std::vector<Index> bounds_{0};
   mutable std::string borrowed_;  // the rows after this rank's own, unpacked
 };

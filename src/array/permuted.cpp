@@ -111,6 +111,14 @@ void Permuted::read(Range rows, std::span<const ColumnRun> runs, const Form& for
   });
 }
 
+std::optional<GpuArray> Permuted::on_gpu() const {
+  std::optional<GpuArray> array = whole_->on_gpu();
+  if (!array || keeps_order_) return array;
+  if (!array->has_shape(whole_->schema().shape)) return {};
+  array->permute(order_);
+  return array;
+}
+
 std::string Permuted::describe(Index row, Index column) const {
   const auto offset = [](const Side& side, Index index) {
     Index element = 0;

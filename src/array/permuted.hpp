@@ -15,6 +15,7 @@ class Permuted final : public Source {
 
   void read(Range rows, std::span<const ColumnRun> runs, const Form& form, StridedView destination) const override;
   InPlace in_place(Range elements) const override { return keeps_order_ ? whole_->in_place(elements) : InPlace{}; }
+  std::optional<GpuArray> on_gpu() const override;
   std::string describe(Index row, Index column) const override;
   ReadNotes notes(Range rows) const override;
   void for_each_part(const std::function<void(const Part&)>& visit) const override { whole_->for_each_part(visit); }

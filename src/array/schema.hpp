@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 
 #include "array/packing.hpp"
@@ -17,6 +18,7 @@ struct Coordinate {
   std::string calendar;
   // Equal for stretches of the same stored arrays, which then need not be compared in full. Empty if unknown.
   std::string origin;
+  std::map<std::string, std::string> attributes;  // other text, such as the `key` of a result of groups
 
   Coordinate part(Range indices) const;
   // Gives the values in other units, or from another epoch. Returns false, and changes nothing, if that cannot be done.

@@ -3,6 +3,7 @@
 
 #include "array/delivery.hpp"
 #include "array/fingerprint.hpp"
+#include "array/gpu_array.hpp"
 #include "array/read_notes.hpp"
 #include "array/schema.hpp"
 
@@ -13,6 +14,7 @@ struct ReadHints {
   bool is_column_major = false;  // the neighbours in storage are those down a column
   bool is_one_array = true;      // all of one data set, and not a slice, several files or virtual sources
   bool is_in_memory = false;     // so there is nothing to gain from reading ahead
+  bool lies_on_gpu = false;      // so its tiles need no reading, and can be large
   Index chunk_rows = 0;          // the most rows that one chunk holds, or zero if there are no chunks
   Index chunk_span = 0;          // the most columns from a chunk's first to its last
   Index decoded_per_value = 1;   // about how many values are decoded for each that is used
@@ -24,6 +26,8 @@ struct ReadHints {
 struct InPlace {
   const std::byte* data = nullptr;
   bool is_on_gpu = false;
+  // The same, even where a NaN would have to be marked or refused. They serve only if none is NaN.
+  const std::byte* data_unless_nan = nullptr;
 };
 
 // It is read as a matrix: the first axis gives the rows, and the others give the columns in row-major order.
@@ -44,6 +48,8 @@ class Source {
   virtual void read(Range rows, std::span<const ColumnRun> runs, const Form& form, StridedView destination) const = 0;
   // A row-major range of the values, if they lie end to end in memory and need no unpacking.
   virtual InPlace in_place(Range /*elements*/) const { return {}; }
+  // How a kernel can read the values, if they lie on a GPU.
+  virtual std::optional<GpuArray> on_gpu() const { return {}; }
   // For a message: "FILE:/path at row 3", counted in that file.
   virtual std::string describe(Index row, Index column) const = 0;
   // What the summary should say of a read of these rows.

@@ -4,6 +4,8 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "kernels/gpu_pool.hpp"
+
 namespace shardrun {
 
 struct Executor::Loop {
@@ -27,16 +29,32 @@ struct Executor::Loop {
   }
 };
 
-Executor::Executor(Surroundings around, Seconds& seconds, const Budget& budget, int gpu)
-    : around_(std::move(around)), seconds_(&seconds), budget_(budget) {
+Executor::Executor(Surroundings around, Seconds& seconds, const Budget& budget, DeviceUse device)
+    : around_(std::move(around)), seconds_(&seconds), budget_(budget), pinned_(std::move(device.pinned)) {
   const Index pinned_bytes = 2 * budget.staging_bytes;
   workers_.reserve(budget.workers);
   while (std::ssize(workers_) < budget.workers) {
-    auto backend = gpu < 0 ? make_cpu_backend() : make_gpu_backend(gpu);
-    if (workers_.empty()) pinned_ = backend->allocate_staging(budget.workers * pinned_bytes);
+    auto backend = device.gpu < 0
+                       ? make_cpu_backend()
+                       : (device.is_pooled ? make_pooled_gpu_backend(device.gpu) : make_gpu_backend(device.gpu));
+    if (pinned_.bytes() < budget.workers * pinned_bytes) {
+      pinned_ = {};
+      pinned_ = backend->allocate_staging(budget.workers * pinned_bytes);
+    }
     const std::span mine(pinned_.data() + std::ssize(workers_) * pinned_bytes, pinned_bytes);
     workers_.emplace_back(std::move(backend), around_.resident, workers_.size(), mine);
   }
+}
+
+bool Executor::try_reuse(const Collectives& collectives, Seconds& seconds, const Budget& budget) {
+  if (&collectives != &around_.collectives || budget.workers != budget_.workers ||
+      budget.staging_bytes != budget_.staging_bytes)
+    return false;
+  seconds_ = &seconds;
+  budget_ = budget;
+  sharded_input_ = nullptr;
+  lead().backend().attach_thread();
+  return true;
 }
 
 Index Executor::take_bytes_read() {
@@ -45,8 +63,8 @@ Index Executor::take_bytes_read() {
   return bytes;
 }
 
-void Executor::release() {
-  for (Worker& worker : workers_) worker.release();
+void Executor::release(Index most_kept) {
+  for (Worker& worker : workers_) worker.release(most_kept);
 }
 
 void Executor::work(Worker& worker, Loop& loop) {

@@ -23,6 +23,13 @@ struct Surroundings {
   std::function<bool(double)> gpu_would_win = [](double) { return false; };
 };
 
+// Which device an executor uses, and how it gets its memory there.
+struct DeviceUse {
+  int gpu = -1;            // negative for the CPU
+  bool is_pooled = false;  // see kernels/gpu_pool.hpp
+  Buffer pinned;           // that an earlier executor has left, if any
+};
+
 // Thrown by work that has noted its progress in the journal, and wants to go on with an executor on the GPU.
 struct MoveToGpu {};
 
@@ -30,8 +37,12 @@ class Executor {
  public:
   using LoopBody = std::function<void(Worker&, Index)>;
 
-  // `gpu` is negative for the CPU.
-  Executor(Surroundings around, Seconds& seconds, const Budget& budget, int gpu);
+  Executor(Surroundings around, Seconds& seconds, const Budget& budget, DeviceUse device = {});
+
+  // Takes on the work of another step, if it has the workers and the collectives that that needs.
+  bool try_reuse(const Collectives& collectives, Seconds& seconds, const Budget& budget);
+  // Ends the executor.
+  Buffer take_pinned() && { return std::move(pinned_); }
 
   World& world() const { return around_.world; }
   Progress& progress() const { return around_.progress; }
@@ -48,15 +59,14 @@ class Executor {
   const Input* sharded_input() const { return sharded_input_; }
   // This rank's share of the input's rows.
   Range my_rows(Index rows) const {
-    if (sharded_input_ == nullptr) return Range{0, rows}.share(world().rank(), world().size());
-    const std::vector<Index>& bounds = sharded_input_->shard_bounds();
-    return {bounds[world().rank()], bounds[world().rank() + 1]};
+    return rows_of_shard(rows, sharded_input_ == nullptr ? std::vector<Index>{} : sharded_input_->shard_bounds(),
+                         world().rank(), world().size());
   }
 
   // The bytes of input that were read since the last call.
   Index take_bytes_read();
-  // Frees the workers' buffers, before a phase that needs others.
-  void release();
+  // Frees the workers' buffers that have more bytes than this, before a phase that needs others.
+  void release(Index most_kept = -1);
 
   std::span<Worker> workers() { return workers_; }
   // The calling thread's worker.

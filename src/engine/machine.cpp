@@ -1,6 +1,7 @@
 #include "engine/machine.hpp"
 
 #include "engine/host.hpp"
+#include "kernels/gpu_pool.hpp"
 
 namespace shardrun {
 namespace {
@@ -16,12 +17,19 @@ bool requires_gpu(const Settings& settings) {
 
 }  // namespace
 
-Machine::Machine(World& world)
+Machine::Machine(World& world, bool lasts)
     : world_(world),
+      lasts_(lasts),
       memory_(world.combined(default_limit(usable_memory(static_cast<int>(world.neighbours().size()))), Combine::min)),
       threads_(world.combined(usable_cores(world), Combine::min)),
       progress_(world.is_root() ? &world.hooks() : nullptr),
       mpi_(make_mpi_collectives(world)) {}
+
+Machine::~Machine() {
+  if (!lasts_ || !has_started_gpu_) return;
+  idle_.reset();
+  trim_gpu_pool(placement().gpu);
+}
 
 const Placement& Machine::placement() {
   return placement_ ? *placement_ : placement_.emplace(place_on_gpus(world_, preferred_gpu_));
@@ -77,7 +85,7 @@ std::jthread Machine::read_ahead(const Settings& settings, const Workload& workl
   return std::jthread([this, budget, &input, &bytes_read](const std::stop_token& stop) {
     Seconds hidden;
     Progress silent;
-    Executor executor({world_, *mpi_, silent, resident_}, hidden, budget, -1);
+    Executor executor({world_, *mpi_, silent, resident_}, hidden, budget);
     resident_.load_ahead(executor, input, [&] { return stop.stop_requested(); });
     bytes_read = executor.take_bytes_read();
   });
@@ -97,6 +105,15 @@ Collectives& Machine::collectives(const Settings& settings, bool on_gpu) {
   return *nccl_;
 }
 
+// Asking the driver takes as long as a pass over a large array, which needs little memory.
+Index Machine::gpu_share(const Workload& workload) {
+  if (!workload.needs_one_worker() || now() > free_gpu_bytes_expire_) {
+    free_gpu_bytes_ = free_gpu_bytes(placement().gpu);
+    free_gpu_bytes_expire_ = now() + 1;
+  }
+  return default_limit(free_gpu_bytes_ / placement().sharers);
+}
+
 std::unique_ptr<Executor> Machine::start(const Settings& settings, const Workload& workload, Seconds& seconds,
                                          const Input* input) {
   const Timed timed(seconds.start);
@@ -106,29 +123,47 @@ std::unique_ptr<Executor> Machine::start(const Settings& settings, const Workloa
       !has_started_gpu_ &&
       (may_choose_gpu(settings, workload.core_seconds) ||
        (settings.device != DeviceChoice::cpu && world_.size() > 1 && !placement_ && !lists_a_gpu_a_rank_));
-  if (starts_cuda && input != nullptr && resident_.bytes() == 0)
+  if (starts_cuda && input != nullptr && !input->is_in_memory() && resident_.bytes() == 0)
     reader = read_ahead(settings, workload, *input, bytes_read);
 
   const bool on_gpu = chooses_gpu(settings, workload.core_seconds);
   Collectives& combining = collectives(settings, on_gpu);
   Index gpu_bytes = 0;
   if (on_gpu) {
-    const Index share = default_limit(free_gpu_bytes(placement().gpu) / placement().sharers);
+    const Index share = gpu_share(workload);
     gpu_bytes =
         world_.combined(settings.gpu_memory > 0 ? std::min(settings.gpu_memory, share / 4 * 5) : share, Combine::min);
     has_started_gpu_ = true;
   }
   // Ranks must have the same budget, so each counts the room that it reserved, however much it has read.
   const Budget budget = Budget::of(threads(settings), memory(settings), gpu_bytes, workload, resident_.bytes());
+  if (on_gpu && idle_ && workload.needs_one_worker() && idle_->try_reuse(combining, seconds, budget))
+    return std::move(idle_);
   Surroundings around{world_, combining, progress_, resident_};
   if (!on_gpu && world_.size() == 1)
     around.gpu_would_win = [this, settings](double cpu_seconds) {
       return gpu_may_pay(settings, cpu_seconds) && placement().has_gpu();
     };
-  auto executor = std::make_unique<Executor>(around, seconds, budget, on_gpu ? placement().gpu : -1);
+  DeviceUse device;
+  if (on_gpu) device = {.gpu = placement().gpu, .is_pooled = lasts_};
+  if (on_gpu && !workload.needs_one_worker()) device.pinned = std::move(pinned_);
+  auto executor = std::make_unique<Executor>(around, seconds, budget, std::move(device));
   reader = {};
   executor->lead().bytes_read = bytes_read;
   return executor;
+}
+
+// An executor of one worker has no threads, which a fork would lose.
+void Machine::finish(std::unique_ptr<Executor> executor, const Workload& workload) {
+  constexpr Index most_kept_bytes = Index{8} << 20;  // of a buffer; the pool keeps larger ones
+  if (!lasts_ || !executor->on_gpu()) return;
+  if (workload.needs_one_worker()) {
+    executor->release(most_kept_bytes);
+    idle_ = std::move(executor);
+  } else {
+    executor->release();
+    pinned_ = std::move(*executor).take_pinned();
+  }
 }
 
 }  // namespace shardrun

@@ -30,7 +30,11 @@ constexpr Index default_limit(Index bytes) { return std::max(least_memory, bytes
 // The constructor is a collective call, and so is every function that may start a GPU.
 class Machine {
  public:
-  explicit Machine(World& world);
+  // One that `lasts` serves many short steps, and keeps between them what is slow to get from a GPU.
+  explicit Machine(World& world, bool lasts = false);
+  Machine(const Machine&) = delete;
+  Machine& operator=(const Machine&) = delete;
+  ~Machine();
 
   World& world() const { return world_; }
   Resident& resident() { return resident_; }
@@ -50,6 +54,8 @@ class Machine {
   // While CUDA starts, the first rows of `input` are read, unless it is null or some rows are resident already.
   std::unique_ptr<Executor> start(const Settings& settings, const Workload& workload, Seconds& seconds,
                                   const Input* input = nullptr);
+  // Takes back an executor whose work has ended well.
+  void finish(std::unique_ptr<Executor> executor, const Workload& workload);
 
  private:
   bool gpu_may_pay(const Settings& settings, double cpu_seconds) const;
@@ -58,8 +64,10 @@ class Machine {
   bool chooses_gpu(const Settings& settings, double core_seconds);
   bool has_a_gpu_a_rank();
   std::string obstacle_to_nccl();
+  Index gpu_share(const Workload& workload);
 
   World& world_;
+  bool lasts_;
   Index memory_;
   Index threads_;
   Progress progress_;
@@ -70,6 +78,10 @@ class Machine {
   std::optional<bool> chooses_nccl_;  // under --comm auto
   std::unique_ptr<Collectives> mpi_;
   std::unique_ptr<Collectives> nccl_;
+  std::unique_ptr<Executor> idle_;
+  Buffer pinned_;
+  Index free_gpu_bytes_ = 0;
+  double free_gpu_bytes_expire_ = 0;
   bool has_started_gpu_ = false;
   bool has_told_of_failed_gpu_ = false;
 };

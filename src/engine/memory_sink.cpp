@@ -20,7 +20,8 @@ struct SharedTarget {
   template <class Archive>
   void serialize(Archive& archive) {
     DatasetSpec& spec = target.spec;
-    archive(spec.name, spec.type, spec.shape, spec.fill_bits, target.by_column, target.of_model, target.number);
+    archive(spec.name, spec.type, spec.shape, spec.fill_bits, target.by_column, target.of_model, target.printed,
+            target.number);
   }
 };
 
@@ -29,17 +30,22 @@ struct SharedTarget {
 Range MemorySink::rows_of_rank(const Target& target, int rank) const {
   const Range all{0, target.spec.shape.empty() ? 1 : rows_of(target.spec.shape)};
   if (!target.follows_rows()) return all;
-  if (shard_bounds_.empty() || shard_bounds_.back() != all.end) return all.share(rank, world_.size());
-  return {shard_bounds_[rank], shard_bounds_[rank + 1]};
+  return rows_of_shard(all.end, shard_bounds_, rank, world_.size());
 }
 
-// A combined result stays on the host until commit(). Each of its bytes is right or zero on every rank, so that a
-// bitwise or of whole words completes it.
+// Each byte of a combined result is right or zero on every rank, so that a bitwise or of whole words completes it.
 void MemorySink::allocate(ResultShard& shard) const {
   const Index bytes = round_up(std::max<Index>(shard.bytes(), 1), 8);
-  if (gpu_) gpu_->attach_thread();
-  shard.memory = lies_on_gpu(shard.target) ? gpu_->allocate(bytes) : Buffer::host(bytes);
-  if (!shard.target.follows_rows()) std::memset(shard.memory.data(), 0, bytes);
+  if (!lies_on_gpu(shard.target)) {
+    shard.memory = Buffer::host(bytes);
+    if (!shard.target.follows_rows()) std::memset(shard.memory.data(), 0, bytes);
+    return;
+  }
+  gpu_->attach_thread();
+  shard.memory = gpu_->allocate(bytes);
+  if (shard.target.follows_rows()) return;
+  gpu_->fill(shard.memory.data(), 0, bytes);
+  gpu_->wait();
 }
 
 void MemorySink::declare(std::span<const Target> targets, const std::vector<Index>& shard_bounds) {
@@ -49,8 +55,14 @@ void MemorySink::declare(std::span<const Target> targets, const std::vector<Inde
   std::vector<SharedTarget> shared;
   for (const Target& target : targets) shared.push_back({target});
   if (world_.size() > 1) shared = from_bytes<std::vector<SharedTarget>>(world_.roots_text(to_bytes(shared)));
-  for (const auto& [target] : shared)
+  for (const auto& [roots] : shared) {
+    // Dimensions do not travel.
+    const bool has_same = roots.number < targets.size() && targets[roots.number].spec.shape == roots.spec.shape &&
+                          targets[roots.number].spec.type == roots.spec.type &&
+                          targets[roots.number].spec.fill_bits == roots.spec.fill_bits;
+    const Target& target = has_same ? targets[roots.number] : roots;
     allocate(shards_.emplace_back(ResultShard{.target = target, .rows = rows_of_rank(target, world_.rank())}));
+  }
 }
 
 void MemorySink::copy_in(const ResultShard& shard, Range elements, const void* values) {
@@ -103,6 +115,13 @@ bool MemorySink::write_from_gpu(const Target& target, const Region& region, cons
   return true;
 }
 
+std::byte* MemorySink::place_of(const Target& target, const Region& region, bool on_gpu) {
+  const ResultShard& shard = shards_[target.number];
+  const Range mine = shard.elements();
+  const bool is_mine = region.first >= mine.begin && region.first + region.size() <= mine.end;
+  return region.is_one_run() && is_mine && lies_on_gpu(target) == on_gpu ? shard.place_of(region.first) : nullptr;
+}
+
 // Gives each rank all that belongs to it.
 void MemorySink::settle() {
   if (world_.size() == 1) return;
@@ -137,17 +156,23 @@ void MemorySink::start_verifying() {
   }
 }
 
-void MemorySink::commit(Attributes /*attributes*/, const std::function<void()>& drop_checkpoint) {
+void MemorySink::commit(Attributes attributes, const std::function<void()>& drop_checkpoint) {
+  attributes_ = std::move(attributes);
   settle();
   for (std::size_t i = 0; i < first_run_.size(); ++i)
     shards_[i].target.require_same(shards_[i].elements(), first_run_[i].data(), host_copy(shards_[i]).data());
+  std::vector<Buffer> being_uploaded;
   for (ResultShard& shard : shards_) {
-    if (!gpu_ || lies_on_gpu(shard.target)) continue;
-    Buffer copy = gpu_->allocate(shard.bytes());
-    gpu_->copy(copy.data(), shard.memory.data(), shard.bytes());
-    gpu_->wait();
-    shard.memory = std::move(copy);
+    const DatasetSpec& spec = shard.target.spec;
+    for (std::size_t axis = 0; axis < spec.dimensions.size(); ++axis)
+      shard.coordinates.push_back(
+          spec.dimensions[axis].coordinate(axis == 0 ? shard.rows : Range{0, spec.shape[axis]}));
+    if (gpu_ == nullptr || lies_on_gpu(shard.target)) continue;
+    gpu_->attach_thread();
+    being_uploaded.push_back(std::exchange(shard.memory, gpu_->allocate(shard.bytes())));
+    gpu_->copy(shard.memory.data(), being_uploaded.back().data(), shard.bytes());
   }
+  if (!being_uploaded.empty()) gpu_->wait();
   drop_checkpoint();
 }
 

@@ -15,6 +15,8 @@ struct ResultShard {
   Target target;
   Range rows;  // all of them, unless the target follows the rows
   Buffer memory;
+  // Of each dimension, once the sink is committed. The target's own readers last no longer than the inputs.
+  std::vector<std::optional<CoordinateValues>> coordinates;
 
   Range elements() const {
     const Index width = target.spec.shape.empty() ? 1 : columns_of(target.spec.shape);
@@ -28,22 +30,27 @@ struct ResultShard {
 
 class MemorySink final : public Sink {
  public:
-  // `gpu` is negative for the host's memory.
-  explicit MemorySink(World& world, int gpu = -1) : world_(world), gpu_(gpu < 0 ? nullptr : make_gpu_backend(gpu)) {}
+  // The results lie on the device of `gpu`, or without one on the host.
+  explicit MemorySink(World& world, Backend* gpu = nullptr) : world_(world), gpu_(gpu) {}
 
   // Where the ranks hold no rows of their own, each gets an even share.
   void declare(std::span<const Target> targets, const std::vector<Index>& shard_bounds) override;
   void write(const Target& target, const Region& region, const std::byte* values) override;
   bool write_from_gpu(const Target& target, const Region& region, const std::byte* values, Backend& backend) override;
+  std::byte* place_of(const Target& target, const Region& region, bool on_gpu) override;
   void start_verifying() override;
   void commit(Attributes attributes, const std::function<void()>& drop_checkpoint) override;
 
   // After commit(). One for each target.
   std::vector<ResultShard> take() { return std::move(shards_); }
+  const Attributes& attributes() const { return attributes_; }
 
  private:
   Range rows_of_rank(const Target& target, int rank) const;
-  bool lies_on_gpu(const Target& target) const { return gpu_ && target.follows_rows(); }
+  // The others are written from the host, or combined there, and go up in commit().
+  bool lies_on_gpu(const Target& target) const {
+    return gpu_ != nullptr && !target.printed && (target.follows_rows() || world_.size() == 1);
+  }
   void allocate(ResultShard& shard) const;
   void copy_in(const ResultShard& shard, Range elements, const void* values);
   void set_aside(const Target& target, Range run, const std::byte* values);
@@ -51,7 +58,8 @@ class MemorySink final : public Sink {
   std::vector<std::byte> host_copy(const ResultShard& shard) const;
 
   World& world_;
-  std::unique_ptr<Backend> gpu_;
+  Backend* gpu_;
+  Attributes attributes_;
   std::vector<Index> shard_bounds_;
   std::vector<ResultShard> shards_;
   std::vector<std::vector<std::byte>> first_run_;  // of each shard, while verifying

@@ -29,11 +29,14 @@ Budget Budget::of(Index threads, Index host_bytes, Index gpu_bytes, const Worklo
   const bool on_gpu = gpu_bytes > 0;
   const Index free_host_bytes = host_bytes - resident_bytes - chunk_cache_share(host_bytes);
   const Index device_bytes = on_gpu ? gpu_bytes : free_host_bytes;
-  const Index most_for_workers = std::min(host_bytes - resident_bytes, on_gpu ? gpu_bytes : host_bytes) / 2;
+  const bool is_alone = on_gpu && workload.needs_one_worker();
+  const Index most_for_workers =
+      (is_alone ? gpu_bytes : std::min(host_bytes - resident_bytes, on_gpu ? gpu_bytes : host_bytes)) / 2;
   const Index for_workers = std::clamp(device_bytes - workload.model_bytes, 2 * least_worker_bytes, most_for_workers);
   Budget budget{host_bytes};
   // A GPU needs a second worker to read while it computes.
   budget.workers = std::clamp<Index>(for_workers / least_worker_bytes, 1, std::max<Index>(threads, on_gpu ? 2 : 1));
+  if (is_alone) budget.workers = 1;
   budget.tile_bytes = std::max(on_gpu ? gpu_tile_bytes : cpu_tile_bytes, workload.least_tile_bytes);
   budget.tile_bytes = std::min(budget.tile_bytes, workload.most_tile_bytes);
   const Index wanted = std::max(on_gpu ? usual_worker_bytes : usual_worker_bytes / 4, 8 * budget.tile_bytes);

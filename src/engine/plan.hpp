@@ -19,6 +19,11 @@ struct Workload {
   Index least_tile_bytes = 0;
   Index most_tile_bytes = no_index;  // it overrides the least
   bool is_for_cpu = false;           // only the disk bounds it, and it has no GPU kernels
+  bool keeps_rows = false;           // it passes over them many times, as k-means does
+  bool lies_on_gpu = false;          // with its results, so that nothing is read or written
+
+  // A GPU is then fastest with one queue of large tiles.
+  bool needs_one_worker() const { return lies_on_gpu && !keeps_rows; }
 };
 
 // What a rank may use. Every rank has the same.

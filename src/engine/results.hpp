@@ -47,6 +47,10 @@ class Results {
   void write(const Target& target, const Region& region, const void* values);
   // The same from a GPU's memory. If it returns false, the values must come through the host instead.
   bool write_from_gpu(const Target& target, const Region& region, const void* values, Backend& backend);
+  // As Sink::place_of().
+  std::byte* place_of(const Target& target, const Region& region, bool on_gpu) {
+    return region.size() > 0 && target.written && !target.printed ? sink_.place_of(target, region, on_gpu) : nullptr;
+  }
 
   // The values of a printed target, from all ranks. A collective call.
   std::vector<std::int64_t> collect(const Target& target);

@@ -11,6 +11,12 @@ namespace shardrun {
 class Backend;
 class Results;
 
+// A rank's part of so many rows: its own, if `shard_bounds` divides that many among the ranks, or else an even share.
+inline Range rows_of_shard(Index rows, const std::vector<Index>& shard_bounds, int rank, int ranks) {
+  if (shard_bounds.empty() || shard_bounds.back() != rows) return Range{0, rows}.share(rank, ranks);
+  return {shard_bounds[rank], shard_bounds[rank + 1]};
+}
+
 // One data set that an operation produces.
 struct Target {
   DatasetSpec spec;
@@ -33,7 +39,7 @@ struct Target {
   void require_same(Range elements, const std::byte* first, const std::byte* second) const;
 };
 
-// Every call is collective, except for the two that write.
+// Every call is collective, except for the two that write and place_of().
 class Sink {
  public:
   virtual ~Sink() = default;
@@ -49,6 +55,8 @@ class Sink {
                               Backend& /*backend*/) {
     return false;
   }
+  // Where a kernel on the host or the GPU may put a region's values itself, which then need no write. Null if nowhere.
+  virtual std::byte* place_of(const Target& /*target*/, const Region& /*region*/, bool /*on_gpu*/) { return nullptr; }
 
   // From here on everything is written a second time, and the sink fails if a bit differs.
   virtual void start_verifying() = 0;

@@ -6,9 +6,9 @@ Worker::Worker(std::unique_ptr<Backend> backend, const Resident& resident, std::
                std::span<std::byte> pinned)
     : backend_(std::move(backend)), resident_(resident), number_(number), pinned_(pinned) {}
 
-void Worker::release() {
+void Worker::release(Index most_kept) {
   backend_->wait();
-  buffers_.clear();
+  std::erase_if(buffers_, [&](const auto& held) { return held.second.bytes() > most_kept; });
 }
 
 std::byte* Worker::buffer(Use use, int slot, Index bytes) {
@@ -22,6 +22,42 @@ std::byte* Worker::buffer(Use use, int slot, Index bytes) {
 }
 
 void Worker::read(const Input& input, std::span<const Region> regions, std::byte* to) {
+  if (!backend_->is_gpu() || !input.in_place(regions.front()).is_on_gpu) return read_through_host(input, regions, to);
+  for (const Region& region : regions) {
+    if (!try_read_on_gpu(input, region, to)) read_through_host(input, {&region, 1}, to);
+    to += region.size() * size_of(input.type());
+  }
+}
+
+// Returns false if a value is refused, since only the host can say which and why.
+bool Worker::try_read_on_gpu(const Input& input, const Region& region, std::byte* to) {
+  const std::optional<GpuArray> array = input.sources().front()->on_gpu();
+  if (!array || input.in_place(region).data == nullptr || input.rows() != input.rows_before_selection()) return false;
+  const Index value_bytes = size_of(input.type());
+  const Range hull{region.first, region.element(region.size() - 1) + 1};
+  Region own = region;
+  // A scan's last tile may reach a little into the rows that were borrowed from the next rank.
+  if (const Range held = hull.overlap(array->held()); held.size() < hull.size()) {
+    if (held.size() == 0 || held.begin != hull.begin) return false;
+    Region borrowed = Region::flat({held.end, hull.end});
+    own = Region::flat(held);
+    if (!region.is_one_run()) {
+      own = {region.first, ceil_div(held.size(), region.stride), region.columns, region.stride};
+      borrowed = {own.first + own.rows * own.stride, region.rows - own.rows, own.columns, own.stride};
+      if (own.element(own.size() - 1) >= held.end) return false;
+    }
+    read_through_host(input, {&borrowed, 1}, to + own.size() * value_bytes);
+  }
+  bytes_read += own.size() * value_bytes;
+  if (const std::byte* dense = input.in_place(own).data) {
+    backend_->copy(to, dense, own.size() * value_bytes);
+    return true;
+  }
+  array->read(*backend_, own, to, fault_word());
+  return !array->may_refuse() || !fault();
+}
+
+void Worker::read_through_host(const Input& input, std::span<const Region> regions, std::byte* to) {
   const Index value_bytes = size_of(input.type());
   const auto read_to = [&](const Region& piece, std::byte* on_host) {
     const Timed timed(seconds_reading);
@@ -30,14 +66,6 @@ void Worker::read(const Input& input, std::span<const Region> regions, std::byte
   };
   if (!backend_->is_gpu()) {
     for (const Region& region : regions) to += read_to(region, to);
-    return;
-  }
-  if (std::ranges::all_of(regions, [&](const Region& region) { return input.in_place(region).is_on_gpu; })) {
-    for (const Region& region : regions) {
-      backend_->copy(to, input.in_place(region).data, region.size() * value_bytes);
-      to += region.size() * value_bytes;
-      bytes_read += region.size() * value_bytes;
-    }
     return;
   }
   Index staged = 0;
@@ -66,9 +94,8 @@ View Worker::load(const Input& input, const Region& region, Type type, int opera
   const bool widens = input.type() != type;
   auto* place = static_cast<std::byte*>(widens ? nullptr : home);
   View tile{nullptr, input.type(), region.rows, region.columns, input.missing()};
-  // The CPU's kernels take a caller's array where it lies. A GPU's need an aligned copy.
-  const InPlace found_in_place = place != nullptr || backend_->is_gpu() ? InPlace{} : input.in_place(region);
-  if (found_in_place.data != nullptr && !found_in_place.is_on_gpu) {
+  const InPlace found_in_place = place != nullptr ? InPlace{} : input.in_place(region);
+  if (found_in_place.data != nullptr && found_in_place.is_on_gpu == backend_->is_gpu()) {
     tile.data = found_in_place.data;
     bytes_read += tile.bytes();
   } else {
@@ -107,14 +134,34 @@ View Worker::load_transposed(const Input& input, const Region& region, Type type
   return widen(tile, type, 0, nullptr);
 }
 
+std::byte* Worker::slot_of(const Target& target) {
+  if (!backend_->is_gpu() || target.number >= slots) return nullptr;
+  return reinterpret_cast<std::byte*>(fault_word()) + (1 + target.number) * slot_bytes;
+}
+
+Output Worker::output_at(const Target& target, void* place) {
+  outputs_[target.number] = place;
+  return {place, fault_word(), target.spec.type, target.spec.fill_bits.has_value(),
+          static_cast<std::uint8_t>(target.number)};
+}
+
 Output Worker::output(const Target& target, Index count) {
-  const auto tag = static_cast<std::uint8_t>(target.number);
-  return {buffer(Use::output, tag, count * size_of(target.spec.type)), fault_word(), target.spec.type,
-          target.spec.fill_bits.has_value(), tag};
+  const Index bytes = count * size_of(target.spec.type);
+  std::byte* slot = target.printed && bytes <= slot_bytes ? slot_of(target) : nullptr;
+  return output_at(target, slot != nullptr ? slot : buffer(Use::output, static_cast<int>(target.number), bytes));
+}
+
+Output Worker::output(const Target& target, const Region& region) {
+  std::byte* place = target.results->place_of(target, region, backend_->is_gpu());
+  return place == nullptr ? output(target, region.size()) : output_at(target, place);
 }
 
 void Worker::store(std::span<const Target> targets, const Region& region) {
-  if (const auto found = fault()) {
+  if (!backend_->is_gpu()) backend_->wait();  // on a GPU, the download waits
+  const auto is_in_slot = [&](const Target& target) { return outputs_.at(target.number) == slot_of(target); };
+  const Index slots_in_use = std::ranges::any_of(targets, is_in_slot) ? slots : 0;
+  const std::byte* on_host = download_bytes(fault_word(), (1 + slots_in_use) * slot_bytes);
+  if (const auto found = Fault::unpack(*reinterpret_cast<const std::int64_t*>(on_host))) {
     const Target& target = *std::ranges::find(targets, static_cast<std::size_t>(found->tag), &Target::number);
     const std::string place = fmt::format("/{}{}", target.spec.name, target.describe(region.element(found->index)));
     const auto type = name_of(target.spec.type);
@@ -122,10 +169,16 @@ void Worker::store(std::span<const Target> targets, const Region& region) {
     const bool reserves = target.spec.fill_bits && !is_float(target.spec.type);
     throw bad_input("overflow: {} does not fit {}{}", place, type, reserves ? " beside its _FillValue" : "");
   }
-  for (const Target& target : targets) store(target, region, output(target, region.size()).data);
+  for (const Target& target : targets) {
+    if (is_in_slot(target)) target.results->write(target, region, on_host + (1 + target.number) * slot_bytes);
+  }
+  for (const Target& target : targets) {
+    if (!is_in_slot(target)) store(target, region, outputs_.at(target.number));
+  }
 }
 
 void Worker::store(const Target& target, const Region& region, const void* values) {
+  if (values == target.results->place_of(target, region, backend_->is_gpu())) return;
   if (backend_->is_gpu() && target.results->write_from_gpu(target, region, values, *backend_)) return;
   const Index value_bytes = size_of(target.spec.type);
   region.for_each_piece(
@@ -146,11 +199,11 @@ const std::byte* Worker::download_bytes(const void* values, Index bytes) {
 }
 
 std::int64_t* Worker::fault_word() {
-  if (fault_.data() == nullptr) {
-    fault_ = backend_->allocate(sizeof(no_index));
-    backend_->copy(fault_.data(), &no_index, sizeof(no_index));
+  if (fault_and_slots_.data() == nullptr) {
+    fault_and_slots_ = backend_->allocate((1 + slots) * slot_bytes);
+    backend_->copy(fault_and_slots_.data(), &no_index, sizeof(no_index));
   }
-  return fault_.data<std::int64_t>();
+  return fault_and_slots_.data<std::int64_t>();
 }
 
 std::optional<Fault> Worker::fault() {

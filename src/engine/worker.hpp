@@ -47,7 +47,8 @@ class Worker {
   }
 
   // Reads a tile, uploads it and widens it to `type`. It lasts until the next load of the same operand.
-  // With `home`, it goes to that place on the device instead.
+  // It may be the caller's own memory, aligned only for its type. With `home`, it goes to that place on the device
+  // instead.
   View load(const Input& input, const Region& region, Type type, int operand = 0, void* home = nullptr);
 
   // The same for runs of whole rows that load() has accepted before. They then lie end to end.
@@ -62,6 +63,8 @@ class Worker {
 
   // Room on the device for `count` values of a target.
   Output output(const Target& target, Index count);
+  // The same for a region that store() is given next. It is the result's own memory, if that is on the device.
+  Output output(const Target& target, const Region& region);
   // Downloads the output() of each target and writes it, or throws if a kernel refused a value.
   void store(std::span<const Target> targets, const Region& region);
   // The same for values that lie elsewhere on the device.
@@ -92,7 +95,8 @@ class Worker {
   // The first fault of the kernels so far, if any. Waits for the device.
   std::optional<Fault> fault();
 
-  void release();
+  // Frees the buffers that have more bytes than this.
+  void release(Index most_kept = -1);
 
   Index bytes_read = 0;
   double seconds_reading = 0;
@@ -101,10 +105,18 @@ class Worker {
  private:
   enum class Use : std::uint8_t { loaded, widened, output, scratch, downloaded };
 
+  // A few values lie in a slot behind the fault word, so that one copy brings them all to the host.
+  static constexpr Index slot_bytes = 64;
+  static constexpr std::size_t slots = 32;
+
   Index staging_bytes() const { return std::ssize(pinned_) / 2; }
   std::byte* staging(int which) const { return pinned_.data() + which * staging_bytes(); }
   std::byte* buffer(Use use, int slot, Index bytes);
   void read(const Input& input, std::span<const Region> regions, std::byte* to);
+  bool try_read_on_gpu(const Input& input, const Region& region, std::byte* to);
+  void read_through_host(const Input& input, std::span<const Region> regions, std::byte* to);
+  std::byte* slot_of(const Target& target);
+  Output output_at(const Target& target, void* place);
   View widen(const View& tile, Type type, int operand, void* home);
   const std::byte* download_bytes(const void* values, Index bytes);
 
@@ -112,7 +124,8 @@ class Worker {
   const Resident& resident_;
   std::size_t number_;
   std::map<std::pair<Use, int>, Buffer> buffers_;
-  Buffer fault_;
+  std::map<std::size_t, void*> outputs_;  // what output() last gave for each target
+  Buffer fault_and_slots_;
   std::span<std::byte> pinned_;
   int uploading_ = 0;  // the half that the last upload may still be using
 };

@@ -10,14 +10,18 @@
 namespace shardrun {
 
 struct Operation;
+namespace kmeans {
+struct StoredModel;
+}
 
-inline constexpr double default_timeout = 300;
+inline constexpr double default_timeout = Timeouts{}.timeout;
 
 struct Step {
   std::string command;
   const Operation* operation = nullptr;  // null for the program's other commands, such as `info`
   std::vector<std::string> inputs;
-  std::map<std::string, CallerArray> arrays;  // by the names that stand for them in place of an INPUT
+  std::map<std::string, CallerArray> arrays;         // by the names that stand for them in place of an INPUT
+  std::shared_ptr<const kmeans::StoredModel> model;  // if the caller has prepared the one that `model` names
 
   // How it runs. None of these changes the result.
   std::string output;
@@ -25,6 +29,8 @@ struct Step {
   bool force = false;
   bool verify = false;
   bool json = false;
+  bool reports = true;            // without the report, a small call takes half the time
+  bool keeps_attributes = false;  // even if the sink is no file
   Settings settings;
   double timeout = default_timeout;
   double checkpoint_every = 600;

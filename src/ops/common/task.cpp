@@ -19,6 +19,14 @@ std::string describe_request(const Step& step, const std::optional<AxisSet>& axe
   return text;
 }
 
+// Of an array on a GPU. A tile that kernels take as it lies is as large as exact sums allow, and one that may need a
+// buffer is just large enough to hide its launches. Every rank must get the same answer.
+Index resident_tile_bytes(const Input& input) {
+  const bool needs_buffer = input.type() != kernel_type(input.type()) || !input.shard_bounds().empty() ||
+                            input.in_place(Region::flat({0, count_of(input.shape())})).data == nullptr;
+  return size_of(input.type()) * (needs_buffer ? Index{1} << 25 : additions_between_carries);
+}
+
 }  // namespace
 
 Task::Task(const Step& step, Machine& machine, std::shared_ptr<ChunkCache> cache, Awaited awaited)
@@ -36,7 +44,7 @@ void Task::prepare() {
   computation_ = step_.operation->prepare(context_);
   if (const Input* sharded = context_.sharded_input()) results_.shard_bounds = sharded->shard_bounds();
   request_ = describe_request(step_, computation_.axes);
-  recipe_ = context_.fingerprint(request_, computation_.choice);
+  if (step_.sink == nullptr) recipe_ = context_.fingerprint(request_, computation_.choice);
   if (computation_.axes && is_second_of_many(step_, *computation_.axes)) refuse_former_checkpoint();
 }
 
@@ -56,16 +64,33 @@ std::filesystem::path Task::checkpoint_path(const std::string& request) const {
                      digest_of(fmt::format("{}\n{}", request, fmt::join(step_.inputs, "\n"))));
 }
 
-Workload Task::workload() const {
+// Small inputs, such as weights by latitude, may come from the host.
+bool Task::lies_on_gpu() const {
+  const auto is_there = [](const Input& input) {
+    return input.sources().size() == 1 && input.sources().front()->hints().lies_on_gpu;
+  };
+  const auto& inputs = context_.inputs();
+  return step_.sink != nullptr && step_.settings.device == DeviceChoice::gpu && !inputs.empty() &&
+         is_there(inputs.front()) && std::ranges::all_of(inputs, [&](const Input& input) {
+           return is_there(input) || count_of(input.shape()) <= count_of(inputs.front().shape()) / 16;
+         });
+}
+
+Workload Task::workload(bool may_use_gpu) const {
   Workload workload = computation_.workload;
   workload.least_tile_bytes = std::max(workload.least_tile_bytes, context_.least_tile_bytes());
   if (!context_.inputs().empty()) workload.most_tile_bytes = context_.inputs().front().most_tile_bytes();
+  workload.lies_on_gpu = may_use_gpu && lies_on_gpu();
+  if (workload.needs_one_worker())
+    workload.least_tile_bytes = std::max(workload.least_tile_bytes, resident_tile_bytes(context_.inputs().front()));
   return workload;
 }
 
 void Task::begin(bool may_replace) {
   results_.claim(may_replace, machine_.threads(step_.settings));
-  summarize_inputs(context_, report_);
+  // Files may have something to tell the log.
+  const auto is_array = [&](const std::string& text) { return step_.arrays.contains(text); };
+  if (step_.reports || !std::ranges::all_of(step_.inputs, is_array)) summarize_inputs(context_, report_);
   if (step_.has_checkpoints())
     journal_ = Journal(machine_.world(), results_, checkpoint_path(), recipe_, step_.checkpoint_every);
   journal_.check_inputs = [this] { context_.for_each_file(&InputFile::require_unchanged); };
@@ -85,7 +110,8 @@ std::unique_ptr<Executor> Task::start_gpu_executor_if_possible() {
 }
 
 void Task::compute() {
-  if (workload().is_for_cpu) {
+  const Workload work = workload();
+  if (work.is_for_cpu) {
     machine_.require_device(step_.settings);
     return advance(*start_cpu_executor());
   }
@@ -94,9 +120,10 @@ void Task::compute() {
       !context_.inputs().empty() && !journal_.has_resumed() && !context_.inputs().front().is_column_major();
   const Input* first = starts_at_top ? &context_.inputs().front() : nullptr;
   const bool shares = machine_.resident().bytes() > 0;
-  auto executor = machine_.start(step_.settings, workload(), seconds_, first);
+  auto executor = machine_.start(step_.settings, work, seconds_, first);
   try {
     advance(*executor);
+    machine_.finish(std::move(executor), work);
   } catch (const MoveToGpu&) {
     with(*executor, [] {});
     executor.reset();
@@ -123,7 +150,7 @@ std::unique_ptr<Executor> Task::start_cpu_executor() {
   Settings on_cpu = step_.settings;
   on_cpu.device = DeviceChoice::cpu;
   on_cpu.comm = CommChoice::mpi;
-  return machine_.start(on_cpu, workload(), seconds_);
+  return machine_.start(on_cpu, workload(false), seconds_);
 }
 
 void Task::verify() {
@@ -140,7 +167,12 @@ void Task::verify() {
 }
 
 Json Task::finish(std::optional<double> began, Attributes attributes) {
-  if (machine_.world().is_root() && !step_.output.empty()) {
+  const bool has_attributes = !step_.output.empty() || step_.keeps_attributes;
+  if (!has_attributes && !step_.reports) {
+    results_.publish({}, [] {});
+    return {};
+  }
+  if (machine_.world().is_root() && has_attributes) {
     attributes.insert({{"program_version", SHARDRUN_VERSION},
                        {"command", step_.command},
                        {"options", text_of(step_.recorded)},

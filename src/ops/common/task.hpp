@@ -44,7 +44,8 @@ class Task {
  private:
   std::filesystem::path checkpoint_path(const std::string& request) const;
   void refuse_former_checkpoint() const;
-  Workload workload() const;
+  bool lies_on_gpu() const;
+  Workload workload(bool may_use_gpu = true) const;
   std::unique_ptr<Executor> start_gpu_executor_if_possible();
 
   const Step& step_;

@@ -73,8 +73,11 @@ void store_labels(Worker& worker, const Batch& batch, const Region& region, cons
 Workload workload_of(const Input& input, Index k, double meetings, Index more_bytes) {
   constexpr double terms_a_second = 3e10;
   constexpr Index bytes_a_coordinate = 36;  // in all the forms that labelling takes
-  return {meetings * static_cast<double>(input.rows()) * static_cast<double>(input.columns() + 4) / terms_a_second,
-          std::min(k * (input.columns() + 2), max_elements / bytes_a_coordinate) * bytes_a_coordinate + more_bytes};
+  return {.core_seconds =
+              meetings * static_cast<double>(input.rows()) * static_cast<double>(input.columns() + 4) / terms_a_second,
+          .model_bytes =
+              std::min(k * (input.columns() + 2), max_elements / bytes_a_coordinate) * bytes_a_coordinate + more_bytes,
+          .keeps_rows = true};
 }
 
 }  // namespace shardrun::kmeans

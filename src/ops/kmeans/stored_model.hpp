@@ -1,0 +1,24 @@
+// All that predict needs of an output of kmeans, checked and on the host.
+#pragma once
+
+#include "ops/kmeans/files.hpp"
+
+namespace shardrun::kmeans {
+
+struct StoredModel {
+  // Opens one of the output's other data sets by its name.
+  using Opener = std::function<const Input&(const char* name)>;
+
+  StoredCentroids centroids;
+  Scaling scaling;
+  bool is_cosine = false;
+
+  static bool has_cosine_metric(const Attributes& attributes) {
+    return attribute_or_empty<std::string>(attributes, "metric") == "cosine";
+  }
+
+  // `open_scaling` is empty if the columns were not standardised.
+  static StoredModel read(const Input& centroids, const Attributes& attributes, const Opener& open_scaling);
+};
+
+}  // namespace shardrun::kmeans

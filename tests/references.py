@@ -39,7 +39,7 @@ def as_table(data: Array) -> Array:
 def lanes(data: Array, axis: str) -> Array:
     """One row for each sequence of values that an operation along `axis` runs over."""
     table = as_table(data.astype(value_type(data.dtype)))
-    return {"all": table.reshape(1, table.size), "0": table.T, "1": table}[axis]
+    return {"all": table.reshape(1, table.size), "0": table.T, "1": table, "1:": table}[axis]
 
 
 def _from_lanes(values: Array, shape: tuple[int, ...], axis: str) -> Array:

@@ -28,7 +28,7 @@ def test_inclusive(shardrun: Runner, rng: Generator, op: str, axis: str, dtype: 
         ("min", "0", "f4", 3),
         ("max", "all", "f2", 1),
         ("max", "0", "i8", 2),
-        ("max", "1", "u1", 1),
+        ("max", "1:", "u1", 1),
     ],
 )
 def test_exclusive(shardrun: Runner, rng: Generator, op: str, axis: str, dtype: str, ranks: int) -> None:

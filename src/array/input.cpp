@@ -285,10 +285,18 @@ InPlace Input::in_place(const Region& region) const {
 void Input::read_rectangle(const Region& region, StridedView destination) const {
   if (region.size() == 0) return;
   const Index width = columns();
-  const Range rows = Range{0, region.rows}.shifted(rows_.begin + region.first / width);
-  const Range columns = Range{0, region.columns}.shifted(region.first % width);
-  if (!transposed_) return read_table(rows, runs_of(columns), destination);
-  for (const ColumnRun& run : runs_of(columns))
+  const ColumnRun run{Range{0, region.columns}.shifted(region.first % width), 0};
+  read_runs(Range{0, region.rows}.shifted(region.first / width), {&run, 1}, destination);
+}
+
+void Input::read_runs(Range rows, std::span<const ColumnRun> runs, StridedView destination) const {
+  std::vector<ColumnRun> own;
+  for (const ColumnRun& run : runs) {
+    for (const ColumnRun& part : runs_of(run.columns)) own.push_back({part.columns, run.place + part.place});
+  }
+  rows = rows.shifted(rows_.begin);
+  if (!transposed_) return read_table(rows, std::move(own), destination);
+  for (const ColumnRun& run : own)
     read_table(run.columns, {{rows, 0}}, destination.from(0, run.place, type()).transposed());
 }
 

@@ -56,6 +56,11 @@ class Input {
   // should have in a sweep that takes all the columns in turn; otherwise it is zero.
   Index rows_per_sweep_tile() const;
 
+  // All of a source that rearranges this input's values, read under the same rules.
+  Input viewed_through(std::shared_ptr<const Source> view) const {
+    return {{std::move(view)}, {}, {.nan = form_.refuses_nan ? NanPolicy::error : NanPolicy::propagate}, cache_limit_};
+  }
+
   // "FILE:/path at row 3", counted in that file.
   std::string describe(Index element) const;
 
@@ -63,6 +68,8 @@ class Input {
   View read(const Region& region, void* to) const;
   // The same for a rectangle, whose columns become the rows of the tile.
   View read_transposed(const Region& region, void* to) const;
+  // The same for some columns of some rows, as a Source is read.
+  void read_runs(Range rows, std::span<const ColumnRun> runs, StridedView destination) const;
   // The same as numbers, of which the missing ones are NaN.
   std::vector<long double> read_numbers(const Region& region) const;
   // What read() would give, if that lies in memory already.

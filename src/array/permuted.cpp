@@ -29,6 +29,7 @@ Permuted::Permuted(std::shared_ptr<const Source> whole, Order order, std::option
     schema_.coordinate = [this](std::size_t axis, Range indices) {
       return whole_->schema().coordinate(order_[axis], indices);
     };
+    schema_.labels = [this](std::size_t axis) { return whole_->schema().labels(order_[axis]); };
   }
   key_ = whole_->key() + identity();
 
@@ -67,6 +68,10 @@ std::string Permuted::identity() const {
 void Permuted::derive_hints(std::size_t row_axes) {
   const ReadHints& own = whole_->hints();
   hints_ = own;
+  hints_.chunk_shape.clear();
+  if (own.chunk_shape.size() == order_.size() && row_axes == 1 && schema_.shape.size() == order_.size()) {
+    for (const std::size_t axis : order_) hints_.chunk_shape.push_back(own.chunk_shape[axis]);
+  }
   const auto least_step = [&](const Side& side) {
     // The first axis is the densest of a column-major whole.
     const bool is_densest = own.is_column_major && std::ranges::count(side.steps, whole_->schema().columns()) > 0;
@@ -81,7 +86,8 @@ void Permuted::derive_hints(std::size_t row_axes) {
   const auto reach = [&](std::span<const std::size_t> axes) {
     Index last = 0;
     for (const std::size_t axis : axes) {
-      const Index extent = axis == 0 ? own.chunk_rows : ceil_div(own.chunk_span, strides[axis]);
+      Index extent = axis == 0 ? own.chunk_rows : ceil_div(own.chunk_span, strides[axis]);
+      if (own.chunk_shape.size() == shape.size()) extent = own.chunk_shape[axis];
       last = last * shape[axis] + std::clamp<Index>(extent, 1, shape[axis]) - 1;
     }
     return last + 1;

@@ -45,7 +45,7 @@ Pass::Pass(Executor& executor, Journal& journal, Shape shape, Axis axis, const D
       stage_(executor.progress(), "", bytes_of(Plan::whole(shape_, axis)),
              bytes_of(Plan::whole(shape_, axis)) - bytes_left()) {
   const Input* sharded = executor.sharded_input();
-  if (sharded == nullptr || demands.alignment == 1 || axis == Axis::along_rows) return;
+  if (sharded == nullptr || demands.alignment == 1 || axis == Axis::along_rows || axis == Axis::down_slabs) return;
   const Index steps_a_row = axis == Axis::all ? std::max<Index>(columns_of(shape_), 1) : 1;
   sharded->borrow_rows(ceil_div(demands.alignment - 1, steps_a_row));
 }

@@ -23,6 +23,15 @@ constexpr Index least_run_bytes = 4096;
 // A worker that takes whole lines cannot pause within them.
 constexpr Index most_tiles_without_pause = 256;
 
+// Of a tile. Half of a worker's memory is for elements, and half for what each line needs.
+Index wanted_elements(const Demands& demands, const Budget& budget) {
+  return budget.tile_elements(demands.input_bytes, 2 * demands.buffer_bytes);
+}
+
+Index most_lines_of(const Demands& demands, const Budget& budget) {
+  return budget.worker_bytes / 2 / std::max<Index>(demands.line_bytes, 1);
+}
+
 }  // namespace
 
 Budget Budget::of(Index threads, Index host_bytes, Index gpu_bytes, const Workload& workload, Index resident_bytes) {
@@ -54,22 +63,29 @@ Index Budget::tile_elements(Index input_bytes, Index buffer_bytes) const {
 
 Index Plan::line_count(const Shape& shape, Axis axis) {
   if (axis == Axis::all) return 1;
+  if (axis == Axis::down_slabs) return shape[0] * shape[2];
   return axis == Axis::along_rows ? rows_of(shape) : columns_of(shape);
 }
 
 Index Plan::line_length(const Shape& shape, Axis axis) {
   if (axis == Axis::all) return count_of(shape);
+  if (axis == Axis::down_slabs) return shape[1];
   return axis == Axis::along_rows ? columns_of(shape) : rows_of(shape);
 }
 
 Plan::Plan(const Shape& shape, Axis axis, const Demands& demands, const Budget& budget, int rank, int ranks,
            const WorkRange& work, std::optional<Range> own_rows)
-    : down_(axis == Axis::down_columns),
-      all_lines_(line_count(shape, axis)),
+    : down_(axis == Axis::down_columns || axis == Axis::down_slabs),
+      slab_lines_(std::max<Index>(axis == Axis::down_slabs ? shape[2] : line_count(shape, axis), 1)),
       length_(line_length(shape, axis)),
       lines_(work.lines) {
-  const Index sweep_groups = size_tiles(lines_.size(), demands, budget, budget.workers * ranks);
-  const Index groups = lines_.pieces(group_lines_);
+  if (axis == Axis::down_slabs) take_slabs(ranks, own_rows.has_value());
+  const Index slabs = ceil_div(lines_.size(), slab_lines_);
+  const Index sweep_groups = size_tiles(std::min(lines_.size(), slab_lines_), demands, budget,
+                                        ceil_div(budget.workers * ranks, std::max<Index>(slabs, 1)));
+  period_ = group_lines_;
+  if (slabs > 1) group_slabs(demands, budget);
+  const Index groups = groups_in(lines_);
   const Range steps{0, size_of(work.steps)};
   const bool has_groups_for_all =
       groups >= budget.workers * ranks && steps.pieces(tile_steps_) <= most_tiles_without_pause;
@@ -77,12 +93,17 @@ Plan::Plan(const Shape& shape, Axis axis, const Demands& demands, const Budget& 
             (sweep_groups > 1 || steps.size() < length_ ||
              (steps.pieces(tile_steps_) > groups && !has_groups_for_all) || (groups == 1 && axis != Axis::along_rows));
   if (own_rows) shared_ = groups > 0 && axis != Axis::along_rows;
+  if (own_rows && axis == Axis::down_slabs) {
+    shared_ = false;
+    own_rows = Range{own_rows->begin / length_ * slab_lines_, own_rows->end / length_ * slab_lines_};
+  }
+  shared_ &= group_lines_ <= slab_lines_;
   if (!shared_) {
-    my_lines_ = own_rows ? lines_.overlap(*own_rows) : lines_.share(rank, ranks);
+    my_lines_ = own_rows ? lines_.overlap(*own_rows) : lines_.share(rank, ranks, slabs > 1 ? slab_lines_ : 1);
     take_steps(work.steps, steps);
     return;
   }
-  my_lines_ = lines_ = lines_.piece(0, std::min(sweep_groups, groups) * group_lines_);
+  my_lines_ = lines_ = lines_.piece(0, std::min(std::min(sweep_groups, groups) * group_lines_, slab_lines_));
   if (!own_rows) {
     take_steps(work.steps, steps.share(rank, ranks, demands.alignment));
     return;
@@ -93,11 +114,28 @@ Plan::Plan(const Shape& shape, Axis axis, const Demands& demands, const Budget& 
   take_steps(mine, steps);
 }
 
+// Keeps whole slabs if there are enough for the ranks to have even shares, or else what is left of the first.
+void Plan::take_slabs(int ranks, bool has_own_rows) {
+  const Index slabs = lines_.begin % slab_lines_ == 0 ? lines_.size() / slab_lines_ : 0;
+  const bool takes_whole = slabs > 0 && (ranks == 1 || has_own_rows || slabs >= 4 * Index{ranks});
+  lines_.end =
+      takes_whole ? lines_.begin + slabs * slab_lines_ : std::min(lines_.end, round_up(lines_.begin + 1, slab_lines_));
+}
+
+// A group is a part of one slab, or several whole ones if a tile holds them.
+void Plan::group_slabs(const Demands& demands, const Budget& budget) {
+  if (group_lines_ == slab_lines_ && tile_steps_ >= length_) {
+    const Index lines =
+        std::min(wanted_elements(demands, budget) / std::max<Index>(length_, 1), most_lines_of(demands, budget));
+    group_lines_ *= std::max<Index>(lines / slab_lines_, 1);
+  }
+  period_ = std::max(group_lines_, slab_lines_);
+}
+
 // Returns how many groups go down the rows together.
 Index Plan::size_tiles(Index lines, const Demands& demands, const Budget& budget, Index all_workers) {
-  // Half of a worker's memory is for elements, and half for what each line needs.
-  const Index wanted = budget.tile_elements(demands.input_bytes, 2 * demands.buffer_bytes);
-  const Index most_lines = budget.worker_bytes / 2 / std::max<Index>(demands.line_bytes, 1);
+  const Index wanted = wanted_elements(demands, budget);
+  const Index most_lines = most_lines_of(demands, budget);
   const Index length = std::max<Index>(length_, 1);
   const bool keep_whole = length <= demands.whole_length;
   const auto aligned = [&](Index steps) {
@@ -149,7 +187,8 @@ Range Plan::steps_of(Index number) const {
 }
 
 WorkRange Plan::rest(Index rounds_done) const {
-  if (!shared_) return {my_lines_.overlap(my_lines_.shifted(rounds_done * group_lines_)), {{0, length_}}};
+  if (!shared_)
+    return {{rounds_done < groups() ? lines_of(rounds_done).begin : my_lines_.end, my_lines_.end}, {{0, length_}}};
   WorkRange rest{my_lines_};
   const Index reached = rounds_done < rounds() ? steps_of(rounds_done).begin : length_;
   for (const Range range : my_steps_) append_range(rest.steps, range.overlap({reached, length_}));
@@ -161,11 +200,14 @@ Tile Plan::tile(Index number) const {
   const Index within = number % tiles_a_round();
   const Range lines = lines_of(shared_ ? within : round);
   const Range steps = steps_of(shared_ ? round : within);
-  if (down_)
+  if (down_) {
+    const Lines shape{ceil_div(lines.size(), slab_lines_), steps.size(), std::min(lines.size(), slab_lines_)};
+    const Index row = lines.begin / slab_lines_ * length_ + steps.begin;
     return {lines,
             steps,
-            {steps.begin * all_lines_ + lines.begin, steps.size(), lines.size(), all_lines_},
-            {1, steps.size(), lines.size()}};
+            {row * slab_lines_ + lines.begin % slab_lines_, shape.outer * shape.length, shape.inner, slab_lines_},
+            shape};
+  }
   return {lines,
           steps,
           {lines.begin * length_ + steps.begin, lines.size(), steps.size(), length_},

@@ -48,7 +48,9 @@ struct Budget {
 // The share of a rank's memory that HDF5's chunk caches may take.
 constexpr Index chunk_cache_share(Index host_bytes) { return host_bytes / 4; }
 
-enum class Axis : std::uint8_t { all, down_columns, along_rows };
+// `down_slabs` takes a shape of three axes, and goes along the middle one: down the columns of one matrix after
+// another.
+enum class Axis : std::uint8_t { all, down_columns, along_rows, down_slabs };
 
 // What an operation needs of its tiles.
 struct Demands {
@@ -105,8 +107,11 @@ class Plan {
   Range lines() const { return lines_; }
 
   // This rank's part.
-  Index groups() const { return my_lines_.pieces(group_lines_); }
-  Range lines_of(Index group) const { return my_lines_.piece(group, group_lines_); }
+  Index groups() const { return groups_in(my_lines_); }
+  Range lines_of(Index group) const {
+    const Index groups_a_period = ceil_div(period_, group_lines_);
+    return my_lines_.piece(group / groups_a_period, period_).piece(group % groups_a_period, group_lines_);
+  }
   Index rounds() const { return shared_ ? tiles_a_group() : groups(); }
   Index tiles_a_round() const { return shared_ ? groups() : tiles_a_group(); }
   Index tiles() const { return rounds() * tiles_a_round(); }
@@ -115,15 +120,21 @@ class Plan {
   WorkRange rest(Index rounds_done) const;
 
  private:
+  void take_slabs(int ranks, bool has_own_rows);
+  void group_slabs(const Demands& demands, const Budget& budget);
+  Index groups_in(Range lines) const {
+    return lines.size() / period_ * ceil_div(period_, group_lines_) + ceil_div(lines.size() % period_, group_lines_);
+  }
   Index size_tiles(Index lines, const Demands& demands, const Budget& budget, Index all_workers);
   void take_steps(const std::vector<Range>& steps, Range share);
   Index tiles_a_group() const { return std::max<Index>(first_tiles_.back(), shared_ ? 0 : 1); }
   Range steps_of(Index number) const;
 
   bool down_;
-  Index all_lines_;
+  Index slab_lines_;  // that lie side by side
   Index length_;
   Index group_lines_ = 1;
+  Index period_ = 1;  // a new group starts after this many lines, so that none holds parts of two slabs
   Index tile_steps_ = 1;
   bool shared_ = false;
   Range lines_;

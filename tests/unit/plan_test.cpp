@@ -15,8 +15,14 @@ TEST(Plan, CoversEachElementOnceWithAlignedTilesThatFit) {
   for (int trial = 0; trial < 600; ++trial) {
     const Index short_side = any_of({0, 1, 2, 3, 7, 64, 65, 700});
     const Index long_side = any_of({1, 5, 4097, 1'000'000 / (short_side + 1)});
-    const Shape shape = trial % 2 == 0 ? Shape{short_side, long_side} : Shape{long_side, short_side};
-    const auto axis = static_cast<Axis>(random() % 3);
+    Shape shape = trial % 2 == 0 ? Shape{short_side, long_side} : Shape{long_side, short_side};
+    const auto axis = static_cast<Axis>(random() % 4);
+    if (axis == Axis::down_slabs) {
+      const Index slabs = any_of({1, 2, 23});
+      Index& longest = *std::ranges::max_element(shape);
+      longest = ceil_div(longest, slabs);
+      shape.insert(shape.begin(), slabs);
+    }
     const Index alignment = any_of({1, 64});
     const Demands demands{any_of({1, 8}),   any_of({8, 25}),   any_of({0, 96, 1800}), alignment,
                           any_of({0, 256}), any_of({1, 1024}), any_of({0, 0, 3})};

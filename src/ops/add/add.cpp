@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "array/units.hpp"
 #include "ops/common/operation.hpp"
 
 namespace shardrun {
@@ -18,9 +19,13 @@ Computation prepare_add(Context& context) {
   context.note_row_order(right);
   const Type common = promote(left.type(), right.type());
   const bool may_be_missing = left.missing().declared || right.missing().declared;
-  const Target target =
-      context.declare(Target::of("add", context.step.dtype.value_or(promote(left.value_type(), right.value_type())),
-                                 left.shape(), may_be_missing));
+  Target target = Target::of("add", context.step.dtype.value_or(promote(left.value_type(), right.value_type())),
+                             left.shape(), may_be_missing);
+  target.spec.dimensions = dimensions_of(left);
+  if (std::ranges::all_of(target.spec.dimensions, &std::string::empty, &Dimension::name))
+    target.spec.dimensions = dimensions_of(right);
+  if (units_agree(units_of(left), units_of(right))) target.spec.units = units_of(left);
+  target = context.declare(target);
 
   return {[&left, &right, common, target](Executor& executor, Journal& journal) {
     const Type type = kernel_type(common);

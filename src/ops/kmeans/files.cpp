@@ -55,10 +55,16 @@ StoredCentroids read_centroids(const Input& input) {
   return centroids;
 }
 
-Target labels_target(Shape shape, bool may_be_missing) {
-  Target labels = Target::of("labels", Type::i32, std::move(shape));
+Target labels_target(const Features& features, bool may_be_missing) {
+  Target labels = features.by_row(Target::of("labels", Type::i32, {}));
   if (may_be_missing) labels.spec.fill_bits = bits_of(no_label);
   return labels;
+}
+
+Target distances_target(const Features& features, bool may_be_missing, bool keeps_units) {
+  Target distances = features.by_row(Target::of("distances", Type::f64, {}, may_be_missing));
+  if (keeps_units) distances.spec.units = units_of(features.table());
+  return distances;
 }
 
 void store_labels(Worker& worker, const Batch& batch, const Region& region, const Space& space, const Target& labels,

@@ -1,7 +1,7 @@
 // What kmeans and predict read besides the data, and the labels that both write.
 #pragma once
 
-#include "ops/common/context.hpp"
+#include "ops/common/features.hpp"
 #include "ops/kmeans/points.hpp"
 
 namespace shardrun::kmeans {
@@ -18,7 +18,9 @@ struct StoredCentroids {
 
 StoredCentroids read_centroids(const Input& input);
 
-Target labels_target(Shape shape, bool may_be_missing);
+Target labels_target(const Features& features, bool may_be_missing);
+// `keeps_units` is false if the rows are scaled.
+Target distances_target(const Features& features, bool may_be_missing, bool keeps_units);
 
 // Writes a batch's labels, and its Euclidean distances if they have a target.
 void store_labels(Worker& worker, const Batch& batch, const Region& region, const Space& space, const Target& labels,

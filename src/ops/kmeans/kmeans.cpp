@@ -1,6 +1,7 @@
 #include "core/text.hpp"
 #include "ops/common/operation.hpp"
 #include "ops/kmeans/clustering.hpp"
+#include "ops/kmeans/feature_record.hpp"
 #include "ops/kmeans/figures/figures.hpp"
 #include "ops/kmeans/files.hpp"
 #include "ops/kmeans/fit.hpp"
@@ -15,13 +16,13 @@ using namespace kmeans;
 // Rows times columns times k, below which Lloyd's iterations take a moment on any device.
 constexpr double most_small_work = 1e10;
 
-const Input* open_weights(Context& context, const Input& input) {
+std::shared_ptr<const Input> open_weights(Context& context, const Features& features) {
   const std::string& text = context.step.options<KmeansOptions>().weights;
   if (text.empty()) return nullptr;
-  const Input& weights = context.open_beside(input, text, "weights", context.step.nan);
-  if (weights.columns() != 1)
-    throw bad_input("--weights {} has {} columns, but needs one value a row", weights.name(), weights.columns());
-  return &weights;
+  auto weights = features.open_by_row(context, text, "weights", context.step.nan);
+  if (weights->columns() != 1)
+    throw bad_input("--weights {} has {} columns, but needs one value a row", weights->name(), weights->columns());
+  return weights;
 }
 
 const Input* open_start(Context& context, const Input& input) {
@@ -67,6 +68,18 @@ std::vector<SmallResult> small_results(std::span<const Index> sizes, const Fits&
   return small;
 }
 
+std::vector<Dimension> model_dimensions(const std::string& name, std::vector<Dimension> feature_axes) {
+  const Dimension cluster = Dimension::made_up("cluster");
+  const bool is_one_named_axis = feature_axes.size() == 1 && !feature_axes.front().name.empty();
+  const Dimension feature = is_one_named_axis ? feature_axes.front() : Dimension::made_up("feature");
+  if (name == "centroids") return {cluster, feature};
+  if (name == "sizes") return {cluster};
+  if (name == "offset" || name == "factor") return {feature};
+  if (name != fields_name) return {Dimension::made_up(name == "moved" ? "iteration" : "sweep")};
+  feature_axes.insert(feature_axes.begin(), cluster);
+  return feature_axes;
+}
+
 Json json_of(const Fit& fit) { return {{"k", fit.k}, {"inertia", fit.inertia.nearest()}, {"rmse", fit.rmse}}; }
 
 Json sweep_json(const Fits& fits) {
@@ -86,11 +99,14 @@ bool is_best_at_edge(const Fits& fits) {
 class Kmeans {
  public:
   explicit Kmeans(Context& context)
-      : context_(context), options_(context.step.options<KmeansOptions>()), input_(context.open_table()) {
+      : context_(context),
+        options_(context.step.options<KmeansOptions>()),
+        features_(context.open_table(), options_.axis),
+        input_(features_.matrix()) {
     const Index k = options_.ks.back();
     if (k > input_.rows()) throw bad_input("-k {} is more than the {} rows of {}", k, input_.rows(), input_.name());
     if (input_.columns() == 0) throw bad_input("{} has no columns", input_.name());
-    weights_ = open_weights(context, input_);
+    weights_ = open_weights(context, features_);
     start_ = open_start(context, input_);
     method_ = choose_method();
 
@@ -101,6 +117,7 @@ class Kmeans {
                           options_.sweeps));
   }
 
+  const Features& features() const { return features_; }
   bool is_minibatch_by_size() const { return is_chosen_by_size() && method_ == KmeansMethod::minibatch; }
 
   // A fit by Lloyd's iterations that proves longer than this guess can still move to a GPU.
@@ -129,7 +146,7 @@ class Kmeans {
     StoredCentroids given = start_ == nullptr ? StoredCentroids{} : read_centroids(*start_);
     const Scaling scaling = options_.standardize ? standardize(executor, input_) : Scaling{};
     Points points(executor, {.input = input_,
-                             .weights = weights_,
+                             .weights = weights_.get(),
                              .scaling = scaling,
                              .is_cosine = options_.is_cosine,
                              .given = given.sizes,
@@ -177,15 +194,25 @@ class Kmeans {
   std::vector<Target> declare(Index k, bool leaves_out_columns, const std::vector<SmallResult>& small) const {
     const bool may_be_missing =
         input_.missing().declared || (weights_ != nullptr && weights_->missing().declared) || options_.is_cosine;
-    std::vector targets{labels_target({input_.rows()}, may_be_missing),
+    std::vector targets{labels_target(features_, may_be_missing),
                         Target::of("centroids", Type::f64, {k, input_.columns()}, leaves_out_columns)};
     for (const SmallResult& result : small) targets.push_back(result.target);
+    const auto feature_axes = dimensions_of(features_.table(), features_.axes());
+    if (feature_axes.size() > 1 && !std::ranges::all_of(feature_axes, &std::string::empty, &Dimension::name)) {
+      Shape shape = lengths_of(features_.table().shape(), features_.axes());
+      shape.insert(shape.begin(), k);
+      targets.push_back(Target::of(fields_name, Type::f64, shape, leaves_out_columns));
+    }
     if (options_.writes_distances)
-      targets.push_back(Target::of("distances", Type::f64, {input_.rows()}, may_be_missing));
+      targets.push_back(distances_target(features_, may_be_missing, !options_.standardize && !options_.is_cosine));
     for (Target& target : targets) {
       const std::string& name = target.spec.name;
       target.of_model = name != "labels" && name != "distances";
-      target.spec.shape_is_a_guess = name == "moved" || (options_.sweeps && (name == "centroids" || name == "sizes"));
+      target.spec.shape_is_a_guess =
+          name == "moved" || (options_.sweeps && (name == "centroids" || name == fields_name || name == "sizes"));
+      if (target.of_model) target.spec.dimensions = model_dimensions(name, feature_axes);
+      if (name == "offset" || (name.starts_with("centroid") && !options_.is_cosine))
+        target.spec.units = units_of(features_.table());
     }
     return context_.results.declare(targets);
   }
@@ -202,7 +229,9 @@ class Kmeans {
                    options_.writes_distances ? &targets.back() : nullptr);
     });
     if (!context_.world.is_root()) return;
-    write_centroids(points, centroids, k, targets[1]);
+    for (const Target& target : targets) {
+      if (target.spec.name.starts_with("centroid")) write_centroids(points, centroids, k, target);
+    }
     for (std::size_t i = 0; i < small.size(); ++i)
       results.write(targets[2 + i], Region::flat({0, std::ssize(small[i].words)}), small[i].words.data());
   }
@@ -256,26 +285,28 @@ class Kmeans {
 
   Context& context_;
   const KmeansOptions& options_;
-  const Input& input_;
-  const Input* weights_ = nullptr;
+  Features features_;
+  const Input& input_;  // its matrix
+  std::shared_ptr<const Input> weights_;
   const Input* start_ = nullptr;
   KmeansMethod method_ = KmeansMethod::lloyd;
 };
 
 Computation prepare_kmeans(Context& context) {
   const Kmeans kmeans(context);
-  const auto describe_model = [&context](Attributes& attributes) {
+  const auto describe_model = [&context, features = kmeans.features()](Attributes& attributes) {
+    attributes.merge(feature_attributes(features, context.step.selection));
     attributes["method"] = stored_result(attributes)["method"].get<std::string>();
     attributes["metric"] = context.step.options<KmeansOptions>().is_cosine ? "cosine" : "euclidean";
     attributes.merge(
         report::table_attributes(context.inputs().front(), context.step.selection, context.results.folder()));
   };
-  return {.compute = kmeans,
-          .workload = kmeans.workload(),
-          .is_one_pass = false,
-          .amend = describe_model,
-          .reports_stages = true,
-          .choice = kmeans.is_minibatch_by_size() ? "minibatch" : ""};
+  return kmeans.features().adapted({.compute = kmeans,
+                                    .workload = kmeans.workload(),
+                                    .is_one_pass = false,
+                                    .amend = describe_model,
+                                    .reports_stages = true,
+                                    .choice = kmeans.is_minibatch_by_size() ? "minibatch" : ""});
 }
 
 std::string summarize_kmeans(const Step& step, const Json& result) {

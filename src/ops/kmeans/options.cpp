@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "ops/common/command.hpp"
+#include "ops/common/features.hpp"
 
 namespace shardrun {
 namespace {
@@ -75,6 +75,7 @@ Command kmeans_command() {
   const ValueForm fraction{ValueKind::number, "F", canonical_fraction};
   const Options own{
       required(option("k", &Own::ks, ks, "the number of clusters; of a range or a list, the best is kept"), 'k'),
+      features_option(&Own::axis),
       option("metric", &Own::is_cosine, takes::one_of<bool>({"euclidean", "cosine"}),
              "with cosine, rows and centroids have unit length", "euclidean"),
       option("method", &Own::method, takes::one_of<KmeansMethod>({"auto", "lloyd", "minibatch"}),

@@ -34,6 +34,7 @@ struct KmeansOptions {
   Index restarts = 1;
   Index max_iterations = 300;
   double tolerance = 1e-4;
+  std::string axis;
   std::string weights;
   bool standardize = false;
   bool is_cosine = false;

@@ -1,5 +1,7 @@
+#include "array/stack.hpp"
 #include "formats/format.hpp"
 #include "ops/common/operation.hpp"
+#include "ops/kmeans/feature_record.hpp"
 #include "ops/kmeans/files.hpp"
 #include "ops/kmeans/labeller.hpp"
 #include "report/charts.hpp"
@@ -11,6 +13,7 @@ using namespace kmeans;
 
 struct PredictOptions {
   std::string model;
+  std::string axis;
   std::optional<Index> top;
 };
 
@@ -21,10 +24,14 @@ class Predict {
   explicit Predict(Context& context)
       : context_(context),
         options_(context.step.options<PredictOptions>()),
-        input_(context.open_table()),
+        features_(context.open_table(), options_.axis),
+        input_(features_.matrix()),
         model_(context.open_whole(model_is_array() ? options_.model : centroids_of(options_.model), "model")),
         k_(model_.rows()),
         top_(static_cast<int>(options_.top.value_or(1))) {
+    // A job's check may stand in for a model that an earlier step has yet to write.
+    const Attributes attributes = model_is_written() ? read_attributes(model_file()) : Attributes{};
+    if (context.world.is_root() && !context.step.joins_as_is) check_features(attributes);
     if (model_.columns() != input_.columns()) {
       throw bad_input("the model {} has {} columns, but {} has {}", model_.name(), model_.columns(), input_.name(),
                       input_.columns());
@@ -36,15 +43,21 @@ class Predict {
       throw bad_input("--top takes up to {} columns, but {} has {}", Coding::most_int8_columns, input_.name(),
                       input_.columns());
 
-    // A dry run may stand in for a model that an earlier step has yet to write.
-    is_cosine_ = std::filesystem::exists(model_file()) &&
-                 attribute_or_empty<std::string>(read_attributes(model_file()), "metric") == "cosine";
-    const Shape shape = options_.top ? Shape{input_.rows(), top_} : Shape{input_.rows()};
+    is_cosine_ = attribute_or_empty<std::string>(attributes, "metric") == "cosine";
+    is_standardized_ = model_has({"/offset", "/factor"});
     const bool may_be_missing = input_.missing().declared || is_cosine_;
-    targets_ = context.results.declare(
-        {labels_target(shape, may_be_missing), Target::of("distances", Type::f64, shape, may_be_missing)});
+    targets_ = {labels_target(features_, may_be_missing),
+                distances_target(features_, may_be_missing, !is_cosine_ && !is_standardized_)};
+    for (Target& target : targets_) {
+      if (!options_.top) break;
+      target.spec.dimensions.resize(target.spec.shape.size());
+      target.spec.dimensions.push_back(Dimension::made_up("nearest"));
+      target.spec.shape.push_back(top_);
+    }
+    targets_ = context.results.declare(targets_);
   }
 
+  const Features& features() const { return features_; }
   Workload workload() const { return workload_of(input_, k_, 2 * static_cast<double>(k_ + 16)); }
 
   Json operator()(Executor& executor, Journal& journal) const {
@@ -108,9 +121,31 @@ class Predict {
     return file;
   }
 
+  bool model_is_written() const {
+    bool is_written = false;
+    for_each_file(*model_.sources().front(), [&](const InputFile& file) { is_written = file.bytes >= 0; });
+    return is_written;
+  }
+
+  bool model_has(std::initializer_list<std::string_view> paths) const {
+    const auto is_wanted = [&](const Listed& listed) { return std::ranges::count(paths, listed.path) > 0; };
+    return model_is_written() && std::ranges::any_of(list_datasets(model_file()), is_wanted);
+  }
+
+  void check_features(const Attributes& attributes) const {
+    const std::string fields = fmt::format("/{}", fields_name);
+    std::optional<Stack> shaped;
+    if (attribute_or_empty<std::vector<std::string>>(attributes, "feature_dimensions").size() > 1 &&
+        model_has({fields})) {
+      ChunkCache& cache = *context_.cache();
+      shaped.emplace("", PackedList<Part>::of(Part::of(model_file(), fields, {}, cache)), cache);
+    }
+    require_same_features(features_, context_.step.selection, options_.model, attributes,
+                          shaped ? shaped->schema() : model_.schema());
+  }
+
   Scaling read_scaling() const {
-    const auto is_scaling = [](const Listed& listed) { return listed.path == "/offset" || listed.path == "/factor"; };
-    if (model_is_array() || std::ranges::none_of(list_datasets(model_file()), is_scaling)) return {};
+    if (!is_standardized_) return {};
     const auto read = [&](const char* name) {
       const Input& values = context_.open_whole(options_.model + ":/" + name, "model");
       if (values.shape() != Shape{model_.columns()})
@@ -122,17 +157,20 @@ class Predict {
 
   Context& context_;
   const PredictOptions& options_;
-  const Input& input_;
+  Features features_;
+  const Input& input_;  // its matrix
   const Input& model_;
   Index k_;
   int top_;
   bool is_cosine_ = false;
+  bool is_standardized_ = false;
   std::vector<Target> targets_;
 };
 
 Computation prepare_predict(Context& context) {
   const Predict predict(context);
-  return {.compute = predict, .workload = predict.workload(), .is_one_pass = false, .reports_stages = true};
+  return predict.features().adapted(
+      {.compute = predict, .workload = predict.workload(), .is_one_pass = false, .reports_stages = true});
 }
 
 report::Figures predict_figures(const report::Result& result) {
@@ -146,6 +184,7 @@ Operation predict_operation() {
   const ValueType<std::string> model{{.kind = ValueKind::input, .name = "KMEANS_OUT.h5", .input = centroids_of},
                                      parse_path};
   const Options own{required(option("model", &PredictOptions::model, model, "an output of kmeans")),
+                    features_option(&PredictOptions::axis),
                     option("top", &PredictOptions::top, takes::count("M", 1, max_clusters),
                            "the M nearest centroids of each row, in order"),
                     nan_option(NanPolicy::skip)};  // a row with a NaN gets the label -1 and a distance of NaN

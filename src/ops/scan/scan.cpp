@@ -1,6 +1,7 @@
 #include "kernels/scan.hpp"
 
-#include "ops/common/operation.hpp"
+#include "array/as_matrix.hpp"
+#include "ops/common/features.hpp"
 #include "report/charts.hpp"
 
 namespace shardrun {
@@ -9,23 +10,57 @@ namespace {
 struct ScanOptions {
   ScanOp op = ScanOp::sum;
   bool exclusive = false;
-  Axis axis = Axis::all;
+  std::string axis;
 };
+
+// The lines of a scan, in the terms of a Plan.
+struct ScanLines {
+  std::shared_ptr<const Input> matrix;
+  Shape shape;
+  Axis axis = Axis::all;
+
+  bool go_down() const { return axis == Axis::down_columns || axis == Axis::down_slabs; }
+};
+
+Lines slabs_of(const Shape& shape, Range axes) {
+  const auto count = [&](Index begin, Index end) { return count_of({shape.begin() + begin, shape.begin() + end}); };
+  return {count(0, axes.begin), count(axes.begin, axes.end), count(axes.end, std::ssize(shape))};
+}
+
+ScanLines scan_lines(const Input& input, const AxisSet& axes, const std::string& text) {
+  const Shape& shape = input.shape();
+  const std::vector<Index> numbers = numbers_of(axes);
+  if (numbers.size() == axes.size()) return {{std::shared_ptr<void>(), &input}, shape, Axis::all};
+  const Range along = numbers.empty() ? Range{1, 1} : Range{numbers.front(), numbers.back() + 1};
+  if (along.size() != std::ssize(numbers)) {
+    throw bad_input("scan runs along neighbouring axes, but --axis {} leaves a gap; {} has {}", printable_line(text),
+                    input.name(), describe_axes(input));
+  }
+  const Lines slabs = slabs_of(shape, along);
+  const bool is_along_rows = along.begin > 0 && slabs.inner == 1;
+  AxisSet columns(axes.size());
+  std::fill(columns.begin() + (is_along_rows ? along.begin : along.end), columns.end(), true);
+  const auto matrix = as_matrix(input, columns);
+  if (is_along_rows || along.begin == 0)
+    return {matrix, matrix->shape(), is_along_rows ? Axis::along_rows : Axis::down_columns};
+  return {matrix, {slabs.outer, slabs.length, slabs.inner}, Axis::down_slabs};
+}
 
 // A scan in three kernels for each tile: totals, advance and apply. `running_` holds each line's prefix so far, and
 // passes from one tile to the next.
 class Scan {
  public:
-  Scan(const ScanOptions& options, const Input& input, const Target& target, Executor& executor, Journal& journal)
+  Scan(const ScanOptions& options, const ScanLines& lines, const Target& target, Executor& executor, Journal& journal)
       : options_(options),
-        input_(input),
+        lines_(lines),
+        input_(*lines.matrix),
         target_(target),
         executor_(executor),
-        op_(options.op == ScanOp::sum && is_float(input.type()) && !is_float(target.spec.type) ? ScanOp::whole_sum
-                                                                                               : options.op),
-        type_(op_ == ScanOp::whole_sum ? Type::f64 : kernel_type(input.type())),
-        block_(block_for(input.shape(), options.axis)),
-        pass_(executor, journal, input.shape(), options.axis, demands(), Carries::prefixes) {}
+        op_(options.op == ScanOp::sum && is_float(input_.type()) && !is_float(target.spec.type) ? ScanOp::whole_sum
+                                                                                                : options.op),
+        type_(op_ == ScanOp::whole_sum ? Type::f64 : kernel_type(input_.type())),
+        block_(block_for(lines.shape, lines.axis)),
+        pass_(executor, journal, lines.shape, lines.axis, demands(), Carries::prefixes) {}
 
   void run() {
     while (pass_.next_phase()) {
@@ -100,13 +135,12 @@ class Scan {
 
   // The block fixes the order of additions, so it depends on the shape alone.
   static Index block_for(const Shape& shape, Axis axis) {
-    const bool neighbouring = axis != Axis::down_columns || columns_of(shape) == 1;
+    const bool neighbouring = axis != Axis::down_slabs && (axis != Axis::down_columns || columns_of(shape) == 1);
     return neighbouring && Plan::line_length(shape, axis) > serial_block ? wide_block : serial_block;
   }
 
   Demands demands() const {
-    const Index carries_a_line =
-        2 + (options_.axis == Axis::down_columns || input_.is_column_major() ? executor_.world().size() : 0);
+    const Index carries_a_line = 2 + (lines_.go_down() || input_.is_column_major() ? executor_.world().size() : 0);
     return {size_of(input_.type()),
             Worker::load_bytes(input_, type_) + size_of(target_.spec.type) + 1,
             carries_a_line * carry_bytes,
@@ -117,6 +151,7 @@ class Scan {
   }
 
   const ScanOptions& options_;
+  const ScanLines& lines_;
   const Input& input_;
   const Target& target_;
   Executor& executor_;
@@ -131,17 +166,35 @@ Computation prepare_scan(Context& context) {
   const auto& options = context.step.options<ScanOptions>();
   const Input& input = context.open_table();
   const Type type = context.step.dtype.value_or(widest(input.value_type()));
-  const Target target = context.declare(Target::of("scan", type, input.shape(), input.missing().declared));
-  const auto compute = [&options, &input, target](Executor& executor, Journal& journal) {
-    if (count_of(input.shape()) > 0) Scan(options, input, target, executor, journal).run();
+  const AxisSet axes = resolve_axes(options.axis, input);
+  const ScanLines lines = scan_lines(input, axes, options.axis);
+  Target target = Target::of("scan", type, input.shape(), input.missing().declared);
+  target.spec.dimensions = dimensions_of(input);
+  target.spec.units = units_of(input);
+  target = context.declare(target);
+  const auto compute = [&options, lines, target](Executor& executor, Journal& journal) {
+    if (count_of(lines.shape) > 0) Scan(options, lines, target, executor, journal).run();
     return describe_array(target);
   };
-  if (options.axis == Axis::all) context.note_row_order(input);
+  if (lines.axis == Axis::all) context.note_row_order(input);
   // Each row of a tile that is narrower than the table takes a write of its own.
-  const bool writes_strips = options.axis == Axis::down_columns && input.columns() > 1024;
-  return {.compute = compute,
-          .workload = {.least_tile_bytes = writes_strips ? 4 * cpu_tile_bytes : 0},
-          .keeps_column_states = options.axis == Axis::down_columns};
+  const bool writes_strips = lines.go_down() && lines.matrix->columns() > 1024;
+  return along_axes({.compute = compute,
+                     .workload = {.least_tile_bytes = writes_strips ? 4 * cpu_tile_bytes : 0},
+                     .keeps_column_states = lines.go_down()},
+                    axes, input, lines.matrix);
+}
+
+// The lines of a result. An earlier release recorded only the option, which was all, 0, or 1 for the other axes.
+Lines lines_of_result(const report::Result& result, const Shape& shape) {
+  const std::string text = result.option("axis");
+  const std::vector<Index> axes = result.integers("axes");
+  if (text == "all" || shape.empty()) return {1, count_of(shape), 1};
+  if (axes.empty())
+    return text == "0" ? Lines{1, rows_of(shape), columns_of(shape)} : Lines{rows_of(shape), columns_of(shape), 1};
+  result.require(axes.front() >= 0 && axes.front() <= axes.back() && axes.back() < std::ssize(shape),
+                 "its attribute axes does not fit /scan");
+  return slabs_of(shape, {axes.front(), axes.back() + 1});
 }
 
 report::Figures scan_figures(const report::Result& result) {
@@ -149,31 +202,30 @@ report::Figures scan_figures(const report::Result& result) {
   constexpr Index most_scan_lines = 6;
   const auto scan = result.open("scan");
   const std::string title = "Running " + escaped(result.option("op"));
-  const std::string axis = result.option("axis");
+  const Lines along = lines_of_result(result, scan.shape());
   Figures figures;
   if (scan.size() > 0) figures.values = {{"last value", scan.text_at(scan.size() - 1)}};
-  if (axis == "all" || scan.size() == 0) {
+  if (along.count() == 1 || scan.size() == 0) {
     figures.plots =
         curve_figure(scan, title, scan.columns() == 1 ? result.name_of_line("row") : "element, in row-major order");
     return figures;
   }
 
-  const bool is_down = axis == "0";
-  const Index lines = is_down ? scan.columns() : scan.rows();
-  const std::string line = result.name_of_line(is_down ? "column" : "row");
+  const bool is_down = along.inner > 1;
+  const bool is_table = along.length == (is_down ? scan.rows() : scan.columns());
+  const Index lines = along.count();
+  const std::string line = is_table ? result.name_of_line(is_down ? "column" : "row") : "line";
+  const std::string step = is_table ? result.name_of_line(is_down ? "row" : "column") : "step along the line";
   std::vector<Curve> curves;
   report::Cells names;
   for (Index i = 0; i < std::min(lines, most_scan_lines); ++i) {
-    curves.push_back(
-        Curve::of(scan, is_down ? Series{i, scan.rows(), scan.columns()} : Series{i * scan.columns(), scan.columns()}));
+    curves.push_back(Curve::of(scan, {along.start_of(i), along.length, along.inner}));
     names.push_back(fmt::format("{} {}", line, i));
   }
   const std::string which =
       lines > most_scan_lines ? fmt::format("The first {} of {}. ", most_scan_lines, counted(lines, line)) : "";
   figures.plots =
-      figure_html("curve", title,
-                  plot_of(curves, result.name_of_line(is_down ? "row" : "column"), "scan").svg() + legend_html(names),
-                  which + caption_of(curves));
+      figure_html("curve", title, plot_of(curves, step, "scan").svg() + legend_html(names), which + caption_of(curves));
   return figures;
 }
 
@@ -183,7 +235,8 @@ Operation scan_operation() {
   const Options own{
       option("op", &ScanOptions::op, takes::one_of<ScanOp>({"sum", "min", "max"}), "what accumulates", "sum"),
       option("exclusive", &ScanOptions::exclusive, takes::nothing(), "leave each value out of its own result"),
-      axis_option(&ScanOptions::axis), dtype_option(), nan_option()};
+      axis_option(&ScanOptions::axis, "the axis to run along, or neighbouring axes, by name or number"), dtype_option(),
+      nan_option()};
   return {{.name = "scan",
            .summary = "Running sums, minima or maxima",
            .example = "points.h5:/data --axis 0 -o running.h5",

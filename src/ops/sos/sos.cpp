@@ -1,12 +1,13 @@
 #include "kernels/sos.hpp"
 
-#include "ops/common/operation.hpp"
+#include "ops/common/features.hpp"
 #include "ops/reduce/line_statistics.hpp"
 
 namespace shardrun {
 namespace {
 
 struct SosOptions {
+  std::string axis;
   std::string id;
 };
 
@@ -34,20 +35,26 @@ void sum_squares(Executor& executor, Journal& journal, const Input& input, const
 }
 
 Computation prepare_sos(Context& context) {
-  const Input& input = context.open_table();
+  const auto& options = context.step.options<SosOptions>();
+  const Features features(context.open_table(), options.axis);
+  const Input& input = features.matrix();
   const Type result_type = context.step.dtype.value_or(widest(input.value_type()));
-  std::vector targets{Target::of("sos", result_type, {input.rows()}, input.missing().declared)};
-  const Input* ids = nullptr;
-  if (const std::string& id = context.step.options<SosOptions>().id; !id.empty()) {
-    ids = &context.open_beside(input, id, "id", NanPolicy::propagate);
-    targets.push_back(Target::of("id", ids->type(), ids->shape(), ids->missing().declared));
-    if (ids->missing().declared && !is_float(ids->type())) targets.back().spec.fill_bits = ids->missing().bits;
+  std::vector targets{features.by_row(Target::of("sos", result_type, {}, input.missing().declared))};
+  std::shared_ptr<const Input> ids;
+  if (!options.id.empty()) {
+    ids = features.open_by_row(context, options.id, "id", NanPolicy::propagate);
+    Target& id = targets.emplace_back(features.by_row(Target::of("id", ids->type(), {}, ids->missing().declared)));
+    if (features.are_all_but_first()) id.spec.shape = ids->shape();  // a row may have several values
+    id.spec.dimensions.resize(id.spec.shape.size());
+    id.spec.units = units_of(*ids);
+    if (ids->missing().declared && !is_float(ids->type())) id.spec.fill_bits = ids->missing().bits;
   }
-  return {[&input, ids, targets = context.results.declare(targets)](Executor& executor, Journal& journal) {
-    if (ids != nullptr) copy(executor, journal, *ids, targets.back());
-    sum_squares(executor, journal, input, targets.front());
-    return describe_array(targets.front());
-  }};
+  return features.adapted(
+      {[&input, ids, targets = context.results.declare(targets)](Executor& executor, Journal& journal) {
+        if (ids) copy(executor, journal, *ids, targets.back());
+        sum_squares(executor, journal, input, targets.front());
+        return describe_array(targets.front());
+      }});
 }
 
 }  // namespace
@@ -57,7 +64,9 @@ Operation sos_operation() {
   return {{.name = "sos",
            .summary = "Each row's sum of squares",
            .example = "points.h5:/data --columns 0:3 -o energy.h5",
-           .options = join({{id, dtype_option(), nan_option()}, reading_options(), running_options()})},
+           .options = join({{features_option(&SosOptions::axis), id, dtype_option(), nan_option()},
+                            reading_options(),
+                            running_options()})},
           prepare_sos,
           [](const report::Result& result) {
             return report::spread_figures(result, "sos", "sums of squares", "sum of squares");

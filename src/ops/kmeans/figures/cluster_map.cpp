@@ -1,5 +1,6 @@
 #include "ops/kmeans/figures/cluster_map.hpp"
 
+#include "array/as_matrix.hpp"
 #include "core/error.hpp"
 #include "ops/kmeans/figures/components.hpp"
 #include "report/origin.hpp"
@@ -48,10 +49,21 @@ void to_unit_length(Numbers& row) {
   for (Number& value : row) value /= length;
 }
 
+// An earlier release recorded none, and took all but the first.
+std::vector<bool> feature_axes(const Result& result, const Input& table) {
+  const std::vector<Index> numbers = result.integers("axes");
+  std::vector<bool> axes(table.shape().size());
+  for (std::size_t axis = 0; axis < axes.size(); ++axis)
+    axes[axis] = numbers.empty() ? axis > 0 : std::ranges::count(numbers, axis) > 0;
+  return axes;
+}
+
 Members sample_rows(const Result& result, const Array& labels, const Numbers& centroid) {
   const Index columns = std::ssize(centroid);
   const bool is_cosine = result.text("metric") == "cosine";
-  const Input table = reopen_table(result);
+  const Input whole = reopen_table(result);
+  const auto matrix = as_matrix(whole, feature_axes(result, whole));
+  const Input& table = *matrix;
   if (table.rows() != labels.size() || table.columns() != columns)
     throw bad_input("the input has changed in shape since the run");
   Members sample;

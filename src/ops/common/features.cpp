@@ -1,0 +1,43 @@
+#include "ops/common/features.hpp"
+
+#include "array/as_matrix.hpp"
+
+namespace shardrun {
+
+Features::Features(const Input& table, const std::string& axis_text)
+    : table_(&table), axes_(resolve_axes(axis_text, table)), matrix_(as_matrix(table, axes_)) {}
+
+Target Features::by_row(Target target) const {
+  // A scalar is a table of one row.
+  target.spec.shape = axes_.empty() ? Shape{1} : lengths_of(table_->shape(), other_axes(axes_));
+  target.spec.dimensions = dimensions_of(*table_, other_axes(axes_));
+  return target;
+}
+
+std::shared_ptr<const Input> Features::open_by_row(Context& context, const std::string& text, const char* option,
+                                                   NanPolicy nan) const {
+  if (are_all_but_first()) return {std::shared_ptr<void>(), &context.open_beside(*table_, text, option, nan)};
+  const Input& values =
+      axes_.front() ? context.open_whole(text, option) : context.open_beside(*table_, text, option, nan);
+  const Shape wanted = lengths_of(table_->shape(), other_axes(axes_));
+  if (values.shape() != wanted) {
+    throw bad_input("--{} {} is {}, but needs one value for each row, which is {}", option, values.name(),
+                    shape_text(values.shape()), shape_text(wanted));
+  }
+  return as_matrix(values, AxisSet(wanted.size(), false));
+}
+
+Computation along_axes(Computation work, const AxisSet& axes, const Input& table, std::shared_ptr<const Input> matrix) {
+  work.axes = axes;
+  if (matrix.get() == &table) return work;
+  // The steps of a job share a read by the table's rows, which are not the matrix's.
+  work.is_one_pass = false;
+  work.workload.least_tile_bytes = std::max(work.workload.least_tile_bytes, matrix->least_tile_bytes());
+  work.compute = [matrix = std::move(matrix), compute = std::move(work.compute)](Executor& executor, Journal& journal) {
+    if (executor.sharded_input() != nullptr) executor.follow_shards_of(matrix.get());
+    return compute(executor, journal);
+  };
+  return work;
+}
+
+}  // namespace shardrun

@@ -43,11 +43,11 @@ const ElementType& type_of(Dtype dtype) { return element_types.at(static_cast<st
 
 template <class Test>
 void choose_type(ArrayView& view, Test is_wanted) {
-  const bool is_boolean = is_wanted(boolean_type);
+  view.is_boolean = is_wanted(boolean_type);
   const auto* found = std::ranges::find_if(element_types, is_wanted);
-  if (!is_boolean && found == element_types.end())
+  if (!view.is_boolean && found == element_types.end())
     throw BadInput("an array must hold booleans, integers, or real numbers of 16, 32 or 64 bits");
-  view.dtype = is_boolean ? Dtype::uint8 : static_cast<Dtype>(found - element_types.begin());
+  view.dtype = view.is_boolean ? Dtype::uint8 : static_cast<Dtype>(found - element_types.begin());
 }
 
 // Unlike DLPack, the buffer protocol counts strides in bytes, as a field of a structured array needs. It has no format

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,6 +17,10 @@ from runner import PROGRAM, Runner
 # netCDF4 points HDF5_PLUGIN_PATH at plugins for its own copy of HDF5, which h5py and shardrun must not load.
 with patch.dict(os.environ), suppress(ImportError):
     importlib.import_module("netCDF4")
+
+# The Python package that was built beside the program, for the tests and for the interpreters that they start.
+sys.path.insert(0, str(PROGRAM.parent / "python"))
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], os.environ.get("PYTHONPATH")]))
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

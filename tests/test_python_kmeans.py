@@ -1,0 +1,94 @@
+"""`KMeans` is an estimator of scikit-learn, and its model is the file of the command."""
+
+import pickle
+
+import h5py
+import numpy as np
+import pytest
+from checks import assert_equal
+from package import run_script, sr
+
+
+@pytest.fixture
+def rows(rng):
+    return (rng.standard_normal((200, 3)) + 5 * rng.integers(1, 4, (200, 1))) * [1, 10, 100]
+
+
+def test_scikit_learns_checks():
+    checks = pytest.importorskip("sklearn.utils.estimator_checks")
+    # The start is random, so repeating a row is not the same as weighting it. scikit-learn's own KMeans declares this.
+    expected = {"check_sample_weight_equivalence_on_dense_data": "the start depends on the rows' positions"}
+    outcomes = checks.check_estimator(sr.KMeans(2), expected_failed_checks=expected, on_skip=None, on_fail=None)
+    assert [(each["check_name"], each["exception"]) for each in outcomes if each["status"] == "failed"] == []
+    assert {"check_clustering", "check_transformer_general"} <= {each["check_name"] for each in outcomes}
+
+
+def test_a_search_over_a_pipeline(rows):
+    pytest.importorskip("sklearn")
+    from sklearn.model_selection import GridSearchCV
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    pipeline = make_pipeline(StandardScaler(), sr.KMeans(passes=1)).set_output(transform="pandas")
+    search = GridSearchCV(pipeline, {"kmeans__n_clusters": [1, 3], "kmeans__restarts": [2]}, cv=2).fit(rows)
+    assert list(search.transform(rows).columns) == ["kmeans0", "kmeans1", "kmeans2"]
+    assert search.best_estimator_[-1].result_["method"] == "minibatch"
+
+
+def test_it_works_without_scikit_learn():
+    script = """
+        import pickle, sys
+        sys.modules["sklearn"] = None
+        model = pickle.loads(pickle.dumps(shardrun.KMeans(2, init=[[0], [9]]).fit([[0], [2], [9]])))
+        print(model.cluster_centers_.ravel(), model.predict([[7]]), model.transform([[7]]), model.score([[7]]))
+    """
+    assert run_script(script) == "[1. 9.] [1] [[6. 2.]] -4.0\n"
+
+
+@pytest.mark.parametrize(
+    ("typed", "parameters"), [("", {}), ("--metric cosine", {"metric": "cosine"}), ("--standardize", {"standardize": True})]
+)
+def test_the_model_is_the_commands(shardrun, rows, rng, typed, parameters):
+    weights, stored = rng.random(len(rows)), shardrun.store(rows)
+    shardrun.succeed(f"kmeans {stored} -k 4 --seed 5 --restarts 2 --weights {shardrun.store(weights)} {typed} -o theirs.h5")
+    model = sr.KMeans(4, random_state=5, n_init=2, device=shardrun.device, **parameters).fit(rows, sample_weight=weights)
+    model.save(shardrun.folder / "ours.h5")
+    with h5py.File(shardrun.folder / "ours.h5") as ours, h5py.File(shardrun.folder / "theirs.h5") as theirs:
+        assert list(ours) == list(theirs) and ours.attrs["result"] == theirs.attrs["result"]
+        for name in theirs:
+            assert_equal(ours[name][...], theirs[name][...], name)
+    expected = shardrun.run(f"predict {stored} --model ours.h5")
+    for each in (model, pickle.loads(pickle.dumps(model)), sr.KMeans.load(shardrun.folder / "theirs.h5")):
+        assert (each.inertia_, each.metric) == (model.inertia_, model.metric)
+        assert_equal(each.predict(rows), expected["labels"])
+        assert_equal(each.labels_, expected["labels"])
+        assert_equal(each.transform(rows).min(1), expected["distances"])
+        assert each.score(rows, sample_weight=weights) == -model.inertia_
+
+
+def test_distances_and_assigned_centroids(rows):
+    model = sr.KMeans(3).fit(rows)
+    for centroids in (model.cluster_centers_, rows[:3]):
+        model.cluster_centers_ = centroids
+        distances = np.linalg.norm(rows[:, None] - centroids, axis=2)
+        np.testing.assert_allclose(model.transform(rows), distances, rtol=1e-14)
+        assert model.predict(rows, top=2).tolist() == distances.argsort(1)[:, :2].tolist()
+
+
+def test_columns_in_another_order_are_refused(rows):
+    table = pytest.importorskip("pandas").DataFrame(rows, columns=["a", "b", "c"])
+    model = sr.KMeans(3).fit(table)
+    assert_equal(model.predict(table), model.labels_)
+    with pytest.raises(ValueError, match="feature names"):
+        model.predict(table[["c", "b", "a"]])
+
+
+def test_mistakes(shardrun, rows):
+    with pytest.raises(TypeError, match="did you mean 'passes'"):
+        sr.KMeans(pases=2)
+    with pytest.raises(ValueError, match="random_state and seed"):
+        sr.KMeans(random_state=1, seed=2).fit(rows)
+    with pytest.raises(ValueError, match="not fitted"):
+        sr.KMeans().save(shardrun.folder / "model.h5")
+    with pytest.raises(ValueError):
+        sr.KMeans.load(shardrun.folder / shardrun.store(rows).split(":")[0])

@@ -1,0 +1,102 @@
+"""The Python package as a guest in a process: threads, signals, forks, ranks and other packages."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from package import run_script, sr
+
+# It would take days, and needs no memory.
+ENDLESS = "shardrun.reduce(np.broadcast_to(np.arange(1000.0), (10**12, 1000)), device='cpu', **options)"
+
+
+def test_an_import_loads_nothing_heavy_and_no_mpi():
+    script = """
+        import sys
+        shardrun.reduce([1])
+        print({"sklearn", "xarray", "torch", "mpi4py"} & sys.modules.keys(), "libmpi" in open("/proc/self/maps").read())
+    """
+    assert run_script(script) == "set() False\n"
+
+
+def test_threads_call_at_once(shardrun):
+    stored = f"{shardrun.folder}/{shardrun.store(np.arange(5000), chunks=(100,), compression='gzip')}"
+
+    def total(count):
+        x, rows = (stored, slice(count)) if count % 2 else (np.arange(count), None)
+        return sr.reduce(x, rows=rows, device=shardrun.device)["sum"]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(total, range(1, 5000, 51))) == [n * (n - 1) // 2 for n in range(1, 5000, 51)]
+
+
+def test_a_long_call_leaves_the_gil_and_stops_at_a_signal_or_at_exit():
+    script = f"""
+        import os, signal, threading, time
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        def endless(**options):
+            {ENDLESS}
+        threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+        try:
+            endless()
+        except KeyboardInterrupt:
+            print(shardrun.reduce([1, 2])["sum"])
+        threading.Thread(target=endless, daemon=True).start()
+        time.sleep(0.05)
+    """
+    assert run_script(script) == "3\n"
+
+
+def test_progress_may_call_the_package_and_stop_the_call():
+    def show(text, fraction):
+        raise LookupError(text, fraction, sr.reduce([1, 2])["sum"])
+
+    with pytest.raises(LookupError) as raised:
+        eval(ENDLESS, {"shardrun": sr, "np": np, "options": {"progress": show}})
+    text, fraction, total = raised.value.args
+    assert text.startswith("reduce") and 0 <= fraction < 1 and total == 3
+
+
+def test_messages_go_to_logging(caplog):
+    sr.kmeans(np.ones((5, 2)), k=2)
+    assert caplog.messages == ["1 of 2 clusters are in use"]
+
+
+def test_a_fork_after_use():
+    script = """
+        import os, sys
+        total = lambda: shardrun.reduce(np.ones(10**7, "u1"), threads=3, device="cpu")["sum"]
+        total()
+        if os.fork() == 0:
+            sys.exit(print(total()))
+        print(os.wait()[1], total())
+    """
+    assert run_script(script) == "10000000\n0 10000000\n"
+
+
+def test_each_ranks_array_is_its_shard_and_errors_reach_all(shardrun):
+    pytest.importorskip("mpi4py")
+    script = f"""
+        shardrun.reduce([1])
+        from mpi4py import MPI
+        comm = MPI.COMM_WORLD
+        on = dict(comm=comm, device="{shardrun.device}")
+        whole = np.random.default_rng(0).integers(0, 99, (100, 3))
+        rows = [slice(0, 70), slice(0, 0), slice(70, 100)][comm.rank]
+        for bad, cause in [(None, "NoneType"), (np.ones((2, 3), "c8"), "complex"), (np.ones((2, 5)), "5")]:
+            try:
+                shardrun.reduce(bad if comm.rank == 2 else whole[rows], **on)
+                comm.Abort(3)
+            except ValueError as error:
+                assert cause in str(error), error
+        assert (shardrun.reduce(whole[rows], axis=0, **on)["sum"] == whole.sum(0)).all()
+        assert (shardrun.scan(whole[rows], axis=0, **on) == whole.cumsum(0)[rows]).all()
+        fit, alone = shardrun.kmeans(whole[rows], k=3, **on), shardrun.kmeans(whole, k=3)
+        assert (fit["centroids"] == alone["centroids"]).all() and (fit["labels"] == alone["labels"][rows]).all()
+        pair = comm.Split(comm.rank // 2)
+        totals = comm.gather(int(shardrun.reduce([comm.rank + 1], comm=pair)["sum"]))
+        pair.Free()
+        if totals:
+            print(totals)
+    """
+    assert run_script(script, ranks=3) == "[3, 3, 3]\n"

@@ -47,7 +47,9 @@ def test_every_type(dtype):
     dtype = pytest.importorskip("ml_dtypes").bfloat16 if dtype == "bfloat16" else dtype
     x = np.array([1, 0, 1, 1]).astype(dtype)
     assert sr.reduce(x)["sum"] == 3
-    assert_equal(sr.scan(x, op="max", dtype="u1" if dtype == "?" else dtype), np.ones(4, "u1" if dtype == "?" else dtype))
+    assert_equal(
+        sr.scan(x, op="max", dtype="u1" if dtype == "?" else dtype), np.ones(4, "u1" if dtype == "?" else dtype)
+    )
 
 
 def test_scalars_and_empty_arrays():
@@ -80,7 +82,9 @@ def test_keywords_are_the_commands_options(shardrun, rng, operation, typed, keyw
 def test_each_command_has_a_function_with_its_options(shardrun):
     for operation in sr._core.operation_names():
         function = getattr(sr, operation.replace("import", "import_"))
-        options = set(re.findall(r"(?m)^  (?:-\w \[ )?--([\w-]+)", shardrun.succeed(f"{operation} -h", device="").stdout))
+        options = set(
+            re.findall(r"(?m)^  (?:-\w \[ )?--([\w-]+)", shardrun.succeed(f"{operation} -h", device="").stdout)
+        )
         keywords = {name.replace("-", "_") for name in options - {"help"}}
         assert len(keywords) > 5 and keywords <= inspect.signature(function).parameters.keys()
         assert all(f"\n{keyword} : " in function.__doc__ for keyword in keywords)

@@ -46,12 +46,17 @@ def test_it_works_without_scikit_learn():
 
 
 @pytest.mark.parametrize(
-    ("typed", "parameters"), [("", {}), ("--metric cosine", {"metric": "cosine"}), ("--standardize", {"standardize": True})]
+    ("typed", "parameters"),
+    [("", {}), ("--metric cosine", {"metric": "cosine"}), ("--standardize", {"standardize": True})],
 )
 def test_the_model_is_the_commands(shardrun, rows, rng, typed, parameters):
     weights, stored = rng.random(len(rows)), shardrun.store(rows)
-    shardrun.succeed(f"kmeans {stored} -k 4 --seed 5 --restarts 2 --weights {shardrun.store(weights)} {typed} -o theirs.h5")
-    model = sr.KMeans(4, random_state=5, n_init=2, device=shardrun.device, **parameters).fit(rows, sample_weight=weights)
+    shardrun.succeed(
+        f"kmeans {stored} -k 4 --seed 5 --restarts 2 --weights {shardrun.store(weights)} {typed} -o theirs.h5"
+    )
+    model = sr.KMeans(4, random_state=5, n_init=2, device=shardrun.device, **parameters).fit(
+        rows, sample_weight=weights
+    )
     model.save(shardrun.folder / "ours.h5")
     with h5py.File(shardrun.folder / "ours.h5") as ours, h5py.File(shardrun.folder / "theirs.h5") as theirs:
         assert list(ours) == list(theirs) and ours.attrs["result"] == theirs.attrs["result"]

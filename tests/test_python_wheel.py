@@ -62,7 +62,9 @@ def test_the_wheel_in_a_fresh_environment(tmp_path):
 
     own = packages / "shardrun"
     for binary in [*own.glob("_core*.so"), *own.glob("lib/shardrun"), *own.glob("lib/libshardrun[._]*")]:
-        outside = {name for name, path in re.findall(r"(\S+) => (.*)", output_of("ldd", binary)) if str(own) not in path}
+        outside = {
+            name for name, path in re.findall(r"(\S+) => (.*)", output_of("ldd", binary)) if str(own) not in path
+        }
         assert all(re.match(r"lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+)\.so", name) for name in outside), outside
 
     for order in ("shardrun h5py netCDF4 pyarrow.parquet", "pyarrow.parquet netCDF4 h5py shardrun"):

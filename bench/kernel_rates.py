@@ -8,7 +8,7 @@ from program import PROGRAM, run_timed
 from selection import Selection
 
 BENCH_KERNELS = PROGRAM.with_name("bench_kernels")
-TARGETS = {"exact sum": 0.95, "scan": 0.7, "add": 0.9, "sos": 0.9, "column sums": 0.9}
+TARGETS = {"exact sum": 0.95, "scan": 0.95, "add": 0.9, "sos": 0.9, "column sums": 0.9}
 HEADING = re.compile(r"(\w+), \d+ values; a copy moves (\d+) GB/s")
 RATES = re.compile(r"(.+?) +(\d+) GB/s +\d+% of (\w+) \((\d+)\)")
 

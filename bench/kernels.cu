@@ -1,5 +1,5 @@
 // Times the one-pass kernels on data already on the GPU, beside CUB and a plain copy, and checks each result.
-// Usage: bench_kernels [GiB of input, default 4]
+// Usage: bench_kernels [GiB of input, default 4] [scan, to time nothing else]
 #include <cstdio>
 #include <cub/device/device_reduce.cuh>
 #include <cub/device/device_scan.cuh>
@@ -10,6 +10,7 @@
 #include "kernels/cuda/for_each.cuh"
 #include "kernels/random.hpp"
 #include "kernels/scan.hpp"
+#include "kernels/scan_chain.hpp"
 #include "kernels/sos.hpp"
 
 namespace shardrun::bench {
@@ -26,6 +27,21 @@ void fill_normal(Backend& backend, T* values, Index count) {
 
 void copy_by_kernel(Backend& backend, uint4* to, const uint4* from, Index count) {
   gpu::for_each({stream_of(backend)}, count, [=] SHARDRUN_HD(Index i) { to[i] = from[i]; });
+}
+
+// Adds up the words, each scrambled with its place.
+std::int64_t checksum(Backend& backend, const std::uint32_t* words, Index count, std::int64_t* sum) {
+  constexpr Index threads = 1 << 18;
+  backend.fill(sum, 0, sizeof(*sum));
+  gpu::for_each({stream_of(backend)}, threads, [=] SHARDRUN_HD(Index thread) {
+    std::uint64_t own = 0;
+    for (Index i = thread; i < count; i += threads) own += Random(words[i]).bits(i);
+    shared_add(sum, static_cast<std::int64_t>(own));
+  });
+  std::int64_t on_host = 0;
+  backend.copy(&on_host, sum, sizeof(on_host));
+  backend.wait();
+  return on_host;
 }
 
 template <class T>
@@ -47,10 +63,11 @@ class Suite {
     std::printf("\n%s, %ld values; a copy moves %.0f GB/s\n", std::string(name_of(type)).c_str(), count_, copy_rate_);
   }
 
-  void run() {
-    sum();
+  void run(bool only_scans) {
     scan<T>();
     if constexpr (type != Type::f64) scan<double>();
+    if (only_scans) return;
+    sum();
     add();
     for (const int width : widths) sos(width);
     for (const int width : widths) column_sums(width);
@@ -141,16 +158,29 @@ class Suite {
                                                     stream_of(backend_)),
                  "scanning");
     });
-    backend_.fill(output_.data(), 0xff, output_.bytes());
     const ScanTile tile{.values = matrix(count_), .lines = {1, count_, 1}, .carries = scratch_.data()};
-    const double ours = rate(moved, [&] {
-      backend_.run(scan::Totals{tile});
-      backend_.run(scan::Advance::through(tile, nullptr));
-      backend_.run(scan::Apply{tile, output(out_type)});
-    });
+    const auto in_three_kernels = [&](const ScanTile& some) {
+      backend_.run(scan::Totals{some});
+      backend_.run(scan::Advance::through(some, nullptr));
+      backend_.run(scan::Apply{some, output(out_type)});
+    };
+    const auto in_one_pass = [&](const ScanTile& some) { scan::Chain{some, nullptr, output(out_type)}.run(backend_); };
+    const auto checksum_of = [&](const auto& way, const ScanTile& some) {
+      backend_.fill(output_.data(), 0xff, output_.bytes());
+      way(some);
+      return checksum(backend_, output_.data<std::uint32_t>(), output_.bytes() / 4, scratch_.data<std::int64_t>());
+    };
+    ScanTile ragged = tile;
+    ragged.lines = {count_ / 100'003, 100'003, 1};
+    ragged.exclusive = true;
+    for (const ScanTile& some : {ragged, tile}) {
+      if (checksum_of(in_three_kernels, some) != checksum_of(in_one_pass, some))
+        throw std::runtime_error("the scan in one pass has other bits than the one in three kernels");
+    }
+    const double ours = rate(moved, [&] { in_one_pass(tile); });
     for (const Index count : {count_ / 3, count_})
       expect("a prefix", fetch(output_.data<Out>() + count - 1), reference_sum(count), sizeof(Out) == 4 ? 1e-2 : 1e-6);
-    report("scan to " + std::string(name_of(out_type)), ours, "CUB", theirs, 0.7);
+    report("scan to " + std::string(name_of(out_type)), ours, "CUB", theirs, 0.95);
   }
 
   void add() {
@@ -189,8 +219,9 @@ int main(int argc, char** argv) try {
   using namespace shardrun;
   const Index bytes = Index{std::clamp(argc > 1 ? std::stoi(argv[1]) : 4, 1, 8)} << 30;
   const auto backend = make_gpu_backend(0);
-  bench::Suite<float>(*backend, bytes).run();
-  bench::Suite<double>(*backend, bytes).run();
+  const bool only_scans = argc > 2 && std::string(argv[2]) == "scan";
+  bench::Suite<float>(*backend, bytes).run(only_scans);
+  bench::Suite<double>(*backend, bytes).run(only_scans);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "bench_kernels: %s\n", error.what());
   return 1;

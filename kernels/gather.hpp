@@ -59,7 +59,8 @@ struct Gather {
 
   template <class Loops>
   void operator()(Loops& loops) const {
-    loops.for_each_scalar(count, [self = *this] SHARDRUN_HD(Index i) { self.take(i); });
+    const Gather self = *this;
+    loops.for_each_scalar(count, [=] SHARDRUN_HD(Index i) { self.take(i); });
   }
 
   SHARDRUN_HD void take(Index i) const {

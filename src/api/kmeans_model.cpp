@@ -4,6 +4,7 @@
 #include "api/callers_gpu.hpp"
 #include "api/errors.hpp"
 #include "api/result_files.hpp"
+#include "ops/kmeans/feature_record.hpp"
 
 namespace shardrun {
 namespace {
@@ -25,7 +26,9 @@ KmeansModel::State state_of(const Result& result) {
   auto model = std::make_shared<const kmeans::StoredModel>(kmeans::StoredModel::read(
       centroids, result.attributes.empty() ? Attributes{} : parse_attributes(result.attributes),
       is_scaled ? kmeans::StoredModel::Opener(open) : nullptr));
-  ArrayView view = result["centroids"].view();
+  ArrayView view = result[result.arrays.contains(kmeans::fields_name) ? kmeans::fields_name : "centroids"].view();
+  if (rows_of(view.shape) != centroids.rows() || columns_of(view.shape) != centroids.columns())
+    throw bad_input("the model's {} do not have the shape of its centroids", kmeans::fields_name);
   view.data = model->centroids.values.data();
   view.dtype = Dtype::float64;
   view.gpu = on_host;

@@ -1,11 +1,31 @@
 #include "engine/kept_rows.hpp"
 
+#include "kernels/find_nan.hpp"
+
 namespace shardrun {
 namespace {
 
 void* writable(const View& rows) { return const_cast<void*>(rows.data); }
 
 }  // namespace
+
+void RowSource::try_to_borrow(Executor& executor) {
+  const InPlace found = input.in_place(Region::of_rows(range, columns()));
+  if (found.data_unless_nan == nullptr || found.is_on_gpu != executor.on_gpu() || input.type() != stored_type() ||
+      reinterpret_cast<std::uintptr_t>(found.data_unless_nan) % FindNan::alignment != 0)
+    return;
+  std::atomic<bool> has_nan = false;
+  const Range values{0, found.data == nullptr ? range.size() * columns() : 0};
+  const Index step = executor.on_gpu() ? max_elements : Index{1} << 20;
+  executor.for_each(values.pieces(step), [&](Worker& worker, Index number) {
+    const Range piece = values.piece(number, step);
+    auto* flag = worker.upload(slot::sizes, std::vector<std::int64_t>{0});
+    worker.backend().run(
+        FindNan{View{found.data_unless_nan, input.type(), values.size(), 1}.slice(piece.begin, piece.size()), flag});
+    if (worker.download(flag, 1).front() != 0) has_nan = true;
+  });
+  if (!has_nan) borrowed = found.data_unless_nan;
+}
 
 KeptRows::KeptRows(Executor& executor, const RowSource& source, Type type, Tiers tiers)
     : executor_(executor),
@@ -21,7 +41,9 @@ KeptRows::KeptRows(Executor& executor, const RowSource& source, Type type, Tiers
     const auto allocate = [&](Index bytes) {
       return store == &on_device_ ? backend.allocate(bytes) : backend.allocate_staging(bytes);
     };
-    store->rows = allocate(rows * source.columns() * size_of(type));
+    const bool is_borrowed = store == &on_device_ && source.is_borrowed_as(type);
+    if (!is_borrowed) store->own_rows = allocate(rows * source.columns() * size_of(type));
+    store->rows = is_borrowed ? source.borrowed : store->own_rows.data();
     if (source.weights != nullptr) store->weights = allocate(8 * rows);
   }
 }
@@ -37,7 +59,7 @@ View KeptRows::view_of(const void* values, Index rows) const {
 
 Batch KeptRows::batch_of(const Store& store, Range rows) const {
   const Index first = rows.begin - store.range.begin;
-  return {.rows = view_of(store.rows.data(), store.range.size()).slice(first, rows.size()),
+  return {.rows = view_of(store.rows, store.range.size()).slice(first, rows.size()),
           .weights = source_.weights == nullptr ? nullptr : store.weights.data<double>() + first};
 }
 
@@ -53,7 +75,12 @@ void KeptRows::copy_rows(Backend& backend, const Batch& to, const Batch& from) c
 
 Batch KeptRows::load_first(Worker& worker, Range rows) {
   const Batch home = store_of(rows.begin) == &on_device_ ? batch_of(on_device_, rows) : Batch{};
-  Batch batch{worker.load(source_.input, Region::of_rows(rows, source_.columns()), type_, 0, writable(home.rows))};
+  Batch batch{home.rows};
+  if (home.rows.data != nullptr && source_.is_borrowed_as(type_)) {
+    worker.bytes_read += home.rows.bytes();
+  } else {
+    batch.rows = worker.load(source_.input, Region::of_rows(rows, source_.columns()), type_, 0, writable(home.rows));
+  }
   if (source_.weights != nullptr)
     batch.weights =
         static_cast<double*>(writable(worker.load(*source_.weights, Region::flat(rows), Type::f64, 1, home.weights)));

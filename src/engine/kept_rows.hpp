@@ -46,8 +46,13 @@ enum : std::uint8_t {
 struct RowSource {
   const Input& input;
   const Input* weights = nullptr;
-  Range range;                    // this rank's rows
-  Type working_type = Type::f32;  // float32 or float64
+  Range range;                     // this rank's rows
+  Type working_type = Type::f32;   // float32 or float64
+  const void* borrowed = nullptr;  // the same rows in the caller's memory, if the kernels can take them there
+
+  // Sets `borrowed` if the rows lie end to end on the executor's device, and none holds a NaN.
+  void try_to_borrow(Executor& executor);
+  bool is_borrowed_as(Type type) const { return borrowed != nullptr && type == input.type(); }
 
   Index columns() const { return input.columns(); }
   Index row_bytes(Type type) const { return columns() * size_of(type) + (weights == nullptr ? 0 : 8); }
@@ -86,7 +91,8 @@ class KeptRows {
  private:
   struct Store {
     Range range;
-    Buffer rows;
+    const void* rows = nullptr;
+    Buffer own_rows;  // unless they are borrowed
     Buffer weights;
   };
 
@@ -100,7 +106,8 @@ class KeptRows {
   Batch widened(Worker& worker, Batch batch) const;
   Batch made_ready(Worker& worker, Batch batch, Halves halves) const;
   bool is_conditioned() const {
-    return type_ == source_.working_type && tiers_.on_device.size() == source_.range.size();
+    return type_ == source_.working_type && tiers_.on_device.size() == source_.range.size() &&
+           !(source_.is_borrowed_as(type_) && conditioning_.changes_rows());
   }
 
   Executor& executor_;

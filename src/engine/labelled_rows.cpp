@@ -62,8 +62,9 @@ LabelledRows::LabelledRows(Executor& executor, const RowSource& source, const Ro
 // With the scratch memory for assigning them.
 Index LabelledRows::bytes_to_keep(Type type, Index rows) const {
   const Index scratch = executor_.on_gpu() ? std::min(rows, max_batch_rows) * scratch_per_row : 0;
-  return rows * (source_.row_bytes(type) + note_bytes()) + round_up(rows, sketch_group) * needs_.sketch_row_bytes +
-         scratch;
+  const Index borrowed = source_.is_borrowed_as(type) ? source_.columns() * size_of(type) : 0;
+  return rows * (source_.row_bytes(type) - borrowed + note_bytes()) +
+         round_up(rows, sketch_group) * needs_.sketch_row_bytes + scratch;
 }
 
 // A worker may hold a tile as it was read, one from host memory, and one that is ready for the kernels.

@@ -70,7 +70,7 @@ Target distances_target(const Features& features, bool may_be_missing, bool keep
 void store_labels(Worker& worker, const Batch& batch, const Region& region, const Space& space, const Target& labels,
                   const Target* distances) {
   if (distances != nullptr) {
-    worker.backend().kmeans().put_roots(batch, space.metric.scale, worker.output(*distances, region.size()));
+    worker.backend().kmeans().put_roots(batch, space.metric.scale, worker.output(*distances, region));
     worker.store({distances, 1}, region);
   }
   worker.store(labels, region, batch.labels);

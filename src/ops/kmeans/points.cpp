@@ -42,8 +42,9 @@ Points::Points(Executor& executor, const PointsRequest& request) : executor_(exe
   const Budget& budget = executor.budget();
   const Footprint& footprint = request.footprint;
   const Type exact_type = promote(input.type(), Type::f32);
-  const RowSource source{input, request.weights, executor.my_rows(input.rows()),
-                         request.is_cosine ? Type::f64 : exact_type};
+  RowSource source{input, request.weights, executor.my_rows(input.rows()), request.is_cosine ? Type::f64 : exact_type};
+  // Rows that Lloyd's iterations need at unit length are better divided once, in a copy.
+  if (!(request.is_cosine && footprint.rows.iterates)) source.try_to_borrow(executor);
   space_ = {.columns = input.columns(),
             .sketch_row_bytes = footprint.rows.sketch_row_bytes,
             .keeps_bounds = footprint.rows.iterates};

@@ -3,7 +3,7 @@
 namespace shardrun::kmeans {
 
 StoredModel StoredModel::read(const Input& centroids, const Attributes& attributes, const Opener& open_scaling) {
-  StoredModel model{.centroids = read_centroids(centroids), .is_cosine = has_cosine_metric(attributes)};
+  StoredModel model{.centroids = read_centroids(centroids), .attributes = attributes};
   if (!open_scaling) return model;
   const auto by_column = [&](const char* name) {
     const Input& values = open_scaling(name);

@@ -11,11 +11,7 @@ struct StoredModel {
 
   StoredCentroids centroids;
   Scaling scaling;
-  bool is_cosine = false;
-
-  static bool has_cosine_metric(const Attributes& attributes) {
-    return attribute_or_empty<std::string>(attributes, "metric") == "cosine";
-  }
+  Attributes attributes;
 
   // `open_scaling` is empty if the columns were not standardised.
   static StoredModel read(const Input& centroids, const Attributes& attributes, const Opener& open_scaling);

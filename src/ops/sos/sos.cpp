@@ -29,7 +29,7 @@ void sum_squares(Executor& executor, Journal& journal, const Input& input, const
             {size_of(input.type()), Worker::load_bytes(input, type), size_of(target.spec.type), 1, sos_max_width});
   pass.for_all_tiles([&](Worker& worker, const Tile& tile, Index) {
     worker.backend().run(SumSquares{worker.load(input, tile.region, type), !is_float(input.type()),
-                                    worker.output(target, tile.lines.size())});
+                                    worker.output(target, Region::flat(tile.lines))});
     worker.store({&target, 1}, Region::flat(tile.lines));
   });
 }

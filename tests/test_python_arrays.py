@@ -42,7 +42,7 @@ def test_every_layout_of_an_array(layout, shardrun, rng):
     assert_equal(sr.add(x, x, **on), values + values)
 
 
-@pytest.mark.parametrize("dtype", "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 bfloat16".split())
+@pytest.mark.parametrize("dtype", ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "bfloat16"])
 def test_every_type(dtype):
     dtype = pytest.importorskip("ml_dtypes").bfloat16 if dtype == "bfloat16" else dtype
     x = np.array([1, 0, 1, 1]).astype(dtype)

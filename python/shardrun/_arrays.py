@@ -99,12 +99,14 @@ def _dlpack_view(values: Any) -> tuple[View, Kind]:
 
 def host_values(array: Array) -> NDArray[Any]:
     values = array.numpy()
-    if values.dtype.char == "H" and array.dtype == "bfloat16":
+    if values.dtype.char in "qQ":  # C's long long, whose scalars would not be instances of numpy.int64
+        values = values.view(array.dtype)
+    elif values.dtype.char == "H" and array.dtype == "bfloat16":
         try:
             import ml_dtypes
         except ImportError:
             raise WrongType("a bfloat16 result needs the package ml_dtypes; or choose another dtype") from None
-        return values.view(ml_dtypes.bfloat16)
+        values = values.view(ml_dtypes.bfloat16)
     return values
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from ._arrays import Kind, WrongType, as_numpy, is_instance, view_of
 from ._core import KmeansModel, Session
-from ._labelled import as_labelled, labelled_view, require_same_labels
+from ._labelled import as_labelled, auxiliary_coordinates, labelled_view, require_same_labels
 from ._options import TEXT_TYPES, options_of, text_of, unknown_keyword
 from ._result import Result
 from ._sessions import in_session, on_all_ranks
@@ -50,6 +50,9 @@ class _Call:
                 raise unknown_keyword(keyword, operation, [*known, "comm", "progress"])
             if value is not None:
                 self._add_option(keyword, *known[keyword], value)
+        if gives_labels and "let" in known:
+            for name, coordinate in auxiliary_coordinates(self._labelled[0], keywords).items():
+                self.options.setdefault(f"let.{name}", self._operand(coordinate))
         if len(self._labelled) > 1 and keywords.get("join") != "as-is":
             require_same_labels(self._labelled)
         if gives_labels:

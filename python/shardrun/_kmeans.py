@@ -12,7 +12,7 @@ from ._arrays import is_array, to_numpy
 from ._call import call
 from ._core import KmeansModel
 from ._operations import load
-from ._options import TEXT_TYPES, documentation_of, options_of, unknown_keyword
+from ._options import TEXT_TYPES, declare_keywords, documentation_of, options_of, unknown_keyword
 from ._result import Result
 from ._sessions import on_all_ranks
 
@@ -125,6 +125,7 @@ class KMeans(_Estimator):
         progress: Any = False,
         **options: Any,
     ) -> None:
+        vars(self).update(dict.fromkeys(_OTHER_OPTIONS))
         self.n_clusters = n_clusters
         self.metric = metric
         self.init = init
@@ -135,6 +136,8 @@ class KMeans(_Estimator):
         self.comm = comm
         self.progress = progress
         self.set_params(**options)
+
+    declare_keywords(__init__, sorted(_OTHER_OPTIONS))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Returns the arguments of the constructor."""
@@ -246,7 +249,7 @@ class KMeans(_Estimator):
 
     def _label(self, X: Any, options: dict[str, Any]) -> Result:
         state = vars(self)
-        options = {name: state[name] for name in _OF_PREDICT & state.keys()} | options
+        options = {name: state[name] for name in _OF_PREDICT if state[name] is not None} | options
         with on_all_ranks(options.get("comm")):
             options["model"] = self._model()
             rows = _rows_of(X)
@@ -259,7 +262,7 @@ class KMeans(_Estimator):
             raise ValueError(
                 f"X has the feature names {names}, but those of the fit were {list(self.feature_names_in_)}"
             )
-        shape = getattr(rows, "shape", ())
+        shape: Any = getattr(rows, "shape", ())
         is_plain_table = len(shape) == 2 and options.keys().isdisjoint(("axis", "columns", "transpose", "expr"))
         if is_plain_table and shape[1] != self.n_features_in_:
             raise ValueError(
@@ -272,4 +275,4 @@ class KMeans(_Estimator):
         return {**state, "_prepared": []} if "_prepared" in state else state
 
 
-_PARAMETERS = _OTHER_OPTIONS | inspect.signature(KMeans).parameters.keys() - {"options"}
+_PARAMETERS = set(inspect.signature(KMeans).parameters)

@@ -1,5 +1,6 @@
 """Translates xarray's names, units and coordinates for the library, and back."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -75,6 +76,13 @@ def labelled_view(labelled: Any, nan_is_missing: bool) -> tuple[View, Kind]:
     description = Description(list(map(str, labelled.dims)), str(labelled.attrs.get("units", "")), coordinates, None)
     description.apply_to(view, "" if labelled.name is None else str(labelled.name))
     return view, kind
+
+
+def auxiliary_coordinates(labelled: Any, keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """The coordinates that are no dimension's own and that an expression mentions. They become operands."""
+    texts = [text for key in ("expr", "where", "weights", "by") if isinstance(text := keywords.get(key), str)]
+    words = set(re.findall(r"\w+", " ".join(texts)))
+    return {name: labelled.coords[name] for name in labelled.coords if name in words and name not in labelled.dims}
 
 
 def require_same_labels(inputs: Sequence[Any]) -> None:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from . import _core
 from ._arrays import as_numpy, is_instance
 from ._call import call
-from ._options import documentation_of, options_of
+from ._options import declare_keywords, documentation_of, options_of
 from ._result import Result
 from ._sessions import in_session
 
@@ -36,11 +36,7 @@ def _operation(function: Function) -> Function:
     if name not in _core.operation_names():
         return function
     function.__doc__ = f"{inspect.cleandoc(function.__doc__ or '')}\n\n{_COMMON}\n{documentation_of(name)}"
-    signature = inspect.signature(function)
-    *own, _ = signature.parameters.values()
-    keywords = [each for each in (*options_of(name), "comm", "progress") if each not in signature.parameters]
-    own += [inspect.Parameter(each, inspect.Parameter.KEYWORD_ONLY, default=None) for each in keywords]
-    function.__signature__ = signature.replace(parameters=own)  # type: ignore[attr-defined]
+    declare_keywords(function, [*options_of(name), "comm", "progress"])
     return function
 
 

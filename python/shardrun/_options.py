@@ -1,8 +1,9 @@
 """Spells Python's keywords as the commands' options. The library lists the options, and checks their values."""
 
+import inspect
 import os
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from numbers import Integral, Real
 from typing import Any
@@ -43,6 +44,22 @@ def documentation_of(operation: str) -> str:
     return "\n".join(lines)
 
 
+def declare_keywords(function: Callable[..., Any], keywords: Iterable[str]) -> None:
+    """Puts the keywords in the place of a function's `**options`, for `help`, completion and scikit-learn."""
+    signature = inspect.signature(function)
+    *own, _ = signature.parameters.values()
+    others = [each for each in keywords if each not in signature.parameters]
+    own += [inspect.Parameter(each, inspect.Parameter.KEYWORD_ONLY, default=None) for each in others]
+    vars(function)["__signature__"] = signature.replace(parameters=own)
+
+
+def _type_text(value: Any) -> str:
+    try:
+        return np.dtype(value).name
+    except TypeError:
+        return str(value).removeprefix("torch.")
+
+
 def _item_text(keyword: str, value: Any) -> str:
     if isinstance(value, str):
         return value
@@ -57,14 +74,14 @@ def _item_text(keyword: str, value: Any) -> str:
 
 def text_of(keyword: str, kind: str, value: Any) -> Any:
     """Returns a value that is no array as it would be typed."""
+    if kind == "type":
+        return _type_text(value)
     if isinstance(value, TEXT_TYPES):
         return value
     if kind in ("flag", "boolean"):
         if not isinstance(value, bool | np.bool_):
             raise WrongType(f"{keyword} must be True or False, not {value!r}")
         return (("false", "true") if kind == "flag" else ("no", "yes"))[bool(value)]
-    if kind == "type":
-        return str(value).removeprefix("torch.") if str(value).startswith("torch.") else np.dtype(value).name
     if isinstance(value, Iterable) and not isinstance(value, Mapping) and getattr(value, "ndim", 1) == 1:
         separator = ":" if kind == "range" or keyword == "rows" else ","
         return separator.join([_item_text(keyword, item) for item in value])

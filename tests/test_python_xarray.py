@@ -1,0 +1,77 @@
+"""A DataArray keeps its names, coordinates and units through the Python package, and NaN is its missing value."""
+
+import numpy as np
+import pytest
+from package import sr
+
+xr = pytest.importorskip("xarray")
+
+
+@pytest.fixture(params=["standard", "360_day"])
+def tas(request, rng):
+    if request.param != "standard":
+        pytest.importorskip("cftime")
+    time = xr.date_range("1968-11-20 06:00", periods=40, freq="17D", calendar=request.param)
+    coordinates = {"time": time, "lat": ("lat", [-30.0, 10.0, 50.0], {"units": "degrees_north"}), "site": ["a", "b"]}
+    values = np.where(rng.random((40, 3, 2)) < 0.1, np.nan, rng.integers(250, 300, (40, 3, 2)))
+    plain = xr.DataArray(values, coordinates, ("time", "lat", "site"), "tas", {"units": "K"})
+    return plain.assign_coords(height=2.0, area=(("site", "lat"), [[1.0, 2, 3], [4, 5, 6]]))
+
+
+def test_results_keep_what_remains(tas, shardrun):
+    on = {"device": shardrun.device}
+    for axes in ("time", ["lat", "site"], ["time", "lat", "site"]):
+        result = sr.reduce(tas, stats="mean,count", axis=axes, **on)
+        xr.testing.assert_equal(result["mean"], tas.mean(axes))
+        xr.testing.assert_equal(result["count"], tas.count(axes))
+        assert result["mean"].units == "K" and "units" not in result["count"].attrs
+    xr.testing.assert_equal(
+        sr.add(tas, tas.isel(site=0, drop=True).T.drop_vars("area"), **on), tas + tas[..., 0].values[..., None]
+    )
+    xr.testing.assert_equal(sr.scan(tas.fillna(0), axis="time", **on), tas.copy(data=np.nancumsum(tas, 0)))
+    assert sr.reduce(tas, nan="propagate", **on)["sum"].isnull()
+
+
+def test_a_selection_has_its_own_coordinate(tas):
+    result = sr.reduce(tas, stats="max", axis="lat", rows=slice(3, 9))["max"]
+    xr.testing.assert_equal(result, tas[3:9].max("lat"))
+
+
+def test_groups_weights_and_expressions(tas, shardrun):
+    on = {"device": shardrun.device, "stats": "mean"}
+    normal = sr.reduce(tas, by="time.month", **on)["mean"]
+    xr.testing.assert_equal(normal, tas.groupby("time.month").mean())
+    anomalies = sr.map(tas, expr="tas - normal", let={"normal": normal})
+    xr.testing.assert_equal(anomalies, (tas.groupby("time.month") - normal).drop_vars("month"))
+    for weights in ("area", "sqrt(area * area)", tas.area):
+        series = sr.reduce(tas, axis=("lat", "site"), weights=weights, **on)["mean"]
+        xr.testing.assert_equal(series, tas.weighted(tas.area).mean(("lat", "site")))
+    zone = xr.DataArray([5, 2, 5], {"lat": tas.lat.values}, name="zone")
+    by_zone = sr.reduce(tas, by=zone, **on)["mean"]
+    xr.testing.assert_equal(by_zone, tas.groupby(zone).mean().transpose("zone", ...))
+
+
+def test_coordinates_that_differ_are_refused(tas):
+    for name in tas.dims:
+        other = tas.isel({name: slice(None, None, -1)})
+        with pytest.raises(ValueError, match=name):
+            sr.add(tas, other)
+        np.testing.assert_array_equal(sr.add(tas, other, join="as-is"), tas.values + other.values)
+
+
+def test_a_result_of_files_becomes_a_dataset(tas, tmp_path):
+    pytest.importorskip("netCDF4")
+    tas = tas.drop_vars(["height", "area", "site"])
+    tas.to_netcdf(tmp_path / "tas.nc")
+    result = sr.reduce(f"{tmp_path}/tas.nc:/tas", stats="max", axis="site")
+    assert type(result["max"]) is np.ndarray and result["lat"].tolist() == [-30, 10, 50]
+    xr.testing.assert_equal(result.to_xarray()["max"], tas.max("site"))
+
+
+def test_a_model_knows_its_features(tas):
+    maps = tas.fillna(0)
+    model = sr.KMeans(3).fit(maps)
+    assert model.labels_.time.equals(tas.time) and model.n_features_in_ == 6
+    xr.testing.assert_equal(model.predict(maps), model.labels_)
+    with pytest.raises(ValueError, match="lat"):
+        model.predict(maps.assign_coords(lat=[0.0, 1, 2]))

@@ -166,12 +166,14 @@ struct Summary : Counts {
     if (sum.non_finite.any()) return out.put(line, not_a_number);
     if (!centered_) squares.center(sum, count);
     centered_ = true;
-    const Binary spread = squares.value();
+    out.put(line, spread_over(squares.value(), static_cast<double>(count), root));
+  }
+
+  // spread / divisor^2 or its root, without overflow on the way.
+  SHARDRUN_HD static Binary spread_over(Binary spread, double divisor, bool root) {
     const int half_power = spread.top() / 2;
-    const auto divisor = static_cast<double>(count);
     const double near_one = spread.scaled(-2 * half_power).nearest() / divisor / divisor;
-    const Binary result = Binary::of(root ? std::sqrt(near_one) : near_one);
-    out.put(line, result.scaled(root ? half_power : 2 * half_power));
+    return Binary::of(root ? std::sqrt(near_one) : near_one).scaled(root ? half_power : 2 * half_power);
   }
 
   // The rounded sum over the count, even where the sum alone would overflow.

@@ -92,7 +92,16 @@ def test_the_library_exports_only_its_interface(prefix: Path) -> None:
     (library,) = prefix.glob("lib*/**/libshardrun.so")
     symbols = output_of(os.environ.get("NM", "nm"), "--dynamic", "--defined-only", "--demangle", library)
     names = set(re.findall(r"^\w+ \w (?:\w+ (?:name )?for )?shardrun::(\w+)", symbols, re.M))
-    assert names == {"Session", "Result", "KmeansModel", "Error", "BadInput", "version", "operation_names", "describe_operation"}
+    assert names == {
+        "Session",
+        "Result",
+        "KmeansModel",
+        "Error",
+        "BadInput",
+        "version",
+        "operation_names",
+        "describe_operation",
+    }
 
 
 def test_it_reads_parquet_without_the_checkout(prefix: Path, tmp_path: Path) -> None:

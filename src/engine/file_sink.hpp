@@ -37,6 +37,10 @@ class FileSink final : public Sink {
   SavedFile save();
   // In place of declare(). False unless the claimed draft holds what was saved. A collective call.
   bool continue_from(SavedFile saved, std::vector<DatasetSpec> datasets);
+  // Replaces the data sets that continue_from() was given, whose shapes may have been guesses.
+  void settle_resumed(const std::vector<DatasetSpec>& datasets) {
+    if (!resumed_.empty()) resumed_ = datasets;
+  }
 
  private:
   void use_offsets(std::vector<Index> offsets);

@@ -34,6 +34,23 @@ void cut_lines(Backlog& backlog, Index line) {
 
 }  // namespace
 
+bool PauseVote::is_wanted(const Executor& executor, const Journal& journal) {
+  return executor.world().stop_requested() || journal.is_due();
+}
+
+PauseVote PauseVote::take(const Executor& executor, const Journal& journal, bool is_finished) {
+  const Timed timed(executor.seconds().combine);
+  std::array<std::int64_t, 3> votes{is_finished ? 0 : 1, executor.world().stop_requested() ? 1 : 0,
+                                    journal.is_due() ? 1 : 0};
+  executor.world().combine(votes, Combine::sum);
+  return {votes[0] == 0, votes[1] > 0, votes[2] > 0};
+}
+
+void PauseVote::act(const Executor& executor, Journal& journal) const {
+  if (stops) throw executor.world().stopped();
+  if (saves) journal.save();
+}
+
 Pass::Pass(Executor& executor, Journal& journal, Shape shape, Axis axis, const Demands& demands, Carries carries)
     : executor_(executor),
       journal_(journal),
@@ -58,21 +75,6 @@ double Pass::bytes_left() const {
   double bytes = 0;
   for (const WorkRange& work : backlog_) bytes += bytes_of(work);
   return bytes;
-}
-
-bool Pass::wants_pause() const { return executor_.world().stop_requested() || journal_.is_due(); }
-
-Pass::Vote Pass::vote(bool is_finished) const {
-  const Timed timed(executor_.seconds().combine);
-  std::array<std::int64_t, 3> votes{is_finished ? 0 : 1, executor_.world().stop_requested() ? 1 : 0,
-                                    journal_.is_due() ? 1 : 0};
-  executor_.world().combine(votes, Combine::sum);
-  return {votes[0] == 0, votes[1] > 0, votes[2] > 0};
-}
-
-void Pass::act_on(Vote vote) {
-  if (vote.stops) throw executor_.world().stopped();
-  if (vote.saves) journal_.save();
 }
 
 // Brings the first work range that starts before the horizon to the front, plans it, and puts the steps
@@ -113,10 +115,10 @@ bool Pass::take_work_range() {
 }
 
 bool Pass::next_phase() {
-  const Vote between = vote(true);
+  const auto between = PauseVote::take(executor_, journal_, true);
   backlog_.erase(backlog_.begin(), backlog_.begin() + std::exchange(owned_, 0));
   if (backlog_.empty()) return false;
-  act_on(between);
+  between.act(executor_, journal_);
   if (!take_work_range()) return false;
   journal_.horizon().before_work();
   owned_ = 1;
@@ -153,12 +155,12 @@ void Pass::run(const std::function<Index(Index)>& advance, const Snapshot& snaps
     // At least one advance comes between checkpoints, however often they are due.
     while (done < rounds) {
       done = advance(done);
-      if (wants_pause()) break;
+      if (PauseVote::is_wanted(executor_, journal_)) break;
     }
-    const Vote result = vote(done == rounds);
+    const auto result = PauseVote::take(executor_, journal_, done == rounds);
     if (result.is_finished) break;
     note_rest(done, snapshot);
-    act_on(result);
+    result.act(executor_, journal_);
   }
   if (ends_lines()) return;
   note_rest(rounds, snapshot);
@@ -172,7 +174,8 @@ void Pass::for_each(Index tasks_a_round, const Executor::LoopBody& task, const S
   };
   const auto advance = [&](Index done) {
     const Range tasks{done * tasks_a_round, plan_->rounds() * tasks_a_round};
-    const Index reached = executor_.for_each_until(tasks, counted, [&] { return wants_pause(); });
+    const Index reached =
+        executor_.for_each_until(tasks, counted, [&] { return PauseVote::is_wanted(executor_, journal_); });
     executor_.for_each_until({reached, round_up(reached, tasks_a_round)}, counted, [] { return false; });
     return ceil_div(reached, tasks_a_round);
   };
@@ -186,15 +189,6 @@ void Pass::for_each_tile(const TileTask& task, const Snapshot& snapshot) {
 }
 
 void Pass::for_each_round(const Executor::LoopBody& task) { for_each(1, task, {}); }
-
-void Pass::round_by_round(const std::function<void(Index)>& task, const Snapshot& snapshot) {
-  const auto advance = [&](Index round) {
-    task(round);
-    stage_.add(round_bytes_);
-    return round + 1;
-  };
-  run(advance, snapshot);
-}
 
 void Pass::for_all_tiles(const TileTask& task) {
   while (next_phase()) for_each_tile(task);

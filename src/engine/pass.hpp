@@ -16,6 +16,19 @@ enum class Carries : std::uint8_t {
   prefixes,  // a state for each rank, which belongs to the step that it has reached
 };
 
+// What the ranks decide together whenever they pause.
+struct PauseVote {
+  bool is_finished;
+  bool stops;
+  bool saves;
+
+  // Whether this rank should pause soon. Any thread may ask.
+  static bool is_wanted(const Executor& executor, const Journal& journal);
+  // These two are collective calls. `is_finished` is of this rank's work.
+  static PauseVote take(const Executor& executor, const Journal& journal, bool is_finished);
+  void act(const Executor& executor, Journal& journal) const;
+};
+
 class Pass {
  public:
   using TileTask = std::function<void(Worker&, const Tile&, Index task)>;
@@ -41,19 +54,8 @@ class Pass {
   void for_each_tile(const TileTask& task, const Snapshot& snapshot = {});
   // The workers take whole rounds of the plan.
   void for_each_round(const Executor::LoopBody& task);
-  // Runs the rounds one after another.
-  void round_by_round(const std::function<void(Index round)>& task, const Snapshot& snapshot);
 
  private:
-  struct Vote {
-    bool is_finished;
-    bool stops;
-    bool saves;
-  };
-
-  Vote vote(bool is_finished) const;
-  void act_on(Vote vote);
-  bool wants_pause() const;
   bool take_work_range();
   void for_each(Index tasks_a_round, const Executor::LoopBody& task, const Snapshot& snapshot);
   void run(const std::function<Index(Index done)>& advance, const Snapshot& snapshot);

@@ -169,15 +169,18 @@ Index Plan::size_tiles(Index lines, const Demands& demands, const Budget& budget
   return 1;
 }
 
-// `share` counts through the ranges as if they lay end to end.
-void Plan::take_steps(const std::vector<Range>& steps, Range share) {
-  for (const Range range : steps) {
-    if (const Range mine = share.shifted(range.begin).overlap(range); mine.size() > 0) {
-      my_steps_.push_back(mine);
-      first_tiles_.push_back(first_tiles_.back() + mine.pieces(tile_steps_));
-    }
+std::vector<Range> ranges_within(const std::vector<Range>& ranges, Range share) {
+  std::vector<Range> within;
+  for (const Range range : ranges) {
+    if (const Range part = share.shifted(range.begin).overlap(range); part.size() > 0) within.push_back(part);
     share = share.shifted(-range.size());
   }
+  return within;
+}
+
+void Plan::take_steps(const std::vector<Range>& steps, Range share) {
+  my_steps_ = ranges_within(steps, share);
+  for (const Range mine : my_steps_) first_tiles_.push_back(first_tiles_.back() + mine.pieces(tile_steps_));
 }
 
 Range Plan::steps_of(Index number) const {

@@ -83,6 +83,9 @@ struct WorkRange {
   }
 };
 
+// Some of the ranges. `share` counts through them as if they lay end to end.
+std::vector<Range> ranges_within(const std::vector<Range>& ranges, Range share);
+
 // An operation runs along lines: the rows, the columns, or all elements as one line. Lines go in groups, and each
 // group is cut across into tiles.
 //

@@ -12,17 +12,18 @@ void Results::note_input(const std::string& file, Index rows) {
 std::vector<Target> Results::declare(std::vector<Target> targets) {
   written_.clear();
   datasets_.clear();
-  printed_.clear();
-  for (Target& target : targets) {
+  printed_.resize(targets.size());
+  for (std::size_t number = 0; Target& target : targets) {
     target.results = this;
-    target.number = printed_.size();
+    target.number = number++;
     if (target.written && are_kept()) {
       written_.push_back(target);
       datasets_.push_back(target.spec);
     }
     const Index words = ceil_div(count_of(target.spec.shape) * size_of(target.spec.type), 8);
-    printed_.emplace_back(target.printed ? words : 0);
+    printed_[target.number].resize(target.printed ? words : 0);
   }
+  file_.settle_resumed(datasets_);
   return targets;
 }
 

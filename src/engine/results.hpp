@@ -36,7 +36,7 @@ class Results {
   // Makes sure of the output's name. A collective call, after the inputs are noted and before the work.
   void claim(bool may_replace, Index threads) { file_.draft().claim(may_replace, threads); }
 
-  // Replaces any earlier targets, and leaves the sink alone.
+  // Replaces any earlier targets. It leaves the sink alone, and the printed values that a checkpoint has brought.
   std::vector<Target> declare(std::vector<Target> targets);
   // Those of the targets that go to the sink.
   const std::vector<DatasetSpec>& datasets() const { return datasets_; }

@@ -1,6 +1,9 @@
 #include "engine/sink.hpp"
 
+#include <fmt/ranges.h>
+
 #include "array/part.hpp"
+#include "core/box.hpp"
 #include "core/error.hpp"
 #include "kernels/output.hpp"
 
@@ -15,6 +18,11 @@ Target Target::of(std::string name, Type type, Shape shape, bool may_be_missing)
 
 std::string Target::describe(Index element) const {
   if (spec.shape.empty()) return "";
+  if (spec.shape.size() > 1 && by_column) {
+    Shape indices;
+    for_each_box(spec.shape, {element, element + 1}, [&](const Box& box, Index) { indices = box.start; });
+    return fmt::format(" at ({})", fmt::join(indices, ", "));
+  }
   return by_column ? fmt::format(" at column {}", element) : " at " + describe_place(spec.shape, element);
 }
 

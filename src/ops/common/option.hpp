@@ -84,12 +84,6 @@ ValueType<Enum> one_of(std::vector<std::string_view> names) {
 // Options that several operations have.
 
 template <class Part>
-Option axis_option(Axis Part::* field) {
-  return option("axis", field, takes::one_of<Axis>({"all", "0", "1"}),
-                "over all values, down each column (0) or along each row (1)", "all");
-}
-
-template <class Part>
 Option seed_option(std::uint64_t Part::* field) {
   return option("seed", field, ValueType<std::uint64_t>{{ValueKind::number, "N", canonical_numbers}, parse_seed},
                 "fixes every random choice", "0");

@@ -31,15 +31,13 @@ class LineStatistics {
     // Only short rows are sure to lie whole in a tile, and so need no state between tiles.
     const bool is_stateless = length_ <= short_line_ && axis_ == Axis::along_rows;
     const Index line_bytes = 16 * std::ssize(stats_) + (is_stateless ? 0 : Summaries::bytes_per_line(needs_));
-    Pass pass(executor_, journal, input_.shape(), axis_,
-              {size_of(input_.type()), Worker::load_bytes(input_, type_), line_bytes, 1, short_line_,
-               input_.rows_per_tile(), input_.rows_per_sweep_tile()},
-              Carries::totals);
+    Pass pass(
+        executor_, journal, input_.shape(), axis_,
+        {size_of(input_.type()), Worker::load_bytes(input_, type_), line_bytes, 1, short_line_, input_.rows_per_tile()},
+        Carries::totals);
     while (pass.next_phase()) {
       if (!pass.plan().ranks_share_lines()) {
         take_whole_lines(pass);
-      } else if (pass.plan().groups() > 1) {
-        sweep(pass);
       } else {
         share_group(pass, std::bind_front(&LineStatistics::add, this));
       }
@@ -104,47 +102,8 @@ class LineStatistics {
     if (executor_.world().is_root()) finish(executor_.lead(), total, lines);
   }
 
-  // Workers take different groups, into one state, and go down the rows together.
-  void sweep(Pass& pass) {
-    const Plan& plan = pass.plan();
-    Backend& lead = executor_.lead().backend();
-    const Range lines = plan.lines();
-    const Buffer memory = lead.allocate(lines.size() * Summaries::bytes_per_line(needs_));
-    const auto state = Summaries::over(memory.data(), lines.size(), needs_);
-    const auto state_of = [&](Range some) { return state.slice(some.begin - lines.begin, some.size()); };
-    lead.clear(state);
-    restore_total(executor_, state, pass.state());
-
-    Index steps_since_carries = 0;
-    const auto add_round = [&](Index round) {
-      executor_.for_all(plan.groups(), [&](Worker& worker, Index group) {
-        const Tile tile = plan.tile(round * plan.groups() + group);
-        worker.backend().accumulate(worker.load(input_, tile.region, type_), tile.shape, tile.steps.begin,
-                                    state_of(tile.lines));
-      });
-      steps_since_carries += plan.tile(round * plan.groups()).steps.size();
-      if (steps_since_carries < additions_between_carries) return;
-      lead.move_carries(state);
-      steps_since_carries = 0;
-    };
-    const auto combined = [&] {
-      lead.move_carries(state);
-      combine_ranks(executor_, state);
-      return state;
-    };
-    pass.round_by_round(add_round, [&] { return save_total(executor_, combined()); });
-    if (!pass.ends_lines()) return;
-    combined();
-    const Range mine = Range{0, plan.groups()}.share(executor_.world().rank(), executor_.world().size());
-    executor_.for_all(mine.size(), [&](Worker& worker, Index i) {
-      finish(worker, state_of(plan.lines_of(mine.begin + i)), plan.lines_of(mine.begin + i));
-    });
-  }
-
   StatOutputs outputs_for(Worker& worker, Range lines) const {
-    StatOutputs outputs;
-    for (std::size_t i = 0; i < stats_.size(); ++i) outputs[stats_[i]] = worker.output(targets_[i], lines.size());
-    return outputs;
+    return statistic_outputs(worker, stats_, targets_, Region::flat(lines));
   }
 
   void add(Worker& worker, RunningSummaries& running, const Tile& tile) const {
@@ -185,6 +144,13 @@ class LineStatistics {
 };
 
 }  // namespace
+
+StatOutputs statistic_outputs(Worker& worker, const std::vector<Stat>& stats, std::span<const Target> targets,
+                              const Region& region) {
+  StatOutputs outputs;
+  for (std::size_t i = 0; i < stats.size(); ++i) outputs[stats[i]] = worker.output(targets[i], region);
+  return outputs;
+}
 
 void write_line_statistics(Executor& executor, Journal& journal, const Input& input, Axis axis,
                            const std::vector<Stat>& stats, const std::vector<Target>& targets) {

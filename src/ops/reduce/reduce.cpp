@@ -1,14 +1,12 @@
-#include "core/text.hpp"
-#include "ops/common/operation.hpp"
 #include "ops/reduce/figures.hpp"
-#include "ops/reduce/line_statistics.hpp"
+#include "ops/reduce/moments.hpp"
+#include "ops/reduce/printed_values.hpp"
 
 namespace shardrun {
 namespace {
 
-struct ReduceOptions {
+struct ReduceOptions : CellOptions {
   std::vector<Stat> stats;
-  Axis axis = Axis::all;
 };
 
 // Each is returned once, in the order asked for.
@@ -28,177 +26,167 @@ std::string canonical_stats(const std::string& list) {
   return names;
 }
 
-// More values than this for each statistic go only to the file.
-constexpr Index most_printed_lines = 1 << 16;
-
-// Formatting more values than this takes longer than computing them, so it is done only for --json or without an
-// output file. The output's attribute `result` never holds more.
-constexpr Index most_summarized_lines = 256;
-
-Target target_for(Stat stat, const Input& input, Axis axis) {
-  const bool may_be_empty = input.missing().declared || Plan::line_length(input.shape(), axis) == 0;
-  const auto target = [&](Type type, bool may_be_undefined) {
-    const Index lines = Plan::line_count(input.shape(), axis);
-    Target made =
-        Target::of(std::string(name_of(stat)), type, axis == Axis::all ? Shape{} : Shape{lines}, may_be_undefined);
-    made.by_column = axis == Axis::down_columns;
-    made.printed = lines <= most_printed_lines;
-    return made;
-  };
-  switch (stat) {
-    case Stat::sum:
-    case Stat::sumsq: return target(widest(input.value_type()), false);
-    case Stat::count:
-    case Stat::missing: return target(Type::i64, false);
-    case Stat::argmin:
-    case Stat::argmax: return target(Type::i64, may_be_empty);
-    case Stat::min:
-    case Stat::max:
-      // A narrow integer type may have no value to spare for the _FillValue.
-      return target(input.missing().declared && !is_float(input.type()) ? widest(input.value_type()) : input.type(),
-                    may_be_empty);
-    default: return target(Type::f64, may_be_empty);
+class Reduce {
+ public:
+  explicit Reduce(Context& context)
+      : context_(context), options_(context.step.options<ReduceOptions>()), cells_(context, options_) {
+    declare();
   }
-}
 
-// The rows or columns that have no value at all, in order. Their statistics are undefined, which JSON shows as null,
-// while a NaN in any other line is a true result.
-using EmptyLines = std::vector<Index>;
-
-EmptyLines empty_lines_of(const std::vector<std::int64_t>& counts) {
-  EmptyLines lines;
-  for (Index line = 0; line < std::ssize(counts); ++line) {
-    if (counts[line] == 0) lines.push_back(line);
+  Json compute(Executor& executor, Journal& journal) {
+    cells_.find_groups(executor, journal, [this] { declare(); });
+    write_moments(executor, journal, reduction(), stats_, targets_);
+    if (journal.horizon().row != no_index) return {{"shape", cells_.shape()}};
+    if (is_printed()) find_empty_cells();
+    const bool lists_all = context_.step.json || !context_.results.are_kept();
+    if (!is_printed() || (is_long() && !lists_all))
+      return outline(lists_all ? most_printed_values : most_summarized_values);
+    Json result;
+    for (const Target& target : asked_for())
+      result[target.spec.name] = json_values(target.spec, context_.results.collect(target), &empty_cells_);
+    cells_.describe_groups(result, most_printed_values);
+    return result;
   }
-  return lines;
-}
 
-// Where the empty lines are not known, every fill value is taken for undefined.
-Json json_of(const DatasetSpec& spec, const std::vector<std::int64_t>& words, const EmptyLines* empty_lines) {
-  Json values = Json::array();
-  with_type(spec.type, [&]<class T>(T) {
-    for (Index line = 0; line < count_of(spec.shape); ++line) {
-      T value{};
-      std::memcpy(&value, reinterpret_cast<const std::byte*>(words.data()) + line * sizeof(T), sizeof(T));
-      if (spec.fill_bits && (empty_lines != nullptr ? std::ranges::binary_search(*empty_lines, line)
-                                                    : bits_of(value) == *spec.fill_bits)) {
-        values.push_back(nullptr);
-      } else if constexpr (is_float_v<T>) {
-        values.push_back(json_number(static_cast<double>(value)));
-      } else {
-        values.push_back(value);
-      }
+  void amend(Attributes& attributes) const {
+    if (!is_long()) return;
+    attributes["result"] = text_of(outline(most_summarized_values));
+    if (is_printed()) attributes["empty_lines"] = empty_cells_;
+    if (const Json all = outline(most_printed_values);
+        all.contains("groups") && all["groups"].size() > most_summarized_values)
+      attributes["groups"] = text_of(all["groups"]);
+  }
+
+  // What a step that is skipped would have printed if it had run.
+  Json recall(const Attributes& attributes) const {
+    Json stored = stored_result(attributes);
+    const Shape shape =
+        stored.contains("shape") && reduction().key != nullptr ? stored["shape"].get<Shape>() : cells_.shape();
+    if (!stored.empty() && !stored.contains("shape") && (reduction().key != nullptr || !is_long())) return stored;
+    if (reduction().key == nullptr) stored = {{"shape", shape}};
+    const std::string& output = context_.step.output;
+    if (context_.step.json && attributes.contains("groups"))
+      stored["groups"] = Json::parse(attribute_or_empty<std::string>(attributes, "groups"));
+    if (count_of(shape) > (context_.step.json ? most_printed_values : most_summarized_values)) return stored;
+    const auto empty_cells = attribute_or_empty<EmptyCells>(attributes, "empty_lines");
+    Json result;
+    for (const Target& target : asked_for()) {
+      DatasetSpec spec = target.spec;
+      spec.shape = shape;
+      result[spec.name] =
+          json_values(spec, read_back(output, spec), attributes.contains("empty_lines") ? &empty_cells : nullptr);
     }
-  });
-  return spec.shape.empty() ? values.front() : values;
-}
+    stored.erase("shape");
+    result.update(stored);
+    return result;
+  }
 
-// What a step that is skipped would have printed if it had run.
-Json recall_result(const Step& step, std::span<const Target> targets, const Attributes& attributes) {
-  const Shape& shape = targets.front().spec.shape;
-  if (count_of(shape) <= most_summarized_lines) {
-    if (Json stored = stored_result(attributes); !stored.empty()) return stored;
-  } else if (!step.json || !targets.front().printed) {
-    return {{"shape", shape}};
+  const CellResults& cells() const { return cells_; }
+  bool locates() const {
+    return std::ranges::count(stats_, Stat::argmin) + std::ranges::count(stats_, Stat::argmax) > 0;
   }
-  const auto empty_lines = attribute_or_empty<EmptyLines>(attributes, "empty_lines");
-  Json result;
-  for (const Target& target : targets) {
-    result[target.spec.name] = json_of(target.spec, read_back(step.output, target.spec),
-                                       attributes.contains("empty_lines") ? &empty_lines : nullptr);
+
+ private:
+  const cells::Reduction& reduction() const { return cells_.reduction(); }
+  bool is_printed() const { return count_of(cells_.shape()) <= most_printed_values; }
+  bool is_long() const { return count_of(cells_.shape()) > most_summarized_values; }
+  std::span<const Target> asked_for() const { return std::span(targets_).first(options_.stats.size()); }
+
+  Json outline(Index most_groups) const {
+    Json result{{"shape", cells_.shape()}};
+    cells_.describe_groups(result, most_groups);
+    return result;
   }
-  return result;
-}
+
+  Target target_for(Stat stat) const {
+    const Input& input = cells_.data();
+    const bool is_weighted = reduction().weights != nullptr;
+    const bool may_lack = input.missing().declared || (is_weighted && reduction().weights->missing().declared);
+    const bool may_be_empty = may_lack || reduction().line_length() == 0;
+    const auto target = [&](Type type, bool may_be_undefined, bool keeps_units) {
+      Target made = cells_.target(std::string(name_of(stat)), type, may_be_undefined);
+      if (keeps_units) made.spec.units = units_of(input);
+      made.printed = is_printed();
+      return made;
+    };
+    switch (stat) {
+      case Stat::sum:
+      case Stat::sumsq:
+        return target(is_weighted ? Type::f64 : widest(input.value_type()), false, stat == Stat::sum && !is_weighted);
+      case Stat::count:
+      case Stat::missing: return target(Type::i64, false, false);
+      case Stat::argmin:
+      case Stat::argmax: return target(Type::i64, may_be_empty, false);
+      case Stat::min:
+      case Stat::max:
+        // A narrow integer type may have no value to spare for the _FillValue.
+        return target(may_lack && !is_float(input.type()) ? widest(input.value_type()) : input.type(), may_be_empty,
+                      true);
+      default: return target(Type::f64, may_be_empty || is_weighted, stat != Stat::var);
+    }
+  }
+
+  void declare() {
+    if (!is_printed() && !context_.results.are_kept())
+      throw bad_input("{} values a statistic are too many to print; write them with -o", count_of(cells_.shape()));
+    stats_ = options_.stats;
+    // Only the count tells an undefined value from a NaN.
+    if (is_printed() && std::ranges::count(stats_, Stat::count) == 0) stats_.push_back(Stat::count);
+    targets_.clear();
+    for (const Stat stat : stats_) {
+      targets_.push_back(target_for(stat));
+      targets_.back().written = targets_.size() <= options_.stats.size();
+    }
+    targets_ = context_.results.declare(targets_);
+  }
+
+  void find_empty_cells() {
+    const auto counts = context_.results.collect(targets_[std::ranges::find(stats_, Stat::count) - stats_.begin()]);
+    empty_cells_.clear();
+    for (Index cell = 0; cell < std::ssize(counts); ++cell) {
+      if (counts[cell] == 0) empty_cells_.push_back(cell);
+    }
+  }
+
+  Context& context_;
+  const ReduceOptions& options_;
+  CellResults cells_;
+  std::vector<Stat> stats_;  // one for each target
+  std::vector<Target> targets_;
+  EmptyCells empty_cells_;
+};
 
 Computation prepare_reduce(Context& context) {
-  const Step& step = context.step;
-  const auto& options = step.options<ReduceOptions>();
-  const Input& input = context.open_table();
-  std::vector<Stat> stats = options.stats;
-  std::vector<Target> targets;
-  targets.reserve(stats.size() + 1);
-  for (const Stat stat : stats) targets.push_back(target_for(stat, input, options.axis));
-  const bool printed = targets.front().printed;
-  if (!printed && !context.results.are_kept()) {
-    throw bad_input("{} values a statistic are too many to print; write them with -o",
-                    count_of(targets.front().spec.shape));
-  }
-  // Only the count tells an undefined value from a NaN.
-  const auto count_at = static_cast<std::size_t>(std::ranges::find(stats, Stat::count) - stats.begin());
-  if (printed && count_at == stats.size()) {
-    stats.push_back(Stat::count);
-    targets.push_back(target_for(Stat::count, input, options.axis));
-    targets.back().written = false;
-  }
-  targets = context.results.declare(targets);
-
-  const Shape shape = targets.front().spec.shape;
-  const bool is_long = count_of(shape) > most_summarized_lines;
-  const auto empty_lines = std::make_shared<EmptyLines>();
-  const auto compute = [=, &step, &options, &input](Executor& executor, Journal& journal) -> Json {
-    write_line_statistics(executor, journal, input, options.axis, stats, targets);
-    if (!printed || journal.horizon().row != no_index) return {{"shape", shape}};
-    Results& results = *targets.front().results;
-    *empty_lines = empty_lines_of(results.collect(targets[count_at]));
-    if (is_long && !step.json && results.are_kept()) return {{"shape", shape}};
-    Json result;
-    for (const Target& target : std::span(targets).first(options.stats.size()))
-      result[target.spec.name] = json_of(target.spec, results.collect(target), empty_lines.get());
-    return result;
-  };
-  const auto amend = [=](Attributes& attributes) {
-    if (is_long) attributes["result"] = text_of({{"shape", shape}});
-    if (is_long && printed) attributes["empty_lines"] = *empty_lines;
-  };
-  const auto recall = [=, &step, &options](const Attributes& attributes) {
-    return recall_result(step, std::span(targets).first(options.stats.size()), attributes);
-  };
-  Needs needs;
-  for (const Stat stat : stats) needs.include(stat);
-  if (options.axis == Axis::all && needs.positions) context.note_row_order(input);
-  return {
-      .compute = compute, .keeps_column_states = options.axis == Axis::down_columns, .amend = amend, .recall = recall};
+  const auto reduce = std::make_shared<Reduce>(context);
+  const auto axis = quick_line_axis(reduce->cells().reduction());
+  if (axis == Axis::all && reduce->locates()) context.note_row_order(reduce->cells().data());
+  const std::vector<bool>& reduced = reduce->cells().reduction().is_reduced;
+  return {.compute = std::bind_front(&Reduce::compute, reduce),
+          .is_one_pass = axis && (axis != Axis::along_rows || std::ranges::count(reduced, false) == 1),
+          .keeps_column_states = axis == Axis::down_columns,
+          .amend = std::bind_front(&Reduce::amend, reduce),
+          .recall = std::bind_front(&Reduce::recall, reduce),
+          .axes = reduced};
 }
 
-// The number that a selected column or row has in the input.
-Index selected_index(const Step& step, Index place) {
-  if (step.options<ReduceOptions>().axis == Axis::along_rows)
-    return place + step.selection.rows.value_or(Range{}).begin;
-  for (const Range run : step.selection.columns) {
-    if (place < run.size()) return run.begin + place;
-    place -= run.size();
-  }
-  return place;
-}
-
-// Along an axis there is a line for each column or row. The list is cut short if the output holds it.
-std::string summarize_reduce(const Step& step, const Json& statistics) {
-  if (statistics.empty() || !statistics.front().is_array() || statistics.contains("shape"))
-    return list_values(step, statistics);
-  constexpr std::size_t most_listed = 12;
-  const std::size_t count = statistics.front().size();
-  const std::size_t shown = step.output.empty() ? count : std::min(count, most_listed);
-  Table table{{step.options<ReduceOptions>().axis == Axis::down_columns ? "column" : "row"}};
-  for (std::size_t i = 0; i < shown; ++i)
-    table.push_back({std::to_string(selected_index(step, static_cast<Index>(i)))});
-  for (const auto& [name, values] : statistics.items()) {
-    table.front().push_back(name);
-    for (std::size_t i = 0; i < shown; ++i) table[i + 1].push_back(value_text(values[i]));
-  }
-  return aligned(table) + (shown < count ? fmt::format("... and {} more\n", count - shown) : "");
+std::string summarize_reduce(const Step& step, const Json& result) {
+  if (result.empty() || !result.front().is_array() || result.contains("shape")) return list_values(step, result);
+  return cell_table(step, step.options<ReduceOptions>(), result);
 }
 
 }  // namespace
 
 Operation reduce_operation() {
   const ValueType<std::vector<Stat>> stats{{ValueKind::list, "LIST", canonical_stats}, parse_stats};
-  const Options own{option("stats", &ReduceOptions::stats, stats,
-                           "any of the defaults and sumsq, var, std, argmin, argmax", "sum,min,max,mean,count,missing"),
-                    axis_option(&ReduceOptions::axis), nan_option()};
+  const Option own =
+      option("stats", &ReduceOptions::stats, stats, "any of the defaults and sumsq, var, std, argmin, argmax",
+             "sum,min,max,mean,count,missing");
   return {{.name = "reduce",
            .summary = "Exact sums and other statistics",
            .example = "points.h5:/data --axis 0 --stats mean,std",
-           .options = join({own, reading_options(), running_options(false)})},
+           .options =
+               join({{own}, cell_options<ReduceOptions>(), {nan_option()}, reading_options(), running_options(false)}),
+           .check = check_cell_options<ReduceOptions>},
           prepare_reduce,
           reduce_figures,
           summarize_reduce};

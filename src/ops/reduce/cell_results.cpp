@@ -1,0 +1,106 @@
+#include "ops/reduce/cell_results.hpp"
+
+namespace shardrun {
+namespace {
+
+constexpr std::array season_names{"DJF", "MAM", "JJA", "SON"};
+
+bool is_season(const std::string& by) { return by.ends_with(".season") && key_name(by) == "season"; }
+
+std::int64_t stored_key(const cells::Groups& groups, Index group) {
+  const std::int64_t ordered = groups.ordered_keys()[group];
+  return groups.type() == Type::u64 ? flip_to_key<std::uint64_t>(ordered) : ordered;
+}
+
+const Input& open_with_same_axes(Context& context, const Input& data, const std::string& text, const char* option) {
+  const Input& input = context.open_whole(text, option);
+  if (!std::ranges::equal(input.shape(), data.shape(), [](Index own, Index other) { return own == 1 || own == other; }))
+    throw bad_input("--{} {} does not have the axes of {}", option, input.name(), data.name());
+  return input;
+}
+
+}  // namespace
+
+CellResults::CellResults(Context& context, const CellOptions& options)
+    : context_(context), options_(options), reduction_{.data = context.open_table()} {
+  AxisSet& reduced = reduction_.is_reduced;
+  reduced =
+      options.by.empty() || options.names_axis ? resolve_axes(options.axis, data()) : AxisSet(data().shape().size());
+  if (!options.weights.empty()) reduction_.weights = &open_with_same_axes(context, data(), options.weights, "weights");
+  if (!options.by.empty()) {
+    reduction_.key = &open_with_same_axes(context, data(), options.by, "by");
+    for (const Index axis : std::views::iota(Index{0}, std::ssize(reduced)))
+      reduced[axis] = reduced[axis] || reduction_.key->shape()[axis] != 1;
+  }
+  // A vector is also a table of one column, and the command gives a list with a value for each column.
+  keeps_lone_column_ = reduction_.lengths(false).empty() && data().shape().size() < 2 && options.by.empty() &&
+                       (options.axis == "0" || options.axis == "1") && context.step.sink == nullptr;
+}
+
+Shape CellResults::shape() const {
+  Shape shape = reduction_.lengths(false);
+  if (reduction_.key != nullptr) shape.insert(shape.begin(), reduction_.groups ? reduction_.groups->size() : 1);
+  return keeps_lone_column_ ? Shape{1} : shape;
+}
+
+Dimension CellResults::group_dimension() const {
+  Dimension dimension{.name = key_name(options_.by)};
+  Attributes attributes{{"key", options_.by}};
+  if (is_season(options_.by)) {
+    attributes["flag_values"] = std::vector<Index>{1, 2, 3, 4};
+    attributes["flag_meanings"] = fmt::to_string(fmt::join(season_names, " "));
+  }
+  dimension.coordinate = [groups = reduction_.groups, attributes](Range indices) {
+    std::vector<std::int64_t> keys(indices.size());
+    for (Index i = 0; groups && i < indices.size(); ++i) keys[i] = stored_key(*groups, indices.begin + i);
+    return std::optional(CoordinateValues::of(groups ? groups->type() : Type::i64, keys, attributes));
+  };
+  return dimension;
+}
+
+Target CellResults::target(std::string name, Type type, bool may_be_missing) const {
+  Target target = Target::of(std::move(name), type, shape(), may_be_missing);
+  const AxisSet& reduced = reduction_.is_reduced;
+  target.spec.dimensions = dimensions_of(data(), other_axes(reduced));
+  if (reduction_.key == nullptr) {
+    target.by_column = !reduced.empty() && reduced.front();
+    return target;
+  }
+  target.spec.dimensions.insert(target.spec.dimensions.begin(), group_dimension());
+  target.spec.shape_is_a_guess = !reduction_.groups;
+  target.of_model = true;
+  return target;
+}
+
+void CellResults::find_groups(Executor& executor, Journal& journal, const std::function<void()>& declare) {
+  if (reduction_.key == nullptr) return;
+  if (!reduction_.groups) {
+    reduction_.groups = std::make_shared<const cells::Groups>(executor, *reduction_.key);
+    if (claimed_count(shape()) > max_elements) throw bad_input("the result would have more than 2^54 values");
+    declare();
+  }
+  // The journal notes that this is done, since a run that continues must keep what was written.
+  Backlog& layout = journal.next_pass({});
+  if (!layout.empty()) context_.results.lay_out();
+  layout.clear();
+}
+
+void CellResults::describe_groups(Json& result, Index most_listed) const {
+  if (!reduction_.groups) return;
+  const cells::Groups& groups = *reduction_.groups;
+  if (groups.size() <= most_listed) {
+    Json& keys = result["groups"] = Json::array();
+    for (Index group = 0; group < groups.size(); ++group) {
+      const std::int64_t key = stored_key(groups, group);
+      groups.type() == Type::u64 ? keys.push_back(bits_of(key)) : keys.push_back(key);
+    }
+  }
+  if (groups.missing_keys() > 0)
+    result["left_out"] = groups.missing_keys() * (count_of(data().shape()) / count_of(reduction_.key->shape()));
+}
+
+std::string group_label(const std::string& by, const Json& key) {
+  return is_season(by) && key >= 1 && key <= 4 ? season_names.at(key.get<std::size_t>() - 1) : plain_text(key);
+}
+
+}  // namespace shardrun

@@ -1,0 +1,66 @@
+// What reduce and histogram share: the options --axis, --weights and --by, and results that have a value for each cell.
+#pragma once
+
+#include "engine/cells/reduction.hpp"
+#include "ops/common/operation.hpp"
+
+namespace shardrun {
+
+inline std::string key_name(const std::string& by) { return by.substr(by.find_last_of("./") + 1); }
+
+// An operation's own options derive from these.
+struct CellOptions {
+  std::string axis;
+  std::string weights;
+  std::string by;
+  bool names_axis = false;
+};
+
+template <class Own>
+Options cell_options() {
+  using Text = std::string Own::*;
+  return {axis_option(Text{&Own::axis}, "the axes to reduce, such as time, lat,lon or 1:; with --by, also the key's"),
+          option("weights", Text{&Own::weights}, takes::input(), "a weight for each value, such as cos(radians(lat))"),
+          option("by", Text{&Own::by}, takes::input(), "one result for each distinct key, such as time.month")};
+}
+
+// The operation's Command::check, or a part of it.
+template <class Own>
+void check_cell_options(StepCheck& check) {
+  auto& options = check.step.part<Own>();
+  options.names_axis = check.given.contains("axis");
+  if (!options.names_axis && !options.by.empty()) check.step.recorded.erase("axis");
+}
+
+class CellResults {
+ public:
+  // Opens the inputs.
+  CellResults(Context& context, const CellOptions& options);
+
+  const cells::Reduction& reduction() const { return reduction_; }
+  const Input& data() const { return reduction_.data; }
+
+  // The groups, if there is a key, and then the axes that are kept. Until find_groups() there is one group.
+  Shape shape() const;
+  // A data set of that shape, with its dimensions.
+  Target target(std::string name, Type type, bool may_be_missing) const;
+
+  // With a key, it reads that, calls `declare` to declare the targets again, and lays out the output. It comes first in
+  // the computation. A collective call.
+  void find_groups(Executor& executor, Journal& journal, const std::function<void()>& declare);
+  // With a key, adds `left_out` if some values have none, and `groups` unless there are more than `most_listed`.
+  void describe_groups(Json& result, Index most_listed) const;
+
+ private:
+  Dimension group_dimension() const;
+
+  Context& context_;
+  const CellOptions& options_;
+  cells::Reduction reduction_;
+  bool keeps_lone_column_ = false;
+};
+
+// A key as a summary shows it: the number, or a season's name.
+std::string group_label(const std::string& by, const Json& key);
+
+}  // namespace shardrun

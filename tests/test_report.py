@@ -45,15 +45,17 @@ def test_kmeans(shardrun: Runner, rng: Generator, columns: int) -> None:
     data = blobs(rng, columns=columns)
     page = page_of(shardrun, f"kmeans {shardrun.store(data)} -k 6 --init first")
     centroids, sizes, moved = (shardrun.read("out.h5", name) for name in ("centroids", "sizes", "moved"))
-    assert_components(page["map"], data, centroids)
-    assert page["map"].colours("row") == shardrun.read("out.h5", "labels").tolist()
+    assert_components(page["clusters"], data, centroids)
+    assert page["clusters"].colours("row") == shardrun.read("out.h5", "labels").tolist()
     assert_drawn(page["sizes"].bars()[:, 2], sizes)
     assert np.rint(page["convergence"].lines()[0]).tolist() == [[i + 1, count] for i, count in enumerate(moved)]
     for cluster, size, *values in page["centroids"].table():
         assert int(size) == sizes[int(cluster)]
         assert list(map(float, values)) == centroids[int(cluster), :8].tolist()
     with h5py.File(shardrun.folder / "out.h5") as file:
-        assert float(page.values["inertia"]) == json.loads(file.attrs["result"])["inertia"]
+        inertia = json.loads(file.attrs["result"])["inertia"]
+    assert float(page.values["inertia"]) == inertia
+    assert float(page.rounded["inertia"]) == pytest.approx(inertia, rel=5e-6) and len(page.rounded["inertia"]) <= 9
     assert ["init", "first"] in page["options"].table()
 
 
@@ -72,20 +74,22 @@ def test_selection_from_many_files_side_by_side(shardrun: Runner, rng: Generator
         shardrun.store(part, name=f"part{i}.h5", chunks=(7, 2), compression="gzip")
     shardrun.succeed(f"kmeans 'part*.h5:/data' {shardrun.store(data[:, 4:])} --rows 20: --columns 5,1:4 -k 4 -o out.h5")
     shardrun.store(data[:9, :4], name="part00.h5")  # the glob now matches more
-    assert_components(Page(shardrun, "out.h5")["map"], data[20:, [5, 1, 2, 3]], shardrun.read("out.h5", "centroids"))
+    assert_components(
+        Page(shardrun, "out.h5")["clusters"], data[20:, [5, 1, 2, 3]], shardrun.read("out.h5", "centroids")
+    )
 
 
 def test_slice_beside_a_whole_input(shardrun: Runner, rng: Generator) -> None:
     data = blobs(rng, columns=6)
     page = page_of(shardrun, f"kmeans {shardrun.store(data[:, :2])} {shardrun.store(data[::-1])}[::-1,3::2] -k 4")
-    assert_components(page["map"], data[:, [0, 1, 3, 5]], shardrun.read("out.h5", "centroids"))
+    assert_components(page["clusters"], data[:, [0, 1, 3, 5]], shardrun.read("out.h5", "centroids"))
 
 
 def test_transposed_and_standardized(shardrun: Runner, rng: Generator) -> None:
     data = blobs(rng) * [1, 10, 100, 1e3, 1e4]
     page = page_of(shardrun, f"kmeans {shardrun.store(data.T)} --transpose --standardize -k 4")
     rows, centroids = ((values - data.mean(0)) / data.std(0) for values in (data, shardrun.read("out.h5", "centroids")))
-    assert_components(page["map"], rows, centroids)
+    assert_components(page["clusters"], rows, centroids)
 
 
 @pytest.mark.parametrize("raw", [False, True])
@@ -95,13 +99,13 @@ def test_packed_rows(shardrun: Runner, rng: Generator, raw: bool) -> None:
     name = shardrun.store(stored, {"_FillValue": np.int16(-999), "scale_factor": 0.25})
     page = page_of(shardrun, f"kmeans {name} -k 4 {'--raw' * raw}")
     rows = stored if raw else stored[stored[:, 2] != -999] * 0.25
-    assert_components(page["map"], rows, shardrun.read("out.h5", "centroids"))
+    assert_components(page["clusters"], rows, shardrun.read("out.h5", "centroids"))
     assert page.values.get("rows labelled -1") == (None if raw else "30")
 
 
 def test_sampled_rows_keep_their_labels(shardrun: Runner, rng: Generator) -> None:
     data = np.sort(rng.normal(size=50_000))
-    figure = page_of(shardrun, f"kmeans {shardrun.store(data)} -k 3")["map"]
+    figure = page_of(shardrun, f"kmeans {shardrun.store(data)} -k 3")["clusters"]
     assert "sample: 4,000 of 50,000 rows" in figure.caption
     values, clusters = figure.dots("row").T
     assert_drawn(values[[0, -1]], data[[0, -1]])
@@ -112,7 +116,7 @@ def test_sampled_rows_keep_their_labels(shardrun: Runner, rng: Generator) -> Non
 @pytest.mark.parametrize("scale", [1e-200, 1e150, 0])
 def test_extreme_rows(shardrun: Runner, rng: Generator, scale: float) -> None:
     data = blobs(rng)
-    figure = page_of(shardrun, f"kmeans {shardrun.store(data * scale)} -k 2 --max-iter 0")["map"]
+    figure = page_of(shardrun, f"kmeans {shardrun.store(data * scale)} -k 2 --max-iter 0")["clusters"]
     largest_spread = np.linalg.svd(data - data.mean(0))[1][0]
     assert np.linalg.norm(figure.dots("row")[:, 0] / (scale or 1)) == pytest.approx(
         largest_spread if scale else 0, rel=1e-3, abs=1e-2
@@ -121,7 +125,7 @@ def test_extreme_rows(shardrun: Runner, rng: Generator, scale: float) -> None:
 
 def test_many_clusters(shardrun: Runner, rng: Generator) -> None:
     page = page_of(shardrun, f"kmeans {shardrun.store(rng.random((70_000, 2)))} -k 65536 --init first --max-iter 0")
-    assert len(page["map"].dots("centroid")) == 1000
+    assert len(page["clusters"].dots("centroid")) == 1000
     sizes = np.sort(shardrun.read("out.h5", "sizes"))
     assert_drawn(page["sizes"].lines()[0][[0, -1], 1], sizes[[-1, 0]])
 
@@ -134,10 +138,10 @@ def test_a_job_finds_its_input_after_moves(shardrun: Runner, rng: Generator) -> 
     shardrun.succeed("run tree/job.toml")
     centroids = shardrun.read("tree/results/k.h5", "centroids")
     alone = (tree / "results/k.h5").rename(shardrun.folder / "alone.h5")
-    assert_components(Page(shardrun, "alone.h5")["map"], data, centroids)
+    assert_components(Page(shardrun, "alone.h5")["clusters"], data, centroids)
     alone.rename(tree / "results/k.h5")
     tree.rename(shardrun.folder / "moved")
-    assert_components(Page(shardrun, "moved/results/k.h5")["map"], data, centroids)
+    assert_components(Page(shardrun, "moved/results/k.h5")["clusters"], data, centroids)
 
 
 @pytest.mark.parametrize("fate", ["is gone", "has changed", "can no longer be read"])
@@ -150,7 +154,7 @@ def test_other_data_is_never_plotted(shardrun: Runner, rng: Generator, fate: str
         (shardrun.folder / "points.h5").write_text("text")
     page = Page(shardrun, "out.h5")
     assert f"points.h5 {fate}" in page.text and fate in page.result["warnings"][0]
-    assert (len(page["map"].dots("row")), len(page["map"].dots("centroid"))) == (0, 4)
+    assert (len(page["clusters"].dots("row")), len(page["clusters"].dots("centroid"))) == (0, 4)
 
 
 def test_a_result_of_the_first_release(shardrun: Runner) -> None:
@@ -165,7 +169,7 @@ def test_a_result_of_the_first_release(shardrun: Runner) -> None:
 def test_scan(shardrun: Runner, rng: Generator, axis: str) -> None:
     page = page_of(shardrun, f"scan {shardrun.store(rng.normal(size=(1500, 8)))} --axis {axis}")
     scan = shardrun.read("out.h5", "scan")
-    expected = {"all": [scan.ravel()], "0": scan.T[:6], "1": scan[:6]}[axis]
+    expected = {"all": [scan.ravel()], "0": scan.T, "1": scan[np.ceil(np.arange(8) * 1500 / 8).astype(int)]}[axis]
     for line, values in zip(page["curve"].lines(), expected, strict=True):
         assert_drawn(line[:, 1], values[np.rint(line[:, 0]).astype(int)])
         assert_drawn(np.sort(line[:, 1])[[0, -1]], [values.min(), values.max()])
@@ -274,12 +278,13 @@ def test_names_stay_text(shardrun: Runner, rng: Generator) -> None:
     shardrun.succeed(f"kmeans '{name}' -k 2 -o '<b>.h5'")
     page = Page(shardrun, "'<b>.h5'")
     assert page["inputs"].table() == [['<script>&"é\\x01\\xff.h5', "300"]]
-    assert page.root.findtext(".//h2") == "<b>.h5" and len(page["map"].dots("row")) == 300
+    assert page.root.findtext(".//h2") == "<b>.h5" and len(page["clusters"].dots("row")) == 300
 
 
 def test_refusals(shardrun: Runner) -> None:
     (shardrun.folder / "in.csv").write_text("1,2\n3,4\n")
     shardrun.store([1.0], name="plain.h5")
+    np.save(shardrun.folder / "in.npy", [1.0])
     shardrun.succeed("import in.csv -o out.h5", device="")
     shardrun.succeed("report out.h5 -o page.html", device="")
     for command, phrase in [
@@ -290,6 +295,7 @@ def test_refusals(shardrun: Runner) -> None:
         ("out.h5 -o plain.h5 --force", "HDF5"),
         ("out.h5 plain.h5 -o new.html", "plain.h5 is not a result"),
         ("in.csv -o new.html", "in.csv"),
+        ("in.npy -o new.html", "in.npy is not a result"),
         ("absent.h5 -o new.html", "absent.h5"),
     ]:
         shardrun.refuse(f"report {command}", phrase, device="")
@@ -304,7 +310,7 @@ def test_numbers_within_a_selection_and_merged_bars_are_called_so(shardrun: Runn
     shardrun.succeed(f"add {source} {source} -o b.h5")
     shardrun.succeed("report a.h5 b.h5 -o page.html", device="")
     text = (shardrun.folder / "page.html").read_text()
-    assert "sum of each selected column" in text and "Each bar covers 5 whole numbers" in text
+    assert "sum by selected column" in text and "Each bar covers 5 whole numbers" in text
 
 
 def test_a_list_of_inputs_is_never_replaced(shardrun: Runner) -> None:

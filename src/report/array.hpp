@@ -18,13 +18,24 @@ class Array {
   Index size() const { return count_of(shape()); }
   bool is_whole() const { return !is_float(input_.type()); }
 
+  std::string units() const;
+  std::string title() const;  // the name and any units, as HTML
+  // Empty if the axis has none.
+  std::string dimension_name(std::size_t axis) const;
+  std::optional<Coordinate> coordinate(std::size_t axis, Range indices) const {
+    return input_.schema().coordinate(axis, indices);
+  }
+
   Numbers read(const Region& region) const { return input_.read_numbers(region); }
   Numbers read(Range elements) const { return read(Region::flat(elements)); }
   Numbers read_all() const { return read(Range{0, size()}); }
+  Number at(Index element) const { return read(Range{element, element + 1}).front(); }
 
   // Enough digits to parse back to the same bits.
   std::string text_of(Number value) const;
-  std::string text_at(Index element) const { return text_of(read(Range{element, element + 1}).front()); }
+  std::string text_at(Index element) const { return text_of(at(element)); }
+  // The same, followed by any units.
+  std::string quantity_at(Index element) const;
 
  private:
   std::string name_;

@@ -40,6 +40,7 @@ Number round_step(Number least) {
 }
 
 Ticks ticks_of(const Axis& axis, int most) {
+  if (axis.ticks) return axis.ticks(axis, most);
   const auto [low, high] = axis.extent;
   const Number step = round_step(std::max<Number>(axis.extent.span() / most, axis.is_whole ? 1 : 0));
   const Number first = std::ceil(low / step);
@@ -55,6 +56,27 @@ Ticks ticks_of(const Axis& axis, int most) {
     const Number shown = (first - offset + i) * step;
     ticks.marks.push_back(
         {(first + i) * step, largest >= 1e6 || step < 5e-4 ? scientific(shown) : fmt::format("{:.7g}", shown)});
+  }
+  return ticks;
+}
+
+Ticks logarithmic_ticks(const Axis& axis, int most) {
+  const auto [low, high] = axis.extent;
+  if (axis.extent.span() < 1) {
+    Ticks ticks = ticks_of({axis.title, {std::pow(Number{10}, low), std::pow(Number{10}, high)}}, most - 3);
+    for (Tick& tick : ticks.marks) tick.value = std::log10(tick.value);
+    return ticks;
+  }
+  const auto step = static_cast<int>(round_step(std::max<Number>(axis.extent.span() / most, 1)));
+  const auto multiples = axis.extent.span() < 3 ? std::vector{1, 2, 5} : std::vector{1};
+  Ticks ticks{.title = axis.title};
+  for (int power = step * static_cast<int>(std::floor(low / step)); power <= high; power += step) {
+    for (const int multiple : multiples) {
+      const Number place = power + std::log10(static_cast<Number>(multiple));
+      if (place < low || place > high) continue;
+      ticks.marks.push_back({place, low > -4 && high < 5 ? fmt::format("{:g}", multiple * std::pow(10.0, power))
+                                                         : fmt::format("{}e{}", multiple, power)});
+    }
   }
   return ticks;
 }

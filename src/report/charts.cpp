@@ -83,19 +83,23 @@ Curve Curve::of_counts(const Numbers& counts) {
   return curve;
 }
 
-Plot plot_of(const std::vector<Curve>& curves, std::string x_title, std::string y_title, Extent y) {
+Plot plot_of(std::vector<Curve> curves, const Positions& along, std::string y_title, Extent y) {
   Extent x;
-  for (const Curve& curve : curves) {
-    for (const Point& point : curve.points) {
+  for (Curve& curve : curves) {
+    for (Point& point : curve.points) {
+      point.x = along.place_of(static_cast<Index>(point.x));
       x.include(point.x);
       y.include(point.y);
     }
   }
-  Plot plot(Axis::around(std::move(x_title), x, true),
+  // One time, such as 1e9 seconds, would get a margin of years.
+  if (x.span() == 0 && along.is_time()) x = along.extent();
+  Plot plot(along.describe(Axis::around("", x, true)),
             Axis::around(std::move(y_title), y, std::ranges::all_of(curves, &Curve::is_whole)));
   for (Index i = 0; i < std::ssize(curves); ++i) {
-    plot.line(curves[i].points, colour_class(i));
-    if (curves[i].count > most_marked_points) continue;
+    const bool is_scatter = along.is_category() && curves[i].count <= buckets;
+    if (!is_scatter) plot.line(curves[i].points, colour_class(i));
+    if (!is_scatter && curves[i].count > most_marked_points) continue;
     for (const Point& point : curves[i].points) {
       if (std::isfinite(point.y)) plot.dot(point, colour_class(i), 3);
     }
@@ -115,7 +119,7 @@ std::string caption_of(const std::vector<Curve>& curves) {
          (is_thinned ? fmt::format(" A line joins the lowest and highest in each of {} stretches.", buckets) : "");
 }
 
-std::string histogram_figure(const Array& array, std::string_view title, std::string x_title) {
+std::string histogram_figure(const Array& array, std::string_view title, std::string_view x_title) {
   const auto blocks = sample_blocks(array.size(), most_values_read, buckets);
   Numbers values;
   for (const Range block : blocks)
@@ -131,20 +135,20 @@ std::string histogram_figure(const Array& array, std::string_view title, std::st
   const Extent edges{bins.start - shift, bins.edge(bins.counts.size()) - shift};
   const Number room = bins.counts.size() == 1 ? 4 * bins.width : 0;
   Plot plot(
-      Axis::around(std::move(x_title), {edges.low - room, edges.high + room}, array.is_whole()),
+      Axis::around(with_units(x_title, array.units()), {edges.low - room, edges.high + room}, array.is_whole()),
       Axis::from_zero(read == array.size() ? "count" : "count in the sample", std::ranges::max(bins.counts), true));
   for (std::size_t i = 0; i < bins.counts.size(); ++i) {
     if (bins.counts[i] == 0) continue;
     plot.bar({bins.edge(i) - shift, bins.edge(i + 1) - shift}, {0, static_cast<Number>(bins.counts[i])}, "bin c0",
              grouped(bins.counts[i]));
   }
-  return figure_html(
-      "histogram", title, plot.svg(),
-      fmt::format("{}{} {} from {} to {}.", caption,
-                  array.is_whole() && bins.width > 1
-                      ? fmt::format(" Each bar covers {} whole numbers.", array.text_of(bins.width))
-                      : "",
-                  read == array.size() ? "They run" : "The sample runs", array.text_of(low), array.text_of(high)));
+  return figure_html("histogram", title, plot.svg(),
+                     fmt::format("{}{} {} from {} to {}.", caption,
+                                 array.is_whole() && bins.width > 1
+                                     ? fmt::format(" Each bar covers {} whole numbers.", array.text_of(bins.width))
+                                     : "",
+                                 read == array.size() ? "They run" : "The sample runs", rounded(array.text_of(low)),
+                                 rounded(array.text_of(high))));
 }
 
 }  // namespace shardrun::report

@@ -1,8 +1,8 @@
 // Curves and histograms of arrays of any length, each with a caption that says how much was read.
 #pragma once
 
-#include "report/array.hpp"
 #include "report/plot.hpp"
+#include "report/positions.hpp"
 
 namespace shardrun::report {
 
@@ -27,9 +27,9 @@ struct Curve {
 };
 
 // The vertical axis covers at least `y`.
-Plot plot_of(const std::vector<Curve>& curves, std::string x_title, std::string y_title, Extent y = {});
+Plot plot_of(std::vector<Curve> curves, const Positions& along, std::string y_title, Extent y = {});
 std::string caption_of(const std::vector<Curve>& curves);
 
-std::string histogram_figure(const Array& array, std::string_view title, std::string x_title);
+std::string histogram_figure(const Array& array, std::string_view title, std::string_view x_title);
 
 }  // namespace shardrun::report

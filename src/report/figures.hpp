@@ -14,10 +14,9 @@ struct Figures {
 };
 
 Figures no_figures(const Result& result);
-// A histogram of a data set and, if it has one column, a curve. `subject` names the values in the plural.
+// A histogram of a data set, and its curves or maps. `subject` names the values in the plural.
 Figures spread_figures(const Result& result, const char* dataset, std::string_view subject, const std::string& x_title);
 
-std::string curve_figure(const Array& array, std::string_view title, const std::string& x_title);
 std::string time_figure(const Result& result);
 
 }  // namespace shardrun::report

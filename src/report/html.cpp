@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <boost/locale/utf.hpp>
+#include <charconv>
 
 namespace shardrun::report {
 
@@ -25,6 +26,35 @@ std::string escaped(std::string_view text) {
   return html;
 }
 
+std::string shortened(std::string text) {
+  constexpr std::size_t most_bytes = 48;
+  if (text.size() <= most_bytes) return text;
+  std::size_t end = most_bytes;
+  while (end > 0 && boost::locale::utf::utf_traits<char>::is_trail(text[end])) --end;
+  return text.substr(0, end) + "…";
+}
+
+std::string with_units(std::string_view title, std::string_view units_text) {
+  return units_text.empty() ? std::string(title) : fmt::format("{} ({})", title, escaped(units_text));
+}
+
+std::string number_text(Number value, bool is_whole) {
+  if (std::isnan(value)) return "nan";
+  if (!is_whole) return fmt::to_string(static_cast<double>(value));
+  return value < 0 ? fmt::to_string(static_cast<std::int64_t>(value))
+                   : fmt::to_string(static_cast<std::uint64_t>(value));
+}
+
+std::string rounded(const std::string& text) {
+  const std::string_view number = std::string_view(text).substr(0, text.find(' '));
+  double value = 0;
+  const auto [end, error] = std::from_chars(number.begin(), number.end(), value);
+  if (error != std::errc{} || end != number.end() || number.find_first_of(".e") == std::string_view::npos) return text;
+  // 1234568 reads better than 1.23457e+06.
+  const bool is_in_millions = std::abs(value) >= 1e5 && std::abs(value) < 1e9;
+  return fmt::format(fmt::runtime(is_in_millions ? "{:.0f}{}" : "{:.6g}{}"), value, text.substr(number.size()));
+}
+
 std::string grouped(Index count) { return fmt::to_string(fmt::group_digits(count)); }
 
 std::string counted(Index count, std::string_view noun) {
@@ -33,8 +63,10 @@ std::string counted(Index count, std::string_view noun) {
 
 std::string facts_html(const Facts& texts) {
   std::string html;
-  for (const auto& [name, value] : texts)
-    html += fmt::format("<div><dt>{}</dt><dd>{}</dd></div>", escaped(name), escaped(value));
+  for (const auto& [name, value] : texts) {
+    html += fmt::format(R"(<div><dt>{}</dt><dd title="{}">{}</dd></div>)", escaped(name), escaped(value),
+                        escaped(rounded(value)));
+  }
   return html.empty() ? "" : "<dl>" + html + "</dl>\n";
 }
 

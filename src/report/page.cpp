@@ -51,7 +51,9 @@ std::string options_figure(const Result& result) {
 
 std::string section_html(std::size_t number, const Result& result, const Figures& figures) {
   Facts values = figures.shows_stored_values ? result.values() : Facts{};
-  values.insert(values.end(), figures.values.begin(), figures.values.end());
+  for (const auto& fact : figures.values) {
+    if (std::ranges::count(values, fact.first, &Facts::value_type::first) == 0) values.push_back(fact);
+  }
   std::string warnings;
   for (const std::string& text : figures.warnings)
     warnings += fmt::format("<p class=\"warning\">Note: {}.</p>\n", escaped(text));
@@ -78,7 +80,7 @@ std::string page_html(const Cells& files, std::string_view sections) {
 <head>
 <meta charset="utf-8"/>
 <meta name="viewport" content="width=device-width, initial-scale=1"/>
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'"/>
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'"/>
 <title>{} · shardrun report</title>
 <style>{}</style>
 </head>

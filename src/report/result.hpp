@@ -33,6 +33,11 @@ class Result {
   std::string name_of_line(const std::string& line) const {
     return (option(line + "s").empty() ? "" : "selected ") + line;
   }
+  // The numbers of the input's axes that --axis named. Results of the first release record only the option.
+  std::vector<Index> axes() const;
+  // What to call axes that have no names: all those of an input, or those that a result kept of it.
+  Cells names_of_axes(std::size_t count) const;
+  Cells names_of_kept_axes(std::size_t count) const;
   // The single values and the shape in the JSON report's `result`.
   Facts values() const;
 

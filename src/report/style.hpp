@@ -37,8 +37,12 @@ dd { margin: 0; font-size: 17px; font-weight: 600 }
 @media (max-width: 760px) { .figures { display: block } }
 figure { margin: 24px 0 0; break-inside: avoid }
 figcaption { margin-top: 4px }
-.map { grid-row: span 2 }
-.centroids, .values { grid-column: 1 / -1 }
+.clusters { grid-row: span 2 }
+.centroids, .values, .maps { grid-column: 1 / -1 }
+.maps .panels { display: flex; flex-wrap: wrap }
+.maps .panels > div { flex: 0 1 33.3%; min-width: 280px }
+.colour-bar { max-width: 540px; margin: 0 auto }
+h4 { margin: 4px 0 0; font-size: 13px; font-weight: 600; text-align: center; overflow-wrap: anywhere }
 .legend { display: flex; flex-wrap: wrap; justify-content: center; gap: 0 16px; margin: 0 0 8px; padding: 0;
   list-style: none }
 .legend i { display: inline-block; width: 10px; height: 10px; margin-right: 6px; background: currentColor }
@@ -50,6 +54,7 @@ th:first-child, td:first-child { padding-left: 0; text-align: left }
 .numbers, .inputs td + td { font-variant-numeric: tabular-nums; white-space: nowrap }
 
 svg { display: block; width: 100% }
+image { image-rendering: pixelated }
 circle, rect { fill: currentColor }
 text { fill: var(--faint); font-size: 12px; text-anchor: middle }
 text.y { text-anchor: end; dominant-baseline: central }

@@ -2,9 +2,9 @@
 #include "formats/format.hpp"
 #include "ops/common/operation.hpp"
 #include "ops/kmeans/feature_record.hpp"
+#include "ops/kmeans/figures/figures.hpp"
 #include "ops/kmeans/files.hpp"
 #include "ops/kmeans/labeller.hpp"
-#include "report/charts.hpp"
 
 namespace shardrun {
 namespace {
@@ -173,11 +173,6 @@ Computation prepare_predict(Context& context) {
       {.compute = predict, .workload = predict.workload(), .is_one_pass = false, .reports_stages = true});
 }
 
-report::Figures predict_figures(const report::Result& result) {
-  return {.plots = histogram_figure(result.open("labels"), "Rows by cluster", "cluster") +
-                   histogram_figure(result.open("distances"), "Distance to the nearest centroid", "distance")};
-}
-
 }  // namespace
 
 Operation predict_operation() {
@@ -193,7 +188,7 @@ Operation predict_operation() {
            .example = "points.h5:/data --model clusters.h5 -o labels.h5",
            .options = join({own, reading_options(), running_options()})},
           prepare_predict,
-          predict_figures};
+          report::predict_figures};
 }
 
 }  // namespace shardrun

@@ -2,7 +2,7 @@
 
 #include "array/as_matrix.hpp"
 #include "ops/common/features.hpp"
-#include "report/charts.hpp"
+#include "ops/scan/figures.hpp"
 
 namespace shardrun {
 namespace {
@@ -183,50 +183,6 @@ Computation prepare_scan(Context& context) {
                      .workload = {.least_tile_bytes = writes_strips ? 4 * cpu_tile_bytes : 0},
                      .keeps_column_states = lines.go_down()},
                     axes, input, lines.matrix);
-}
-
-// The lines of a result. An earlier release recorded only the option, which was all, 0, or 1 for the other axes.
-Lines lines_of_result(const report::Result& result, const Shape& shape) {
-  const std::string text = result.option("axis");
-  const std::vector<Index> axes = result.integers("axes");
-  if (text == "all" || shape.empty()) return {1, count_of(shape), 1};
-  if (axes.empty())
-    return text == "0" ? Lines{1, rows_of(shape), columns_of(shape)} : Lines{rows_of(shape), columns_of(shape), 1};
-  result.require(axes.front() >= 0 && axes.front() <= axes.back() && axes.back() < std::ssize(shape),
-                 "its attribute axes does not fit /scan");
-  return slabs_of(shape, {axes.front(), axes.back() + 1});
-}
-
-report::Figures scan_figures(const report::Result& result) {
-  using namespace report;
-  constexpr Index most_scan_lines = 6;
-  const auto scan = result.open("scan");
-  const std::string title = "Running " + escaped(result.option("op"));
-  const Lines along = lines_of_result(result, scan.shape());
-  Figures figures;
-  if (scan.size() > 0) figures.values = {{"last value", scan.text_at(scan.size() - 1)}};
-  if (along.count() == 1 || scan.size() == 0) {
-    figures.plots =
-        curve_figure(scan, title, scan.columns() == 1 ? result.name_of_line("row") : "element, in row-major order");
-    return figures;
-  }
-
-  const bool is_down = along.inner > 1;
-  const bool is_table = along.length == (is_down ? scan.rows() : scan.columns());
-  const Index lines = along.count();
-  const std::string line = is_table ? result.name_of_line(is_down ? "column" : "row") : "line";
-  const std::string step = is_table ? result.name_of_line(is_down ? "row" : "column") : "step along the line";
-  std::vector<Curve> curves;
-  report::Cells names;
-  for (Index i = 0; i < std::min(lines, most_scan_lines); ++i) {
-    curves.push_back(Curve::of(scan, {along.start_of(i), along.length, along.inner}));
-    names.push_back(fmt::format("{} {}", line, i));
-  }
-  const std::string which =
-      lines > most_scan_lines ? fmt::format("The first {} of {}. ", most_scan_lines, counted(lines, line)) : "";
-  figures.plots =
-      figure_html("curve", title, plot_of(curves, step, "scan").svg() + legend_html(names), which + caption_of(curves));
-  return figures;
 }
 
 }  // namespace

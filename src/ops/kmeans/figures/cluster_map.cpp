@@ -173,7 +173,7 @@ std::string cluster_map(const Result& result, const Array& labels, const Array& 
     standardize(result, centroids.rows);
   }
   return figure_html(
-      "map", all_centroids.columns() == 1 ? "Clusters" : "Clusters in two principal components",
+      "clusters", all_centroids.columns() == 1 ? "Clusters" : "Clusters in two principal components",
       draw(sample, centroids, k).svg(),
       describe(sample, labels.size(), centroids, k) + (is_standardized ? " In standardised units." : ""));
 }

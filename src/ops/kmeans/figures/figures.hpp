@@ -1,4 +1,4 @@
-// What the HTML report shows of a k-means result.
+// What the HTML report shows of the outputs of kmeans and predict.
 #pragma once
 
 #include "report/figures.hpp"
@@ -6,5 +6,6 @@
 namespace shardrun::report {
 
 Figures kmeans_figures(const Result& result);
+Figures predict_figures(const Result& result);
 
 }  // namespace shardrun::report

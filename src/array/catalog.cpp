@@ -2,6 +2,8 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
+#include "array/coordinates.hpp"
+#include "array/file_joins.hpp"
 #include "array/slice.hpp"
 #include "array/stack.hpp"
 #include "formats/lookup.hpp"
@@ -21,12 +23,23 @@ auto with_stand_in(const std::string& file, const std::string& stand_in, Action 
   }
 }
 
+// Notes what joining `count` parts needs to know of this one's axes. `container` is its file, if that is open.
+void summarize_axes(Part& part, Index count, const ReadOptions& options, ChunkCache& cache,
+                    const Container* container = nullptr) {
+  if (count == 1 || part.rows() == 0 || part.awaits_sources()) return;
+  const Index most_kept = cache.limit() / 4 / Index{sizeof(long double)} / count;
+  part.summary = PartAxes(part, cache, container).summarize(!options.joins_as_is, std::max<Index>(most_kept, 2));
+}
+
 // Opens the virtual sources that were left for the whole pool of openers.
 PackedList<Part> with_sources_open(const PackedList<Part>& parts, const ReadOptions& options, const OpenerPool& openers,
                                    ChunkCache& cache) {
   PackedList<Part>::Builder finished;
   for (Part part : parts) {
-    if (part.awaits_sources()) part.open_sources(options, openers, cache);
+    if (part.awaits_sources()) {
+      part.open_sources(options, openers, cache);
+      summarize_axes(part, parts.size(), options, cache);
+    }
     finished.add(part);
   }
   return std::move(finished).finish();
@@ -84,9 +97,12 @@ PackedList<Part> catalog(const NamedInput& named, ReadOptions options, const Ope
       part.file = file;
       part.stored.files = {InputFile::absent(file)};
       part.stored.chunks = {};
+    } else {
+      summarize_axes(part, count, options, cache, opened.second.get());
     }
     return part;
   });
+  opened = {};
   if (shares_sources && std::ranges::any_of(parts, &Part::awaits_sources))
     parts = with_sources_open(parts, options, openers, cache);
 
@@ -94,6 +110,7 @@ PackedList<Part> catalog(const NamedInput& named, ReadOptions options, const Ope
     throw bad_input("no file of {} has {}; `shardrun info` lists their data sets", text.files,
                     text.path.empty() ? "a numeric data set" : "the data set " + text.path);
   }
+  if (count > 1 && !options.joins_as_is) require_joinable(parts, openers, cache);
   return parts;
 }
 

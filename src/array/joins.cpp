@@ -7,19 +7,6 @@
 namespace shardrun {
 namespace {
 
-// A time as a date, and anything else as a number with its units.
-std::string position_text(const Coordinate& coordinate, std::size_t index) {
-  const long double value = coordinate.values[index];
-  const std::string number = is_float(coordinate.type)
-                                 ? (coordinate.type == Type::f64 ? fmt::to_string(static_cast<double>(value))
-                                                                 : fmt::to_string(static_cast<float>(value)))
-                                 : fmt::format("{:.0f}", value);
-  const auto scale = TimeScale::parse(coordinate.units, coordinate.calendar);
-  if (const auto date = scale ? scale->date_of(value, coordinate.type) : std::nullopt)
-    return fmt::format("{} ({})", date->text(), number);
-  return coordinate.units.empty() ? number : number + ' ' + coordinate.units;
-}
-
 // The distance to the nearer neighbour that differs.
 long double step_at(const std::vector<long double>& values, std::size_t index) {
   long double step = infinity;
@@ -82,14 +69,15 @@ class AxisComparison {
 
   Error difference_at(Index index) const {
     const auto at = [](const LinedUpAxis& axis, Index place) { return axis.coordinate({place, place + 1}).value(); };
-    const auto owner = [&](const LinedUpAxis& axis) { return axis.file_at ? axis.file_at(index) : axis.owner; };
+    const auto owner = [&](const LinedUpAxis& axis) {
+      return axis.file_at ? axis.file_at(index) : fmt::format("{} at index {}", axis.owner, index);
+    };
     const Index last = one_.length - 1;
     const bool is_reversed =
         (at(one_, last).values[0] - at(one_, 0).values[0]) * (at(other_, last).values[0] - at(other_, 0).values[0]) < 0;
-    return disagreement(what_,
-                        fmt::format("{}, but at index {} it is {} in {} and {} in {}{}", title(), index,
-                                    position_text(at(one_, index), 0), owner(one_), position_text(at(other_, index), 0),
-                                    owner(other_), is_reversed ? ", where it runs the other way" : ""));
+    return disagreement(what_, fmt::format("{}, but it is {} in {} and {} in {}{}", title(), at(one_, index).text_at(0),
+                                           owner(one_), at(other_, index).text_at(0), owner(other_),
+                                           is_reversed ? ", where it runs the other way" : ""));
   }
 
   const LinedUpAxis& one_;
@@ -128,6 +116,25 @@ void require_same_coordinates(const LinedUpAxis& one, const LinedUpAxis& other, 
   AxisComparison comparison(one, other, what);
   comparison.compare_labels();
   comparison.compare_coordinates();
+}
+
+void require_same_rows(const Sources& sources, Range rows, std::string_view what) {
+  if (sources.size() < 2) return;
+  const auto rows_of_source = [&](const Source& source) {
+    LinedUpAxis axis = LinedUpAxis::of(source.name(), source.schema(), 0);
+    axis.length = rows.size();
+    axis.coordinate = [&](Range indices) { return source.schema().coordinate(0, indices.shifted(rows.begin)); };
+    if (!axis.labels.empty()) axis.labels = {axis.labels.begin() + rows.begin, axis.labels.begin() + rows.end};
+    if (source.schema().columns() > 0) axis.file_at = [&](Index row) { return source.describe(rows.begin + row, 0); };
+    return axis;
+  };
+  std::optional<LinedUpAxis> first;  // that declares anything
+  for (const auto& source : sources) {
+    if (source->schema().shape.empty()) continue;
+    LinedUpAxis own = rows_of_source(*source);
+    if (first) require_same_coordinates(*first, own, what);
+    if (!first && (!own.labels.empty() || own.coordinate({}))) first = std::move(own);
+  }
 }
 
 }  // namespace shardrun

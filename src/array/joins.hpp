@@ -1,7 +1,7 @@
 // Checks that axes which are lined up mean the same. Callers pass over these checks under `--join as-is`.
 #pragma once
 
-#include "array/schema.hpp"
+#include "array/source.hpp"
 
 namespace shardrun {
 
@@ -12,7 +12,7 @@ struct LinedUpAxis {
   Index length = 0;
   std::function<std::optional<Coordinate>(Range indices)> coordinate;
   std::vector<std::string> labels;                    // empty if the indices have no names
-  std::function<std::string(Index index)> file_at{};  // if the owner is many files: the one that holds an index
+  std::function<std::string(Index index)> file_at{};  // if the owner is many files: the file and row of an index
 
   // Whatever the schema's functions refer to must outlast the result.
   static LinedUpAxis of(std::string owner, const Schema& schema, std::size_t axis);
@@ -25,5 +25,7 @@ Error disagreement(std::string_view what, const std::string& how);
 // Throws unless the coordinates and the labels of both agree, where both have them. Times may count from different
 // epochs. Axes of different lengths are left to the caller. `what` is plural, as in "INPUTs side by side".
 void require_same_coordinates(const LinedUpAxis& one, const LinedUpAxis& other, std::string_view what);
+// The same for some rows of sources that have equally many.
+void require_same_rows(const Sources& sources, Range rows, std::string_view what);
 
 }  // namespace shardrun

@@ -1,7 +1,7 @@
 // All that a rank must know of one data set in one file. It is plain data, so whoever opened the file can share it.
 #pragma once
 
-#include "array/packing.hpp"
+#include "array/axes_summary.hpp"
 #include "formats/format.hpp"
 #include "storage/file_status.hpp"
 
@@ -15,11 +15,13 @@ struct ReadOptions {
   bool raw = false;
   std::vector<long double> missing;  // more stored values that are missing
   bool skips_absent = false;         // files that lack the data set
+  bool joins_as_is = false;          // files are joined unchecked
   Inspection inspection;
 };
 
 struct Part : DescribedArray {
   Packing packing;
+  std::optional<AxesSummary> summary;  // if it has rows, and is one of several that an INPUT names
 
   static Part of(const std::string& file, const std::string& path, const ReadOptions& options, ChunkCache& cache);
   static Part of(const Container& container, const std::string& path, const ReadOptions& options, ChunkCache& cache);
@@ -52,7 +54,7 @@ struct Part : DescribedArray {
   template <class Archive>
   void serialize(Archive& archive) {
     DescribedArray::serialize(archive);
-    archive(packing);
+    archive(packing, summary);
   }
 };
 

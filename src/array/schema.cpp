@@ -11,7 +11,8 @@ Coordinate Coordinate::part(Range indices) const {
   return {.type = type,
           .values = {values.begin() + indices.begin, values.begin() + indices.end},
           .units = units,
-          .calendar = calendar};
+          .calendar = calendar,
+          .attributes = attributes};
 }
 
 bool Coordinate::convert_to(const std::string& new_units, const std::string& new_calendar) {
@@ -42,6 +43,26 @@ bool Coordinate::convert_to(const std::string& new_units, const std::string& new
   return true;
 }
 
+void Coordinate::widen_to(Type wider) {
+  // In the wider type, a time that float32 had rounded would no longer be seen to stand for a whole hour.
+  const auto scale = is_float(type) && type != wider ? TimeScale::parse(units, calendar) : std::nullopt;
+  for (long double& value : values) {
+    if (const auto instant = scale ? scale->instant_of(value, type) : std::nullopt) value = scale->value_at(*instant);
+    value = rounded_to(wider, value);
+  }
+  type = wider;
+}
+
+std::string Coordinate::text_at(std::size_t index) const {
+  const long double value = values[index];
+  std::string number = fmt::format("{:.0f}", value);
+  if (is_float(type))
+    number = type == Type::f64 ? fmt::to_string(static_cast<double>(value)) : fmt::to_string(static_cast<float>(value));
+  const auto scale = TimeScale::parse(units, calendar);
+  if (const auto date = scale ? scale->date_of(value, type) : std::nullopt) return date->text();
+  return units.empty() ? number : number + ' ' + units;
+}
+
 std::string Coordinate::scale_text() const {
   return fmt::format("\"{}\"{}", units, calendar.empty() ? "" : fmt::format(" (calendar {})", calendar));
 }
@@ -56,6 +77,16 @@ bool Coordinate::extend(const std::optional<Coordinate>& next) {
   origin.clear();
   values.insert(values.end(), next->values.begin(), next->values.end());
   return next->units == units && next->calendar == calendar;
+}
+
+std::vector<long double> numbers_in(const View& view) {
+  std::vector<long double> numbers(view.size());
+  with_type(view.type, [&]<class T>(T) {
+    std::transform(view.as<T>(), view.as<T>() + view.size(), numbers.begin(), [&](T value) {
+      return view.missing.is(value) ? std::numeric_limits<long double>::quiet_NaN() : static_cast<long double>(value);
+    });
+  });
+  return numbers;
 }
 
 Type Schema::value_type() const {

@@ -16,6 +16,7 @@ struct Coordinate {
   std::vector<long double> values;  // a long double holds every 64-bit integer; a missing value is NaN
   std::string units;
   std::string calendar;
+  std::map<std::string, std::string> attributes;  // those that describe it, such as standard_name and key
   // Equal for stretches of the same stored arrays, which then need not be compared in full. Empty if unknown.
   std::string origin;
   std::map<std::string, std::string> attributes;  // other text, such as the `key` of a result of groups
@@ -23,10 +24,22 @@ struct Coordinate {
   Coordinate part(Range indices) const;
   // Gives the values in other units, or from another epoch. Returns false, and changes nothing, if that cannot be done.
   bool convert_to(const std::string& new_units, const std::string& new_calendar);
-  std::string scale_text() const;  // the units and any calendar, for a message
+  // Gives the values a type that holds at least as much as their own.
+  void widen_to(Type wider);
+  // For messages: the units with any calendar; and one value, as a date if it is a time.
+  std::string scale_text() const;
+  std::string text_at(std::size_t index) const;
   // Appends the next stretch of the axis. Returns false if that is absent or counts in other units.
   bool extend(const std::optional<Coordinate>& next);
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(type, values, units, calendar, attributes, origin);
+  }
 };
+
+// The values of a tile on the host, of which the missing ones are NaN.
+std::vector<long double> numbers_in(const View& view);
 
 struct Schema {
   Shape shape;

@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include "array/coordinates.hpp"
+#include "array/units.hpp"
 
 namespace shardrun {
 namespace {
@@ -68,7 +68,8 @@ Stack::Stack(std::string text, PackedList<Part> parts, ChunkCache& cache)
   }
   key_ = digest_of(identities);
   hints_.is_column_major = leading->is_reversed;
-  schema_.dimension_names = [this] { return dimension_names(); };
+  schema_.dimension_names = [this] { return axes().names(); };
+  schema_.labels = [this](std::size_t axis) { return axes().labels(axis); };
   schema_.coordinate = std::bind_front(&Stack::coordinate, this);
   if (schema_.packings.empty()) note_values_of(*leading);
   if (hints_.chunk_shape.size() != schema_.shape.size()) hints_.chunk_shape.clear();
@@ -89,7 +90,8 @@ void Stack::note_values_of(const Part& part) {
   if (std::ranges::none_of(schema_.packings, is_alike)) schema_.packings.push_back(own);
   // Files that differ in units have none between them.
   const std::string& units = part.stored.conventions.units;
-  schema_.units = arrays_ == 0 || units == schema_.units ? units : "";
+  differ_in_units_ |= !units_agree(schema_.units, units);
+  if (differ_in_units_ || schema_.units.empty()) schema_.units = differ_in_units_ ? "" : units;
   arrays_ += std::max<Index>(part.stored.sources.size(), 1);
   hints_.is_one_array = arrays_ == 1;
   const ChunkFacts& chunks = part.stored.chunks;
@@ -149,25 +151,19 @@ std::string Stack::describe(Index row, Index column) const {
   return lookup_[part]->describe(row - first_rows_[part], column);
 }
 
-std::vector<std::string> Stack::dimension_names() const {
-  std::vector<std::string> names;
-  for (const StoredAxis& axis : axes_of(*lookup_[leading_part_], cache_)) names.push_back(axis.name);
-  // Files whose other axes differ are joined as a table.
-  if (names.size() != schema_.shape.size()) names.resize(std::min<std::size_t>(names.size(), 1));
-  names.resize(schema_.shape.size());
-  return names;
+const JoinedAxes& Stack::axes() const {
+  std::call_once(has_axes_, [&] { axes_.emplace(parts_, leading_part_, schema_.shape, cache_); });
+  return *axes_;
 }
 
 std::optional<Coordinate> Stack::coordinate(std::size_t axis, Range indices) const {
-  const auto leading = lookup_[leading_part_];
-  if (axis > 0 && leading->shape.size() != schema_.shape.size()) return {};
-  if (axis > 0 || indices.size() == 0) return read_coordinate(*leading, axis, axis > 0 ? indices : Range{}, cache_);
-  Coordinate joined;
-  bool is_whole = true;
+  if (axis > 0) return axes().coordinate(axis, indices);
+  std::optional<Coordinate> joined = axes().row_scale();
+  if (!joined) return {};
   for_each_share(indices, [&](Index part, Range own_rows, Index) {
-    is_whole = is_whole && joined.extend(read_coordinate(*lookup_[part], 0, own_rows, cache_));
+    std::ranges::copy(axes().row_positions(part, own_rows), std::back_inserter(joined->values));
   });
-  return is_whole ? std::optional(std::move(joined)) : std::nullopt;
+  return joined;
 }
 
 ReadNotes Stack::notes(Range rows) const {

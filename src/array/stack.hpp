@@ -1,7 +1,7 @@
 // The data sets of one INPUT, joined by rows. Only a few of their files are open at a time.
 #pragma once
 
-#include "array/open_part.hpp"
+#include "array/joined_axes.hpp"
 #include "array/source.hpp"
 
 namespace shardrun {
@@ -20,7 +20,7 @@ class Stack final : public Source {
  private:
   void note_values_of(const Part& part);
   void join_shape(const Part& leading, const Part& part);
-  std::vector<std::string> dimension_names() const;
+  const JoinedAxes& axes() const;
   std::optional<Coordinate> coordinate(std::size_t axis, Range indices) const;
 
   Index part_of(Index row) const { return std::ranges::upper_bound(first_rows_, row) - first_rows_.begin() - 1; }
@@ -35,6 +35,10 @@ class Stack final : public Source {
   // The first part that holds values, or the first that is not skipped if none does. It gives the names of the axes.
   Index leading_part_ = 0;
   Index arrays_ = 0;
+  bool differ_in_units_ = false;
+  // Only the commands that ask about the axes pay for them.
+  mutable std::once_flag has_axes_;
+  mutable std::optional<JoinedAxes> axes_;
   // Tiles go in order, so a file is seldom needed again once this many others have been.
   RecentlyUsed<OpenPart> open_{4};
 };

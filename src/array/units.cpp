@@ -192,8 +192,16 @@ bool declares_units(const std::string& units) {
 
 std::optional<long double> conversion_factor(const std::string& from, const std::string& to) {
   if (from == to) return 1;
-  const auto one = UnitReader::read(from);
-  const auto other = UnitReader::read(to);
+  // Each of thousands of files may ask about the same few texts.
+  thread_local std::map<std::string, std::optional<UnitProduct>> known;
+  if (known.size() > 64) known.clear();
+  const auto product_of = [&](const std::string& text) -> const std::optional<UnitProduct>& {
+    const auto [entry, is_new] = known.try_emplace(text);
+    if (is_new) entry->second = UnitReader::read(text);
+    return entry->second;
+  };
+  const auto& one = product_of(from);
+  const auto& other = product_of(to);
   if (!one || !other || one->powers != other->powers) return {};
   return one->factor / other->factor;
 }

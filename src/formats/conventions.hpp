@@ -1,6 +1,8 @@
 // What a file says its stored numbers mean: which are missing, and what the others stand for.
 #pragma once
 
+#include <cereal/types/map.hpp>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -19,7 +21,9 @@ struct Conventions {
 
   std::string refusal;  // why only the stored values can be read, if that is so
   std::string units;
-  std::string calendar;  // of times
+  std::string calendar;                             // of times
+  std::map<std::string, std::string> descriptions;  // the attributes that an output keeps of a coordinate
+  bool is_boolean = false;                          // its bytes stand for false and true
   // For the summary.
   std::vector<std::string> missing_rules;
   std::vector<std::string> not_applied;
@@ -31,8 +35,8 @@ struct Conventions {
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(is_unsigned, absent, least, greatest, is_scaled, scale, offset, refusal, units, calendar, missing_rules,
-            not_applied, extends_version_1);
+    archive(is_unsigned, absent, least, greatest, is_scaled, scale, offset, refusal, units, calendar, descriptions,
+            is_boolean, missing_rules, not_applied, extends_version_1);
   }
 };
 

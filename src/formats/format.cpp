@@ -47,10 +47,10 @@ const InputFormat& format_of(const StoredArray& array) {
   return **found;
 }
 
-std::vector<StoredAxis> axes_of(const StoredArray& array, ChunkCache& cache) {
-  auto axes = format_of(array).axes(array, cache);
-  axes.resize(array.shape.size());
-  return axes;
+std::unique_ptr<Container> InputFormat::reopen_for_axes(const StoredArray& array) const {
+  if (array.axes.empty()) return nullptr;
+  if (const InputFile& file = array.files[array.holder]; !file.is_folder) file.require_unchanged();
+  return open_container(array.file);
 }
 
 }  // namespace shardrun

@@ -76,6 +76,15 @@ class Container {
   virtual std::vector<std::string> names_in(const std::string& group) const = 0;
   // formats/lookup.hpp has the errors for a path that names nothing.
   virtual DescribedArray describe(const ArrayRequest& request, ChunkCache& cache) const = 0;
+
+  // These two take one of its arrays, and count the stored axes. A format for which axes are costly reads them only
+  // here.
+  virtual std::vector<StoredAxis> axes(const StoredArray& array, ChunkCache&) const { return array.axes; }
+  // The names of the indices of one axis, if it has any.
+  virtual std::vector<std::string> labels(const StoredArray&, std::size_t /*axis*/, const StoredAxis&,
+                                          ChunkCache&) const {
+    return {};
+  }
 };
 
 // What a format is recognised by.
@@ -99,8 +108,8 @@ class InputFormat {
   // Throws if a file is not the one that was described. The array must outlast the reader.
   virtual ArrayReader reader(const StoredArray& array, ChunkCache& cache) const = 0;
 
-  // A format for which they are costly reads them only here.
-  virtual std::vector<StoredAxis> axes(const StoredArray& array, ChunkCache&) const { return array.axes; }
+  // Null if the array's file has nothing to say about its axes.
+  virtual std::unique_ptr<Container> reopen_for_axes(const StoredArray& array) const;
   // For an array whose chunks are uncounted: how many of those that hold these rows were never written.
   virtual Index count_unwritten_chunks(const StoredArray&, Range /*rows*/, ChunkCache&) const { return 0; }
   // For an array that awaits its sources: describes them, and so settles its shape. A collective call.
@@ -116,8 +125,5 @@ inline std::vector<Listed> list_datasets(const std::string& file) { return open_
 inline ArrayReader open_array(const StoredArray& array, ChunkCache& cache) {
   return format_of(array).reader(array, cache);
 }
-
-// One for each stored axis.
-std::vector<StoredAxis> axes_of(const StoredArray& array, ChunkCache& cache);
 
 }  // namespace shardrun

@@ -63,13 +63,14 @@ struct StoredArray {
   // The named file, those that its links lead through, the one that holds the data set, and then its raw storage.
   std::vector<InputFile> files;
   Index holder = 0;
+  std::string object;  // tells the array from the others in its holder, if several paths may lead to it
   Shape shape;
   Index element_axes = 0;  // the last axes of the shape, which an array type adds
   Type type = Type::f64;
   bool holds_null_flags = false;  // it is the mask that a format keeps with the values of the same path
   Conventions conventions;
   ChunkFacts chunks;
-  std::vector<StoredAxis> axes;  // unless its format reads them on demand; ask axes_of()
+  std::vector<StoredAxis> axes;  // unless its format reads them on demand; ask its Container
   std::string details;           // whatever else its format needs to read it, from to_bytes()
 
   // With either of these, a data set is read without the HDF5 library.
@@ -91,8 +92,8 @@ struct StoredArray {
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(format, file, path, files, holder, shape, element_axes, type, holds_null_flags, conventions, chunks, axes,
-            details, plain, chunked, layout, views, sources);
+    archive(format, file, path, files, holder, object, shape, element_axes, type, holds_null_flags, conventions, chunks,
+            axes, details, plain, chunked, layout, views, sources);
   }
 };
 

@@ -1,5 +1,7 @@
 #include "formats/hdf5/attribute_set.hpp"
 
+#include "formats/stored_axis.hpp"
+
 namespace shardrun::h5 {
 namespace {
 
@@ -43,12 +45,8 @@ std::vector<std::string> AttributeSet::texts(const std::string& name) const {
   const Index count = count_in(attribute);
   if (H5Tget_class(type) != H5T_STRING || count == 0) return {};
   if (H5Tis_variable_str(type) > 0) return read_texts(attribute, type, count);
-  const std::size_t width = H5Tget_size(type);
-  std::string all(count * width, '\0');
-  check(H5Aread(attribute, type, all.data()));
-  std::vector<std::string> texts(count);
-  for (Index i = 0; i < count; ++i) texts[i].assign(&all[i * width], strnlen(&all[i * width], width));
-  return texts;
+  return read_padded_texts(count, static_cast<Index>(H5Tget_size(type)),
+                           [&](void* to) { check(H5Aread(attribute, type, to)); });
 }
 
 std::string AttributeSet::text(const std::string& name) const {

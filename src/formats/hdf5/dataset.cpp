@@ -4,6 +4,7 @@
 
 #include "formats/hdf5/chunk_address.hpp"
 #include "formats/hdf5/hdf5_format.hpp"
+#include "formats/hdf5/labels.hpp"
 #include "formats/hdf5/library_reader.hpp"
 #include "formats/hdf5/meaning.hpp"
 #include "formats/hdf5/netcdf.hpp"
@@ -35,8 +36,8 @@ struct Dataset::State {
   std::optional<h5::LibraryReader> library_reader;
   std::atomic<bool> has_reader = false;
 
-  static std::unique_ptr<State> open(const std::string& file, const std::string& path, bool may_be_absent,
-                                     ChunkCache& cache) {
+  // `file` is a name or a root.
+  static std::unique_ptr<State> open(const auto& file, const std::string& path, bool may_be_absent, ChunkCache& cache) {
     const auto held = h5::lock();
     auto located = h5::locate(file, path, may_be_absent);
     if (!located) return {};
@@ -106,6 +107,7 @@ struct Dataset::State {
                       .path = located.name().substr(located.file_name.size() + 1),
                       .files = located.place.files,
                       .holder = std::ssize(located.place.files) - 1,
+                      .object = fmt::format("{}#{}", located.place.address, located.member),
                       .shape = shape,
                       .element_axes = std::ssize(element.trailing_axes),
                       .type = element.type,
@@ -162,8 +164,8 @@ Dataset::Dataset(const StoredArray& described, ChunkCache& cache) : Dataset(desc
     state_->written_chunks = chunking->grid.count() - described.chunks.unwritten;
 }
 
-std::optional<Dataset> Dataset::if_present(const std::string& file, const std::string& path, ChunkCache& cache) {
-  auto state = State::open(file, path, true, cache);
+std::optional<Dataset> Dataset::find(const h5::Place& root, const ArrayRequest& request, ChunkCache& cache) {
+  auto state = State::open(root, request.path, request.may_be_absent, cache);
   return state ? std::optional(Dataset(std::move(state))) : std::nullopt;
 }
 
@@ -187,6 +189,14 @@ Annotations Dataset::annotations() const {
 
 std::vector<StoredAxis> Dataset::axes() const {
   return state_->in_library([&] { return h5::axes_of(state_->located); });
+}
+
+std::vector<std::string> Dataset::labels(std::size_t number, const StoredAxis& axis) const {
+  const h5::Located& located = state_->located;
+  return state_->in_library([&] {
+    if (!axis.coordinate.empty()) return h5::texts_at(located.place, axis.coordinate);
+    return number == 1 && shape().size() == 2 ? h5::column_names_of(located) : std::vector<std::string>();
+  });
 }
 
 Index Dataset::count_unwritten_chunks(Range rows) const {

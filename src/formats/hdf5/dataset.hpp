@@ -5,6 +5,10 @@
 
 namespace shardrun {
 
+namespace h5 {
+struct Place;
+}
+
 // What its writer has added to the stored array.
 struct Annotations {
   Shape shape;            // which is larger where netCDF's dimensions are, and has no rows for pandas' placeholder
@@ -19,8 +23,8 @@ class Dataset {
   Dataset(const std::string& file, const std::string& path, ChunkCache& cache);
   // Opens it again, to read it.
   Dataset(const StoredArray& described, ChunkCache& cache);
-  // Nothing in place of an AbsentDataset.
-  static std::optional<Dataset> if_present(const std::string& file, const std::string& path, ChunkCache& cache);
+  // In a file that is open. If the request allows, it gives nothing in place of an AbsentDataset.
+  static std::optional<Dataset> find(const h5::Place& root, const ArrayRequest& request, ChunkCache& cache);
   Dataset(Dataset&&) noexcept;
   ~Dataset();
 
@@ -32,6 +36,7 @@ class Dataset {
   StoredArray describe(const Inspection& inspection) const;
   Annotations annotations() const;
   std::vector<StoredAxis> axes() const;
+  std::vector<std::string> labels(std::size_t number, const StoredAxis& axis) const;
   // Among the chunks that hold some of these rows.
   Index count_unwritten_chunks(Range rows) const;
 

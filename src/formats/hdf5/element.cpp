@@ -81,7 +81,10 @@ std::optional<Element> element_of(hid_t stored_type, const std::string& member) 
       if (!element) return {};
       if (element->is_stored_as_read) element->memory_type = Handle(H5Tcopy(stored_type));
       // This is how h5py stores bool.
-      if (size == 1 && members_of(stored_type) == std::vector<std::string>{"FALSE", "TRUE"}) element->type = Type::u8;
+      if (size == 1 && members_of(stored_type) == std::vector<std::string>{"FALSE", "TRUE"}) {
+        element->type = Type::u8;
+        element->is_boolean = true;
+      }
       return element;
     }
     default: return {};

@@ -15,6 +15,7 @@ struct Element {
   bool is_stored_as_read = false;  // so its bytes can be taken from the file at `offset`
   bool is_swapped = false;         // read in the other byte order
   bool is_extended = false;        // read as 128-bit floats, which narrow_extended() must follow
+  bool is_boolean = false;
 
   Index count() const { return count_of(trailing_axes); }
 };

@@ -62,8 +62,12 @@ Handle make_space(const Shape& shape) {
 }
 
 std::vector<std::string> read_texts(hid_t attribute, hid_t type, Index count) {
+  return read_texts(count, [&](void* to) { check(H5Aread(attribute, type, to)); });
+}
+
+std::vector<std::string> read_texts(Index count, const std::function<void(void*)>& read) {
   std::vector<char*> pointers(count);
-  if (count > 0) check(H5Aread(attribute, type, static_cast<void*>(pointers.data())));
+  if (count > 0) read(static_cast<void*>(pointers.data()));
   std::vector<std::string> texts;
   for (char* text : pointers) {
     texts.emplace_back(text == nullptr ? "" : text);

@@ -3,6 +3,7 @@
 
 #include <hdf5.h>
 
+#include <functional>
 #include <mutex>
 #include <string>
 #include <utility>
@@ -62,7 +63,9 @@ Handle native_type(Type type);
 Type float_family(hid_t type);
 Handle make_space(const Shape& shape);
 
-// Of an attribute whose strings have variable length.
+// Strings of variable length, whose pointers `read` has the library fill in.
+std::vector<std::string> read_texts(Index count, const std::function<void(void*)>& read);
+// Those of an attribute.
 std::vector<std::string> read_texts(hid_t attribute, hid_t type, Index count);
 
 // A data space with no extent at all counts as zero rows.

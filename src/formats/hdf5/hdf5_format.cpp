@@ -64,13 +64,17 @@ Dataset reopen(const StoredArray& array, ChunkCache& cache) {
 class Hdf5File final : public Container {
  public:
   explicit Hdf5File(std::shared_ptr<const File> file) : file_(std::move(file)) {}
+  ~Hdf5File() override {
+    const auto held = lock();
+    root_.reset();
+  }
 
   std::vector<Listed> list() const override {
     std::vector<Listed> all;
     const auto held = lock();
     naming_failures(file_->name(), [&] {
       const auto add = [&](const auto&... candidate) { all.push_back(entry_for(candidate...)); };
-      for (const Unreadable& other : for_each_candidate(Place::root_of(file_->name()), add)) {
+      for (const Unreadable& other : for_each_candidate(root(), add)) {
         if (!other.is_broken_link) all.push_back({.path = other.path});
       }
     });
@@ -81,7 +85,7 @@ class Hdf5File final : public Container {
     std::vector<std::string> names;
     const auto held = lock();
     naming_failures(file_->name(), [&] {
-      Place place = Place::root_of(file_->name());
+      Place place = root();
       try {
         place = follow(place, group);
       } catch (const Absent&) {
@@ -95,19 +99,18 @@ class Hdf5File final : public Container {
   }
 
   DescribedArray describe(const ArrayRequest& request, ChunkCache& cache) const override {
-    const std::string& name = file_->name();
-    // A file that gains the data set while it is looked at must count as changed.
-    std::vector<InputFile> named;
-    if (request.may_be_absent) named.push_back(InputFile::of(name, *file_));
-    const auto dataset =
-        request.may_be_absent ? Dataset::if_present(name, request.path, cache) : Dataset(name, request.path, cache);
-    if (!dataset) return DescribedArray::skipped(name, request.path, std::move(named));
+    latest_path_.clear();
+    latest_.reset();
+    auto found = Dataset::find(root(), request, cache);
+    if (!found) return DescribedArray::skipped(file_->name(), request.path, root().files);
+    const Dataset* dataset = &latest_.emplace(std::move(*found));
 
     const Annotations annotations = dataset->annotations();
     const bool is_matlab = !annotations.matlab_class.empty();
     Inspection inspection = request.inspection;
     if (is_matlab) inspection.most_rows = no_index;
     auto array = DescribedArray::of(dataset->describe(inspection));
+    latest_path_ = array.path;
     array.shape = annotations.shape;
     if (is_matlab && annotations.is_empty_matlab_array && !array.awaits_sources()) {
       array.shape = empty_matlab_shape(*dataset);
@@ -122,8 +125,35 @@ class Hdf5File final : public Container {
     return array;
   }
 
+  std::vector<StoredAxis> axes(const StoredArray& array, ChunkCache& cache) const override {
+    return dataset_of(array, cache).axes();
+  }
+
+  std::vector<std::string> labels(const StoredArray& array, std::size_t number, const StoredAxis& axis,
+                                  ChunkCache& cache) const override {
+    return dataset_of(array, cache).labels(number, axis);
+  }
+
  private:
+  const Place& root() const {
+    const auto held = lock();
+    if (!root_) root_ = naming_failures(file_->name(), [&] { return Place::root_of(file_->name()); });
+    return *root_;
+  }
+
+  const Dataset& dataset_of(const StoredArray& array, ChunkCache& cache) const {
+    if (latest_path_ != array.path) {
+      latest_.emplace(reopen(array, cache));
+      latest_path_ = array.path;
+    }
+    return *latest_;
+  }
+
   std::shared_ptr<const File> file_;
+  // The file and its latest data set stay open, since the axes and coordinates of that are often wanted next.
+  mutable std::optional<Place> root_;
+  mutable std::optional<Dataset> latest_;
+  mutable std::string latest_path_;
 };
 
 class Hdf5Format final : public InputFormat {
@@ -142,8 +172,9 @@ class Hdf5Format final : public InputFormat {
     return std::bind_front(&Dataset::read, std::make_shared<const Dataset>(reopen(array, cache)));
   }
 
-  std::vector<StoredAxis> axes(const StoredArray& array, ChunkCache& cache) const override {
-    return reopen(array, cache).axes();
+  std::unique_ptr<Container> reopen_for_axes(const StoredArray& array) const override {
+    std::ranges::for_each(array.files, &InputFile::require_unchanged);
+    return std::make_unique<Hdf5File>(open_regular_file(array.file));
   }
 
   Index count_unwritten_chunks(const StoredArray& array, Range rows, ChunkCache& cache) const override {

@@ -34,9 +34,8 @@ struct Contents : Offer {
 
 class Locator {
  public:
-  Locator(const std::string& file_name, const std::string& path, bool may_be_absent)
-      : root_(Place::root_of(file_name)), may_be_absent_(may_be_absent) {
-    found_.file_name = file_name;
+  Locator(const Place& root, const std::string& path, bool may_be_absent) : root_(root), may_be_absent_(may_be_absent) {
+    found_.file_name = root.file->name();
     found_.path = path;
   }
 
@@ -123,7 +122,11 @@ class Locator {
 }  // namespace
 
 std::optional<Located> locate(const std::string& file_name, const std::string& path, bool may_be_absent) {
-  return naming_failures(file_name, [&] { return Locator(file_name, path, may_be_absent).locate(); });
+  return naming_failures(file_name, [&] { return locate(Place::root_of(file_name), path, may_be_absent); });
+}
+
+std::optional<Located> locate(const Place& root, const std::string& path, bool may_be_absent) {
+  return naming_failures(root.file->name(), [&] { return Locator(root, path, may_be_absent).locate(); });
 }
 
 }  // namespace shardrun::h5

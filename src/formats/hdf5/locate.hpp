@@ -18,5 +18,7 @@ struct Located : DataObject {
 // `path` may be empty, or end in #member. Gives nothing if the file lacks the data set and that is allowed. Otherwise
 // an error lists what could have been meant.
 std::optional<Located> locate(const std::string& file_name, const std::string& path, bool may_be_absent);
+// The same in a file that is open.
+std::optional<Located> locate(const Place& root, const std::string& path, bool may_be_absent);
 
 }  // namespace shardrun::h5

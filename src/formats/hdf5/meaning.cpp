@@ -39,6 +39,7 @@ Meaning meaning_of(const Located& located) {
   std::ranges::transform(groups, readers.begin(), [](const AttributeSet& group) { return &group; });
   meaning.conventions =
       read_cf_attributes(located.name(), located.element.type, located.attributes, readers, meaning.is_netcdf);
+  meaning.conventions.is_boolean |= located.element.is_boolean || located.attributes.text("MATLAB_class") == "logical";
   add_frame_conventions(located, own_group, meaning.conventions);
   std::ranges::move(unreadable, std::back_inserter(meaning.conventions.not_applied));
   return meaning;

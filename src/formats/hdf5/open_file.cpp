@@ -75,8 +75,8 @@ void require_no_writer(const std::string& name, const Superblock& superblock) {
   }
 }
 
-Handle open_in_library(const std::string& name, const File& file) {
-  require_no_writer(name, Superblock::of(file).value_or(Superblock{}));
+Handle open_in_library(const std::string& name, const File& file, const Superblock& superblock) {
+  require_no_writer(name, superblock);
   try {
     return Handle(H5Fopen(name.c_str(), H5F_ACC_RDONLY, input_access()));
   } catch (const Failure& cause) {
@@ -89,8 +89,8 @@ Handle open_in_library(const std::string& name, const File& file) {
 OpenFile::OpenFile(const std::string& name)
     : file_(open_regular_file(name)),
       identity_(InputFile::of(name, *file_)),
-      id_(open_in_library(name, *file_)),
-      format_(*file_, Superblock::of(*file_).value_or(Superblock{}), identity_.bytes) {}
+      format_(*file_, Superblock::of(*file_).value_or(Superblock{}), identity_.bytes),
+      id_(open_in_library(name, *file_, format_.superblock())) {}
 
 void OpenFile::shrink_metadata_cache() const {
   // The sizes are those in the file. A node of the oldest index takes ten times as much in memory.

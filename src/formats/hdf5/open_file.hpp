@@ -9,8 +9,8 @@ namespace shardrun::h5 {
 class OpenFile {
   std::shared_ptr<const File> file_;
   InputFile identity_;  // taken before the library reads anything, so that no change slips in between
-  Handle id_;
   FormatReader format_;
+  Handle id_;
 
  public:
   // An error says what the file is instead, and what to do about it.

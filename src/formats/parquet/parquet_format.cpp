@@ -94,6 +94,7 @@ class ParquetFile final : public Container {
     stored.shape = shape_of(field, column);
     stored.type = column.type;
     stored.chunks = {.rows = std::min(ceil_div(usual_step(column), width), rows_of(column.shape)), .span = width};
+    stored.conventions.is_boolean = column.is_boolean;
     stored.details = to_bytes(column);
     auto array = DescribedArray::of(stored);
     if (column.may_have_nulls) {

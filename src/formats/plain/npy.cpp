@@ -123,6 +123,7 @@ class DictParser {
     const bool is_bfloat16 = code == "<V2" || code == ">V2";
     if (code.find_first_of("<>|=") == 0) code.erase(0, 1);
     field.type = is_bfloat16 ? Type::bf16 : type_of(code);
+    field.is_boolean = code == "b1";
     return code;
   }
 
@@ -217,7 +218,8 @@ std::vector<Variable> read_npy(const File& file) {
                                         .values = {.offset = offset + field.offset,
                                                    .type = field.type.value_or(Type::u8),
                                                    .is_swapped = field.is_swapped},
-                                        .is_numeric = field.type.has_value()});
+                                        .is_numeric = field.type.has_value(),
+                                        .is_boolean = field.is_boolean});
     if (!header.is_structured || !variable.is_numeric) continue;
     variable.shape.insert(variable.shape.end(), field.shape.begin(), field.shape.end());
     check_shape(file.name(), variable.shape);

@@ -14,6 +14,7 @@ struct NpyField {
   std::string name;
   std::optional<Type> type;  // nothing unless it holds numbers that can be read
   bool is_swapped = false;
+  bool is_boolean = false;
   Shape shape;
   Index offset = 0;
 };

@@ -72,6 +72,17 @@ class PlainFile final : public Container {
     return only ? describe(*find(*only)) : DescribedArray::skipped(offer.file, request.path, {identity_});
   }
 
+  // netCDF-3 stores texts as an array of characters, with the characters along a second axis.
+  std::vector<std::string> labels(const StoredArray&, std::size_t, const StoredAxis& axis, ChunkCache&) const override {
+    const Variable* texts = find('/' + axis.name);
+    if (texts == nullptr || texts->is_numeric || texts->dimension_names.size() != 2 ||
+        texts->dimension_names.front() != axis.name)
+      return {};
+    return read_padded_labels(texts->shape[0], texts->shape[1], [&](void* to) {
+      texts->values.read(*file_, Region::flat({0, count_of(texts->shape)}), to);
+    });
+  }
+
  private:
   const Variable* find(const std::string& path) const {
     const auto found = std::ranges::find(variables_, path, &Variable::path);
@@ -94,6 +105,7 @@ class PlainFile final : public Container {
     array.is_reversed = variable.is_fortran;
     if (array.is_reversed) std::ranges::reverse(array.stored.shape);
     if (variable.read_conventions) array.stored.conventions = variable.read_conventions(array.name());
+    array.stored.conventions.is_boolean |= variable.is_boolean;
     for (const std::string& dimension : variable.dimension_names) {
       const Variable* namesake = find('/' + dimension);
       const bool is_coordinate =

@@ -46,6 +46,7 @@ void set_type(Variable& variable, const std::string& code) {
   static constexpr std::array<std::string_view, type_names.size()> codes{"I8",  "I16", "I32", "I64", "U8",  "U16",
                                                                          "U32", "U64", "F16", "F32", "F64", "BF16"};
   const auto* found = std::ranges::find(codes, code == "BOOL" ? std::string_view("U8") : code);
+  variable.is_boolean = code == "BOOL";
   if (found == codes.end()) {
     variable.unsupported_type = fmt::format("'{}'", printable_line(code.substr(0, 16)));
   } else {

@@ -11,8 +11,8 @@ Error truncated_header(const std::string& file) {
 }
 
 void check_shape(const std::string& name, const Shape& shape) {
-  constexpr std::size_t max_axes = 32;
-  if (shape.size() > max_axes) throw bad_input("{} has {} axes, but HDF5 allows {}", name, shape.size(), max_axes);
+  if (std::ssize(shape) > most_array_axes)
+    throw bad_input("{} has {} axes, but HDF5 allows {}", name, shape.size(), most_array_axes);
   if (claimed_count(shape) > max_elements)
     throw bad_input("{} claims the impossible shape ({})", name, fmt::join(shape, ", "));
 }

@@ -19,6 +19,7 @@ struct Variable {
   bool is_fortran = false;  // `values` has the axes in the opposite order
   PlainArray values;
   bool is_numeric = true;
+  bool is_boolean = false;
   std::string unsupported_type;  // the name of a type of numbers that cannot be read
   std::vector<std::string> dimension_names;
   // If the format has attributes. It needs the file open, and messages call the variable `name`.

@@ -34,6 +34,7 @@ std::optional<Bits<T>> bits_of_fill(const json& value) {
 ElementType ElementType::of(const json& name) {
   ElementType element{.name = excerpt_of(name.is_object() ? name.at("name") : name)};
   std::string& text = element.name;
+  element.is_boolean = text == "bool" || text == "|b1";
   if (text.size() >= 3 && std::string_view("<>|").find(text[0]) != std::string_view::npos) {
     static const std::map<char, const char*> kinds{
         {'b', "uint"}, {'i', "int"}, {'u', "uint"}, {'f', "float"}, {'c', "complex"}};

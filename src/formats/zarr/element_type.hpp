@@ -10,6 +10,7 @@ struct ElementType {
   std::string name;
   std::optional<Type> type;  // nothing unless it can be read
   bool is_numeric = false;
+  bool is_boolean = false;
   std::endian byte_order = std::endian::little;  // Zarr 3 leaves it to a codec
 
   // From a name of Zarr 3 such as "float32", or one of NumPy such as "<f4".

@@ -40,8 +40,7 @@ class MetadataParser {
       throw Failure(fmt::format("it is of Zarr {}, but only 2 and 3 are known", excerpt_of(version)));
     found_.version = version.get<int>();
     found_.shape = lengths_in(document_, "shape");
-    constexpr std::size_t most_axes = 32;
-    if (found_.shape.size() > most_axes || claimed_count(found_.shape) > max_elements)
+    if (std::ssize(found_.shape) > most_array_axes || claimed_count(found_.shape) > max_elements)
       throw Failure(fmt::format("it claims the impossible shape {}", excerpt_of(document_.at("shape"))));
     found_.element = ElementType::of(document_.at(found_.version == 2 ? "dtype" : "data_type"));
     if (!found_.element.type) {

@@ -34,13 +34,13 @@ Index indexes_to_keep(const Layout& layout, const ChunkCache& cache) {
 void to_row_major(const Layout& layout, const std::byte* from, std::byte* to) {
   const Shape& shape = layout.chunks.shape;
   const Index value_bytes = size_of(layout.type);
+  const auto& order = layout.encoding.order;
+  Shape stored_shape(shape.size());
+  std::ranges::transform(order, stored_shape.begin(), [&](Index axis) { return shape[axis]; });
+  const Shape from_steps = dense_strides(stored_shape, value_bytes);
+  const Shape to_steps = dense_strides(shape, value_bytes);
   std::vector<StridedCopy::Axis> axes(shape.size());
-  for (Index i = std::ssize(shape) - 1, from_step = value_bytes, to_step = value_bytes; i >= 0; --i) {
-    const Index stored = layout.encoding.order[i];
-    axes[i].count = shape[i];
-    axes[i].to_step = std::exchange(to_step, to_step * shape[i]);
-    axes[stored].from_step = std::exchange(from_step, from_step * shape[stored]);
-  }
+  for (std::size_t i = 0; i < shape.size(); ++i) axes[order[i]] = {stored_shape[i], from_steps[i], to_steps[order[i]]};
   StridedCopy::of_values(0, to, value_bytes, std::move(axes)).copy_from(from);
 }
 

@@ -93,6 +93,22 @@ class Store final : public Container {
     return only ? describe({.path = *only}, cache) : DescribedArray::skipped(name_, request.path, {root()});
   }
 
+  // A coordinate is the array of the same group that is named after its only dimension.
+  std::vector<StoredAxis> axes(const StoredArray& array, ChunkCache&) const override {
+    std::vector<StoredAxis> axes = array.axes;
+    for (StoredAxis& axis : axes) {
+      const fs::path path = fs::path(array.path).parent_path() / axis.name;
+      try {
+        const Nodes nodes = axis.name.empty() ? Nodes() : nodes_along(path);
+        if (!nodes.empty() && nodes.front()->dimension_names() == std::vector{axis.name} &&
+            nodes.front()->array()->element.type)
+          axis.coordinate = path;
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the array can be read without a damaged coordinate
+      }
+    }
+    return axes;
+  }
+
   // The node at the path, and then the groups around it. Empty if there is none.
   Nodes nodes_along(const fs::path& path) const {
     fs::path folder = name_;
@@ -183,6 +199,7 @@ class Store final : public Container {
     }
     array.conventions = read_cf_attributes(array.name(), array.type, node.attributes(), groups, /*is_netcdf=*/false);
     if (array.type == Type::i64 && has_units_of_time(node.attributes())) declare_not_a_time(array.conventions);
+    array.conventions.is_boolean |= metadata.element.is_boolean;
     for (const std::string& name : node.dimension_names()) array.axes.push_back({.name = name});
     const fs::path folder = fs::path(node.files().front().name).parent_path();
     naming_failures(array.name(), [&] { survey_chunks(folder, metadata.layout, array); });
@@ -206,23 +223,6 @@ class ZarrFormat final : public InputFormat {
 
   ArrayReader reader(const StoredArray& array, ChunkCache& cache) const override {
     return std::bind_front(&Reader::read, std::make_shared<const Reader>(array, cache));
-  }
-
-  // A coordinate is the array of the same group that is named after its only dimension.
-  std::vector<StoredAxis> axes(const StoredArray& array, ChunkCache&) const override {
-    std::vector<StoredAxis> axes = array.axes;
-    const Store store(array.file);
-    for (StoredAxis& axis : axes) {
-      const fs::path path = fs::path(array.path).parent_path() / axis.name;
-      try {
-        const Nodes nodes = axis.name.empty() ? Nodes() : store.nodes_along(path);
-        if (!nodes.empty() && nodes.front()->dimension_names() == std::vector{axis.name} &&
-            nodes.front()->array()->element.type)
-          axis.coordinate = path;
-      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the array can be read without a damaged coordinate
-      }
-    }
-    return axes;
   }
 };
 

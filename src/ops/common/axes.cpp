@@ -63,7 +63,7 @@ CoordinateValues written_values(const Coordinate& coordinate) {
   Type type = is_half(coordinate.type) ? Type::f32 : coordinate.type;
   if (!is_float(type) && std::ranges::any_of(coordinate.values, [](long double value) { return std::isnan(value); }))
     type = Type::f64;
-  Attributes attributes;
+  Attributes attributes(coordinate.attributes.begin(), coordinate.attributes.end());
   if (!coordinate.units.empty()) attributes["units"] = coordinate.units;
   if (!coordinate.calendar.empty()) attributes["calendar"] = coordinate.calendar;
   return with_type(type, [&]<class T>(T) {

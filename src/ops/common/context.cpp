@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include "array/joins.hpp"
+
 namespace shardrun {
 namespace {
 
@@ -52,7 +54,8 @@ ReadOptions Context::options_for(std::string_view option, NanPolicy nan) const {
   return {.nan = nan,
           .raw = step.raw,
           .missing = option == "input" ? step.missing : std::vector<long double>{},
-          .skips_absent = step.skip_absent};
+          .skips_absent = step.skip_absent,
+          .joins_as_is = step.joins_as_is};
 }
 
 std::shared_ptr<const Source> Context::open_source(const std::string& text, const char* option,
@@ -98,7 +101,9 @@ const Input& Context::open_table() {
   Sources sources(step.inputs.size());
   std::ranges::transform(step.inputs, sources.begin(),
                          [&](const std::string& text) { return open_source(text, "input", step.selection, step.nan); });
-  return make_input(std::move(sources), "input", step.selection, step.nan);
+  const Input& table = make_input(std::move(sources), "input", step.selection, step.nan);
+  if (!step.joins_as_is) require_same_rows(table.sources(), table.rows_of_sources(), "INPUTs side by side");
+  return table;
 }
 
 const Input& Context::open_operand(std::size_t number) {
@@ -114,7 +119,13 @@ const Input& Context::open_beside(const Input& table, const std::string& text, c
   const bool is_row = schema.rows() == 1 && wanted > 1 && schema.columns() == wanted;
   if (schema.rows() != wanted && !is_row)
     throw bad_input("--{} {} has {} rows, but the data has {}", option, source->name(), schema.rows(), wanted);
-  return make_input({source}, option, {is_row, step.selection.rows}, nan);
+  const Input& beside = make_input({source}, option, {is_row, step.selection.rows}, nan);
+  if (!step.joins_as_is && !table.shape().empty() && !beside.shape().empty()) {
+    require_same_coordinates(LinedUpAxis::of(table.name(), table.schema(), 0),
+                             LinedUpAxis::of(beside.name(), beside.schema(), 0),
+                             fmt::format("the data and --{}", option));
+  }
+  return beside;
 }
 
 const Input& Context::open_whole(const std::string& text, const char* option) {

@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "core/box.hpp"
 #include "formats/parquet/arrow/pages.hpp"
 #include "storage/failure.hpp"
 
@@ -36,9 +37,7 @@ class Assembler {
         element_(start.element),
         value_bytes_(size_of(column.type)),
         defined_(static_cast<std::int16_t>(column.is_repeated.size())),
-        strides_(column.shape.size(), 1) {
-    for (Index axis = std::ssize(strides_) - 2; axis >= 0; --axis)
-      strides_[axis] = strides_[axis + 1] * column.shape[axis + 1];
+        strides_(dense_strides(column.shape)) {
     for (least_of_element_ = defined_; least_of_element_ > 0 && !column.is_repeated[least_of_element_ - 1];)
       --least_of_element_;
   }

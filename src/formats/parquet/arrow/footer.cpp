@@ -9,6 +9,8 @@
 #include <parquet/file_reader.h>
 #include <parquet/statistics.h>
 
+#include <boost/endian/conversion.hpp>
+
 #include "core/box.hpp"
 #include "core/printable.hpp"
 #include "formats/parquet/arrow/assembly.hpp"
@@ -19,7 +21,6 @@ namespace {
 
 constexpr Index magic_bytes = 4;
 constexpr Index trailer_bytes = 8;  // the footer's length, and the magic again
-constexpr std::size_t most_axes = 32;
 constexpr int sampled_pages = 8;
 
 Failure encrypted() { return Failure("it is encrypted; write a copy without encryption"); }
@@ -73,7 +74,9 @@ class ArrowFooter final : public Footer {
       const std::size_t axes = lengths.size();
       add_fields(node.children.front(), path, std::move(lengths));
       const auto* tensor = dynamic_cast<const arrow::extension::FixedShapeTensorType*>(node.field->type().get());
-      if (tensor == nullptr || !node.children.front().is_leaf() || axes + tensor->ndim() > most_axes) return;
+      if (tensor == nullptr || !node.children.front().is_leaf() ||
+          std::cmp_greater(axes + tensor->ndim(), most_array_axes))
+        return;
       fields_.back().tensor_shape.assign(tensor->shape().begin(), tensor->shape().end());
       fields_.back().is_permuted = !std::ranges::is_sorted(tensor->permutation());
     } else {
@@ -95,7 +98,7 @@ class ArrowFooter final : public Footer {
          node = node->parent()) {
       if (!node->is_required()) column.is_repeated.insert(column.is_repeated.begin(), node->is_repeated());
     }
-    if (column.shape.size() > most_axes || descriptor.max_repetition_level() != std::ssize(leaf.lengths))
+    if (std::ssize(column.shape) > most_array_axes || descriptor.max_repetition_level() != std::ssize(leaf.lengths))
       throw Failure("its lists are nested in a way that is not supported");
 
     for (int group = 0; group < metadata_->num_row_groups(); ++group)
@@ -210,8 +213,7 @@ std::unique_ptr<Footer> parse_footer(ReadBytes read, Index file_bytes) {
   if (file_bytes >= magic_bytes + trailer_bytes) read(tail.data(), trailer_bytes, file_bytes - trailer_bytes);
   if (tail.ends_with("PARE")) throw encrypted();
   if (!tail.ends_with("PAR1")) throw Failure("it has no Parquet footer, so it is truncated or still being written");
-  Index footer_bytes = 0;
-  for (int i = 0; i < 4; ++i) footer_bytes |= Index{static_cast<unsigned char>(tail[i])} << 8 * i;
+  const Index footer_bytes = boost::endian::load_little_u32(reinterpret_cast<const unsigned char*>(tail.data()));
   const Index data_end = file_bytes - trailer_bytes - footer_bytes;
   if (data_end < magic_bytes)
     throw Failure(fmt::format("its footer claims {} bytes, but the file has only {}", footer_bytes, file_bytes));

@@ -102,7 +102,7 @@ def test_the_summary_says_what_was_read(shardrun):
         with netCDF4.Dataset(shardrun.folder / f"in{number}.nc", "w") as file:
             file.createDimension("time", None)
             file.createDimension("lat", 4)
-            file.createVariable("time", "f8", "time")[:] = [0, 1, 2]
+            file.createVariable("time", "f8", "time")[:] = np.arange(3) + 3 * number
             variable = file.createGroup("model").createVariable("v", "i2", ("time", "lat"), fill_value=-999)
             variable[:2] = np.ones((2, 4))
             variable.setncatts(

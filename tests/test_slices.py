@@ -189,8 +189,9 @@ def test_names_units_and_coordinates_follow_joins_and_slices(shardrun, file_form
     )
     [read] = shardrun.report(f"reduce {source}")["read"]["inputs"]
     assert (read["dimensions"], read["units"]) == (["time", "lat", None, "cell"], "m s-1")
-    # Times that count from different epochs make no one coordinate.
-    assert shardrun.report("info 'y*.nc:/u[...]'", device="")["result"]["datasets"][0]["axes"][0] == {"name": "time"}
+    # The last file counts from 1970, which is 10957 days earlier.
+    [entry] = shardrun.report("info 'y*.nc:/u[...]'", device="")["result"]["datasets"]
+    assert entry["axes"][0] == {"name": "time", "first": 0, "last": 23 - 10957, "units": "days since 2000-01-01"}
 
 
 @pytest.mark.parametrize("ranks", [1, 3])
@@ -218,10 +219,10 @@ def test_patterns_in_several_files_and_groups(shardrun):
         file.update({f"t{i}": np.array([(i, 0)], "i4,i4") for i in (8, 9)})
     with h5py.File(shardrun.folder / "b.h5", "w") as file:
         file["run1/x"] = [4]
-    assert values("*.h5:/run*/x") == [1, 2, 3, 3, 4]
+    assert values("*.h5:/run*/x", "--join as-is") == [1, 2, 3, 3, 4]
     assert values("a.h5:/run{10,2}/x") == [3, 1, 2]
     assert values("a.h5:/t*#f0") == [8, 9]
-    assert values("*.h5:/run*/y*", "--skip-absent") == [7, 7]
+    assert values("*.h5:/run*/y*", "--skip-absent --join as-is") == [7, 7]
     shardrun.refuse("reduce a.h5:/run*/y*", "/run2/y*")
     shardrun.refuse("reduce *.h5:/t*#f0", "b.h5", "--skip-absent")
     shardrun.refuse("reduce a.h5:/run{2..4}/x", "/run4/x")

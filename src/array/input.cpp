@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "array/units.hpp"
 #include "core/error.hpp"
 #include "kernels/output.hpp"
 
@@ -133,7 +134,9 @@ std::string Input::name() const {
 
 Schema Input::schema() const {
   const std::string& units = sources_.front()->schema().units;
-  const bool agree = std::ranges::all_of(sources_, [&](const auto& source) { return source->schema().units == units; });
+  const bool agree = std::ranges::all_of(sources_, [&](const auto& source) {
+    return declares_units(source->schema().units) && units_agree(source->schema().units, units);
+  });
   return {.shape = shape_,
           .packings = selected_packings_,
           .units = agree ? units : "",
@@ -267,14 +270,7 @@ View Input::read_transposed(const Region& region, void* to) const {
 
 std::vector<long double> Input::read_numbers(const Region& region) const {
   std::vector<std::int64_t> buffer(region.size());
-  const View view = read(region, buffer.data());
-  std::vector<long double> numbers(buffer.size());
-  with_type(view.type, [&]<class T>(T) {
-    std::transform(view.as<T>(), view.as<T>() + view.size(), numbers.begin(), [&](T value) {
-      return view.missing.is(value) ? std::numeric_limits<long double>::quiet_NaN() : static_cast<long double>(value);
-    });
-  });
-  return numbers;
+  return numbers_in(read(region, buffer.data()));
 }
 
 InPlace Input::in_place(const Region& region) const {

@@ -1,5 +1,7 @@
 #include "array/joins.hpp"
 
+#include <fmt/ranges.h>
+
 #include <cfloat>
 
 #include "array/calendar.hpp"
@@ -134,6 +136,21 @@ void require_same_rows(const Sources& sources, Range rows, std::string_view what
     LinedUpAxis own = rows_of_source(*source);
     if (first) require_same_coordinates(*first, own, what);
     if (!first && (!own.labels.empty() || own.coordinate({}))) first = std::move(own);
+  }
+}
+
+void require_same_axes(const Input& one, const Input& other, std::string_view what) {
+  const Schema mine = one.schema();
+  const Schema theirs = other.schema();
+  const auto names = mine.dimension_names();
+  const auto other_names = theirs.dimension_names();
+  for (std::size_t axis = 0; axis < names.size(); ++axis) {
+    if (!names[axis].empty() && names[axis] != other_names[axis] && std::ranges::count(other_names, names[axis]) > 0) {
+      throw disagreement(what, fmt::format("the order of their dimensions, but {} has ({}) and {} has ({})", one.name(),
+                                           fmt::join(names, ", "), other.name(), fmt::join(other_names, ", ")));
+    }
+    require_same_coordinates(LinedUpAxis::of(one.name(), mine, axis), LinedUpAxis::of(other.name(), theirs, axis),
+                             what);
   }
 }
 

@@ -1,7 +1,7 @@
 // Checks that axes which are lined up mean the same. Callers pass over these checks under `--join as-is`.
 #pragma once
 
-#include "array/source.hpp"
+#include "array/input.hpp"
 
 namespace shardrun {
 
@@ -27,5 +27,7 @@ Error disagreement(std::string_view what, const std::string& how);
 void require_same_coordinates(const LinedUpAxis& one, const LinedUpAxis& other, std::string_view what);
 // The same for some rows of sources that have equally many.
 void require_same_rows(const Sources& sources, Range rows, std::string_view what);
+// The same for every axis of two inputs of one shape, whose dimensions must not come in different orders either.
+void require_same_axes(const Input& one, const Input& other, std::string_view what);
 
 }  // namespace shardrun

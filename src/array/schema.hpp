@@ -19,7 +19,6 @@ struct Coordinate {
   std::map<std::string, std::string> attributes;  // those that describe it, such as standard_name and key
   // Equal for stretches of the same stored arrays, which then need not be compared in full. Empty if unknown.
   std::string origin;
-  std::map<std::string, std::string> attributes;  // other text, such as the `key` of a result of groups
 
   Coordinate part(Range indices) const;
   // Gives the values in other units, or from another epoch. Returns false, and changes nothing, if that cannot be done.

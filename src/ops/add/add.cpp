@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "array/joins.hpp"
 #include "array/units.hpp"
 #include "ops/common/operation.hpp"
 
@@ -15,6 +16,7 @@ Computation prepare_add(Context& context) {
     throw bad_input("add needs inputs of one shape, but {} is ({}) and {} is ({})", left.name(),
                     fmt::join(left.shape(), ", "), right.name(), fmt::join(right.shape(), ", "));
   }
+  if (!context.step.joins_as_is) require_same_axes(left, right, "the operands of add");
   context.note_row_order(left);
   context.note_row_order(right);
   const Type common = promote(left.type(), right.type());

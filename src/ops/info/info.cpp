@@ -19,7 +19,7 @@ Json describe_axis(const Schema& schema, std::size_t axis, const std::string& na
   const Index length = schema.shape[axis];
   const auto first = length > 0 ? schema.coordinate(axis, {0, 1}) : std::nullopt;
   const auto last = first ? schema.coordinate(axis, {length - 1, length}) : std::nullopt;
-  if (!first || !last || first->units != last->units) return entry;
+  if (!first || !last) return entry;
   const auto number = [](const Coordinate& one) {
     const long double value = one.values.front();
     const bool is_whole = !is_float(one.type) && std::abs(value) < 0x1p63L;
@@ -123,7 +123,8 @@ std::string describe_files(const Step& step) {
     ChunkCache cache(least_memory, ".");
     const NamedInput named = name_input(operand, {}, {}, cache, {});
     if (named.is_path_pattern || !named.subscript.empty()) {
-      entries.push_back(describe(*open_files(named, {.inspection = brief_inspection}, {}, cache, {})));
+      entries.push_back(
+          describe(*open_files(named, {.joins_as_is = true, .inspection = brief_inspection}, {}, cache, {})));
       continue;
     }
     const InputText& text = named.text;

@@ -43,7 +43,7 @@ Coordinate CoordinateArray::read(Range indices) const {
           .units = conventions.units,
           .calendar = conventions.calendar,
           .attributes = conventions.descriptions,
-          .origin = part.path};
+          .origin = part.stored.files[part.stored.holder].path + ':' + part.path};
 }
 
 std::uint64_t CoordinateArray::digest() const {

@@ -54,6 +54,7 @@ std::optional<Coordinate> JoinedAxes::coordinate(std::size_t axis, Range indices
   const auto array = with_coordinate_.at(axis) == no_index ? nullptr : array_of(with_coordinate_[axis], axis);
   if (!array) return {};
   Coordinate found = array->read(indices);
+  // Any columns may be picked from these axes, so a common start proves nothing of the rest.
   found.origin.clear();
   return found;
 }
@@ -73,7 +74,7 @@ std::optional<Coordinate> JoinedAxes::find_row_scale() const {
     const auto array = part.summary ? nullptr : array_of(number, 0);
     if (part.summary ? !part.summary->rows : !array) return {};
     Coordinate own = array ? array->read({}) : part.summary->rows->kept;
-    origins += part.stored.files[part.stored.holder].path + ':' + own.origin + '\n';
+    origins += own.origin + '\n';
     if (!scale) scale = own.part({});
     // If these two stay whole numbers, all do.
     own.values = {0, 1};

@@ -65,8 +65,8 @@ struct ClearExtremes {
 
   template <class Loops>
   void operator()(Loops& loops) const {
-    loops.for_each_scalar(block.cells, [own = block] SHARDRUN_HD(Index cell) {
-      for (int word = own.format.least_word(); word < own.format.words(); ++word) own.at(cell, word) = no_index;
+    loops.for_each_scalar(block.cells, [*this] SHARDRUN_HD(Index cell) {
+      for (int word = block.format.least_word(); word < block.format.words(); ++word) block.at(cell, word) = no_index;
     });
   }
 };
@@ -76,7 +76,7 @@ struct MoveCarries {
 
   template <class Loops>
   void operator()(Loops& loops) const {
-    loops.for_each_scalar(block.cells, [own = block] SHARDRUN_HD(Index cell) { own.move_carries(cell); });
+    loops.for_each_scalar(block.cells, [*this] SHARDRUN_HD(Index cell) { block.move_carries(cell); });
   }
 };
 
@@ -87,13 +87,13 @@ struct Absorb {
 
   template <class Loops>
   void operator()(Loops& loops) const {
-    loops.for_each_scalar(from.cells, [total = into, part = from] SHARDRUN_HD(Index cell) {
-      const CellFormat& format = part.format;
-      format.for_each_added_word(total.format, [&](int own, int word) { total.at(cell, word) += part.at(cell, own); });
-      total.move_carries(cell);
+    loops.for_each_scalar(from.cells, [*this] SHARDRUN_HD(Index cell) {
+      const CellFormat& format = from.format;
+      format.for_each_added_word(into.format, [&](int own, int word) { into.at(cell, word) += from.at(cell, own); });
+      into.move_carries(cell);
       for (int side = 0; format.has_extremes && side < 2; ++side) {
-        total.offer(cell, side, part.at(cell, format.least_word() + side),
-                    format.has_positions ? part.at(cell, format.least_at_word() + side) : 0);
+        into.offer(cell, side, from.at(cell, format.least_word() + side),
+                   format.has_positions ? from.at(cell, format.least_at_word() + side) : 0);
       }
     });
   }
@@ -106,8 +106,8 @@ struct AdoptKeys {
 
   template <class Loops>
   void operator()(Loops& loops) const {
-    loops.for_each_scalar(2 * block.cells, [own = block, best = keys] SHARDRUN_HD(Index i) {
-      own.offer(i % own.cells, static_cast<int>(i / own.cells), best[i], no_index);
+    loops.for_each_scalar(2 * block.cells, [*this] SHARDRUN_HD(Index i) {
+      block.offer(i % block.cells, static_cast<int>(i / block.cells), keys[i], no_index);
     });
   }
 };

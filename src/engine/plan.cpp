@@ -97,7 +97,7 @@ Plan::Plan(const Shape& shape, Axis axis, const Demands& demands, const Budget& 
     shared_ = false;
     own_rows = Range{own_rows->begin / length_ * slab_lines_, own_rows->end / length_ * slab_lines_};
   }
-  shared_ &= group_lines_ <= slab_lines_;
+  if (axis == Axis::down_slabs) shared_ &= group_lines_ <= slab_lines_;
   if (!shared_) {
     my_lines_ = own_rows ? lines_.overlap(*own_rows) : lines_.share(rank, ranks, slabs > 1 ? slab_lines_ : 1);
     take_steps(work.steps, steps);

@@ -54,7 +54,7 @@ def test_progress_may_call_the_package_and_stop_the_call():
     with pytest.raises(LookupError) as raised:
         eval(ENDLESS, {"shardrun": sr, "np": np, "options": {"progress": show}})
     text, fraction, total = raised.value.args
-    assert text.startswith("reduce") and 0 <= fraction < 1 and total == 3
+    assert text.startswith("reduce") and 0 <= (fraction or 0) < 1 and total == 3
 
 
 def test_messages_go_to_logging(caplog):

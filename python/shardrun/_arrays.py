@@ -139,5 +139,5 @@ def _through_dlpack(framework: Any, name: str, array: Array) -> Any:
 def _as_jax(name: str, array: Array) -> Any:
     jax = sys.modules["jax"]
     # By default JAX would round a 64-bit result to 32 bits.
-    with (getattr(jax, "enable_x64", None) or jax.experimental.enable_x64)(True):
+    with (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True):
         return jax.numpy.from_dlpack(array.dlpack())

@@ -55,7 +55,7 @@ def declare_keywords(function: Callable[..., Any], keywords: Iterable[str]) -> N
 
 def _type_text(value: Any) -> str:
     try:
-        return np.dtype(value).name
+        return str(np.dtype(value).name)
     except TypeError:
         return str(value).removeprefix("torch.")
 

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from checks import assert_data_set, assert_equal, assert_same_bits
 from references import ALL_STATS
+from test_checkpoints import contents, interrupt, stop, store_table
+from test_gpu import assert_same_as_cpu, run_with_nccl
 
 SMALL = "--memory 16MiB --gpu-memory 16MiB"
 
@@ -84,7 +86,7 @@ def random_case(rng):
 
 
 @pytest.mark.parametrize("trials", [40, pytest.param(1500, marks=pytest.mark.slow)])
-def test_random_cases_match_exact_fractions(shardrun, rng, trials):
+def test_random_cases_match_exact_fractions(shardrun, rng, monkeypatch, trials):
     for trial in range(trials):
         case = random_case(rng)
         case["axes"] = tuple(axis % case["data"].ndim for axis in case["axes"])
@@ -92,11 +94,9 @@ def test_random_cases_match_exact_fractions(shardrun, rng, trials):
             case["data"], case["axes"] = case["data"].reshape(1, -1), (0, 1)
             case |= {"weights": case["weights"].reshape(1, -1)} if "weights" in case else {}
             case.pop("chunks", None)
-        width = {"SHARDRUN_VECTOR_BYTES": str(rng.choice([16, 32, 64]))}
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setenv(*width.popitem())
-            print(trial, {name: getattr(value, "shape", value) for name, value in case.items()})
-            check(shardrun, **case)
+        monkeypatch.setenv("SHARDRUN_VECTOR_BYTES", str(rng.choice([16, 32, 64])))
+        print(trial, {name: getattr(value, "shape", value) for name, value in case.items()})
+        check(shardrun, **case)
 
 
 @pytest.mark.smoke
@@ -216,3 +216,26 @@ def test_bad_weights_and_keys_are_named(shardrun):
         shardrun.refuse(f"reduce {data} --by {key} -o out.h5", "whole numbers", f"{key} at row 1")
     many = shardrun.store(np.arange(70_000))
     shardrun.refuse(f"reduce {many} --by {many}", "70000 values", "-o")
+
+
+@pytest.mark.parametrize("groups", [7, 100_000])
+def test_groups_continue_after_two_stops(shardrun, rng, groups):
+    source = store_table(shardrun, rng, (1_500_000, 4))
+    rows = len(shardrun.read(source.split(":")[0], "data", np.s_[:, 0]))
+    key, weights = shardrun.store(rng.integers(groups, size=(rows, 1), dtype="i4")), shardrun.store(rng.random((1, 4)))
+    command = f"reduce {source} --by {key} --weights {weights} --stats mean,argmax"
+    unbroken = shardrun.run(command)
+    command += " -o out.h5"
+    assert stop(shardrun, command, ranks=2).code == 75
+    if interrupt(shardrun, command, saves=2, device="cpu"):
+        report = shardrun.report(f"{command} --verify", ranks=3)
+        assert report["resumed"] and repr(report["result"]) == repr(unbroken.result)
+    assert contents(shardrun) == {name: values.tobytes() for name, values in unbroken.data.items()}
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("key_shape", [(40, 1, 1), (1, 50, 300)])
+def test_nccl_gives_the_bits_of_the_cpu(shardrun, rng, key_shape):
+    data = with_gaps(rng, np.round(rng.normal(0, 9, (40, 50, 300)), 1).astype("f4"), 0.1)
+    command = command_for(shardrun, data, (0,), ALL_STATS, rng.random((1, 50, 1)), rng.integers(3, size=key_shape))
+    assert_same_as_cpu(shardrun, command, "nccl", run_with_nccl(shardrun, command, 3))

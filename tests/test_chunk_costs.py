@@ -41,7 +41,7 @@ def test_stack_of_frames_is_read_once_down_the_columns(shardrun: Runner, rng: Ge
     source = shardrun.store(data, chunks=(1, 256, 512), compression="gzip")
     bytes_read, _ = bytes_read_and_peak(shardrun, f"reduce {source} --axis 0 --stats sum")
     assert bytes_read < 2 * data.nbytes
-    assert np.array_equal(shardrun.read("out.h5", "sum"), data.sum(axis=0).ravel())
+    assert np.array_equal(shardrun.read("out.h5", "sum"), data.sum(axis=0))
 
 
 @pytest.mark.parametrize("chunks", [(2000, 3000), (100, 3000), (2000, 50)], ids=str)

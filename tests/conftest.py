@@ -2,9 +2,10 @@
 
 import importlib
 import os
+import subprocess
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from unittest.mock import patch
@@ -12,7 +13,7 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 from faults import Faults
-from runner import PROGRAM, Runner
+from runner import MPI_SETTINGS, PROGRAM, Runner
 
 # netCDF4 points HDF5_PLUGIN_PATH at plugins for its own copy of HDF5, which h5py and shardrun must not load.
 with patch.dict(os.environ), suppress(ImportError):
@@ -49,6 +50,24 @@ def shardrun(request: pytest.FixtureRequest, tmp_path: Path) -> Iterator[Runner]
     for path in tmp_path.iterdir():
         if path.lstat().st_size > 2**22:
             path.unlink()
+
+
+@pytest.fixture
+def shell(shardrun: Runner) -> Callable[[str], str]:
+    """Runs bash in the test's folder, where the program is both `shardrun` and build/shardrun."""
+    build = shardrun.folder / "build"
+    build.mkdir()
+    (build / "shardrun").symlink_to(PROGRAM)
+    settings = {"OMPI_MCA_rmaps_base_oversubscribe": "1", "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe"}
+
+    def run(script: str) -> str:
+        env = {**os.environ, **MPI_SETTINGS, **settings, "PATH": f"{build}:{os.environ['PATH']}", "TMPDIR": str(build)}
+        command = ["bash", "-ec", script]
+        process = subprocess.run(command, cwd=shardrun.folder, env=env, capture_output=True, text=True, check=False)
+        assert process.returncode == 0, f"{script}\n{process.stderr}"
+        return process.stdout
+
+    return run
 
 
 @pytest.fixture(scope="session")

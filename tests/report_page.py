@@ -56,7 +56,7 @@ class Figure:
         return self.points([(dot.get("cx"), dot.get("cy")) for dot in self.marks("circle", kind)])
 
     def colours(self, kind: str) -> list[int]:
-        return [int(dot.attrib["class"][-1]) for dot in self.marks("circle", kind)]
+        return [int(dot.attrib["class"].rpartition(" c")[2]) for dot in self.marks("circle", kind)]
 
     def lines(self) -> list[Array]:
         return [self.points(re.findall(r"[ML]([\d.]+),([\d.]+)", p.attrib["d"])) for p in self.marks("path", "line")]

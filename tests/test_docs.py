@@ -1,6 +1,6 @@
 """The examples in the manual and in --help run as they are written."""
 
-import os
+import importlib.util
 import re
 import shutil
 import subprocess
@@ -9,10 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from runner import MPI_SETTINGS, PROGRAM
+from runner import PROGRAM
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+# test_guides.py follows the guides.
+REFERENCE_PAGES = [page for page in PAGES if not page.name.startswith("guide-")]
 COMMANDS = "generate info reduce scan sos add kmeans predict report import run submit doctor completion"
 STEP = '[[step]]\nop = "reduce"\ninput = "points.h5"\n'
 
@@ -26,31 +28,28 @@ def is_ours(line):
     return bool(re.search(r"(^|\| |-np \d+ )(build/)?shardrun ", line)) and not re.search(r"submit \S+ +#", line)
 
 
+def has_packages_of(code):
+    """Some builds, such as the sanitizers', lack the Python package."""
+    names = re.findall(r"(?m)^(?:from|import) (\w+)", code)
+    return all(
+        (PROGRAM.parent / "python").exists() if name == "shardrun" else importlib.util.find_spec(name) for name in names
+    )
+
+
 @pytest.fixture
-def shell(shardrun):
-    """Runs bash in a folder that has the program, jobs/ and the files that the examples take for granted."""
+def shell(shardrun, shell):
+    """Adds jobs/ and the files that the examples take for granted."""
     folder = shardrun.folder
-    (folder / "build").mkdir()
-    (folder / "build" / "shardrun").symlink_to(PROGRAM)
     shutil.copytree(ROOT / "jobs", folder / "jobs", ignore=shutil.ignore_patterns("*.h5", "*.checkpoint", ".*"))
     for name in ("sales.csv", "table.csv"):
         (folder / name).write_text("a,b,c\n1,2,3.5\n4,5,6\n")
     (folder / "kdd_cup").write_text("1 0.5 2\n2 1.5 3\n")
     (folder / "job.toml").write_text(STEP)
-    settings = {"OMPI_MCA_rmaps_base_oversubscribe": "1", "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe"}
-    path = f"{folder}/build:{os.environ['PATH']}"
-
-    def run(script):
-        env = {**os.environ, **MPI_SETTINGS, **settings, "PATH": path, "TMPDIR": str(folder / "build")}
-        process = subprocess.run(["bash", "-ec", script], cwd=folder, env=env, capture_output=True, text=True)
-        assert process.returncode == 0, f"{script}\n{process.stderr}"
-        return process.stdout
-
-    run("gzip <table.csv >points.tsv.gz")
-    return run
+    shell("gzip <table.csv >points.tsv.gz")
+    return shell
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks_of(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(blocks_of, REFERENCE_PAGES)), ids=lambda page: page.name)
 def test_a_pages_examples_run(shardrun, shell, rng, page):
     text = "".join(code for _, code in blocks_of(page))
     for name in ("points.h5", "more.h5"):
@@ -60,7 +59,8 @@ def test_a_pages_examples_run(shardrun, shell, rng, page):
         shell("shardrun kmeans points.h5 -k 3 -o clusters.h5")
     for language, code in blocks_of(page):
         if language == "python":
-            assert subprocess.run([sys.executable, "-c", code], cwd=shardrun.folder).returncode == 0
+            if has_packages_of(code):
+                assert subprocess.run([sys.executable, "-c", code], cwd=shardrun.folder).returncode == 0
         elif language == "toml":
             (shardrun.folder / "page.toml").write_text(code if "[[step]]" in code else STEP + code)
             assert "srun" in shell("shardrun submit page.toml --print && shardrun run page.toml")

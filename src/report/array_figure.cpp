@@ -8,7 +8,6 @@
 namespace shardrun::report {
 namespace {
 
-constexpr Index most_curves = colour_count;
 constexpr Index most_of_a_short_axis = 6;
 
 bool is_geographic(const Positions& axis) { return axis.is_eastward() || axis.is_northward(); }
@@ -33,10 +32,10 @@ std::vector<Positions> take_layer_axes(std::vector<Positions>& axes) {
 }  // namespace
 
 std::string curves_figure(const Array& array, Index first, const Positions& along, const std::vector<Positions>& others,
-                          std::string_view title) {
+                          std::string_view title, Index most) {
   std::vector<Curve> curves;
   Cells names;
-  for (const Layer& layer : spread_layers(others, most_curves)) {
+  for (const Layer& layer : spread_layers(others, most)) {
     curves.push_back(Curve::of(array, {first + layer.first, along.count(), along.stride()}));
     names.push_back(escaped(layer.name));
   }
@@ -44,8 +43,7 @@ std::string curves_figure(const Array& array, Index first, const Positions& alon
   const bool has_legend = all > 1 || std::ranges::any_of(others, &Positions::is_placed);
   return figure_html(
       "curve", title, plot_of(curves, along, array.title()).svg() + (has_legend ? legend_html(names) : ""),
-      (all > most_curves ? fmt::format("{} of {}, evenly spread. ", most_curves, counted(all, "curve")) : "") +
-          caption_of(curves));
+      (all > most ? fmt::format("{} of {}, evenly spread. ", most, counted(all, "curve")) : "") + caption_of(curves));
 }
 
 std::string array_figure(const Array& array, std::vector<Positions> axes, std::string_view title, MapStyle style,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "report/maps.hpp"
+#include "report/plot.hpp"
 
 namespace shardrun::report {
 
@@ -10,8 +11,8 @@ namespace shardrun::report {
 std::string array_figure(const Array& array, std::vector<Positions> axes, std::string_view title, MapStyle style = {},
                          Index first = 0);
 
-// A curve along one axis for each of a few layers of the others.
+// A curve along one axis for each of up to `most` layers of the others.
 std::string curves_figure(const Array& array, Index first, const Positions& along, const std::vector<Positions>& others,
-                          std::string_view title);
+                          std::string_view title, Index most = most_curves);
 
 }  // namespace shardrun::report

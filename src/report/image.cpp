@@ -1,5 +1,6 @@
 #include "report/image.hpp"
 
+#include <fmt/ranges.h>
 #include <zlib.h>
 
 #include <boost/archive/iterators/base64_from_binary.hpp>
@@ -48,6 +49,8 @@ std::string base64(const std::string& bytes) {
 }
 
 }  // namespace
+
+std::string css_of(const Colour& colour) { return fmt::format("#{:02x}", fmt::join(colour, "")); }
 
 // The stops follow viridis, whose lightness rises evenly.
 Palette sequential_palette(Index count) {

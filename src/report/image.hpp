@@ -12,6 +12,8 @@ namespace shardrun::report {
 using Colour = std::array<std::uint8_t, 3>;  // red, green and blue
 using Palette = std::vector<Colour>;
 
+std::string css_of(const Colour& colour);  // #0072b2
+
 // From dark to light, for values of one sign.
 Palette sequential_palette(Index count);
 // From blue through white to red, for values on both sides of zero.

@@ -1,6 +1,6 @@
 #include "report/maps.hpp"
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include "report/html.hpp"
 #include "report/image.hpp"
@@ -102,7 +102,7 @@ class ColourScale {
     if (categories_ > most_categories_in_legend) return "";
     std::string items;
     for (Index i = 0; i < categories_; ++i)
-      items += fmt::format(R"(<li><i style="color:#{:02x}"></i>{}</li>)", fmt::join(palette_[i], ""), i);
+      items += fmt::format(R"(<li><i style="color:{}"></i>{}</li>)", css_of(palette_[i]), i);
     if (categories_ > 0) return "<ul class=\"legend\">" + items + "</ul>\n";
 
     constexpr int bar_height = 12;

@@ -150,6 +150,7 @@ std::vector<fs::path> files_behind_inputs(const Result& result) {
 }
 
 Input reopen_table(const Result& result) {
+  if (!result.option("expr").empty()) throw bad_input("the rows were the values of an expression");
   const Cells files = result.texts("table_files");
   const Cells datasets = result.texts("table_datasets");
   const Cells fingerprints = result.texts("table_stamps");

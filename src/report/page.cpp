@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include "report/image.hpp"
+#include "report/plot.hpp"
 #include "report/style.hpp"
 #include "storage/file_names.hpp"
 
@@ -47,6 +49,15 @@ std::string options_figure(const Result& result) {
                      "Those that shape the result, defaults included.");
 }
 
+// The style sheet has the first colours, which it adapts to a dark page.
+std::string further_colours() {
+  const Palette palette = category_palette(colour_count);
+  std::string rules;
+  for (Index i = colours_in_style_sheet; i < colour_count; ++i)
+    rules += fmt::format(".{} {{ color: {} }}\n", colour_class(i), css_of(palette[i]));
+  return rules;
+}
+
 }  // namespace
 
 std::string section_html(std::size_t number, const Result& result, const Figures& figures) {
@@ -82,7 +93,7 @@ std::string page_html(const Cells& files, std::string_view sections) {
 <meta name="viewport" content="width=device-width, initial-scale=1"/>
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'"/>
 <title>{} · shardrun report</title>
-<style>{}</style>
+<style>{}{}</style>
 </head>
 <body>
 <header><h1>shardrun report</h1>{}</header>
@@ -90,7 +101,7 @@ std::string page_html(const Cells& files, std::string_view sections) {
 </html>
 )",
                      is_single ? escaped(files.front()) : counted(std::ssize(files), "result"), style_sheet,
-                     is_single ? "" : "<nav>" + links + "</nav>", sections);
+                     further_colours(), is_single ? "" : "<nav>" + links + "</nav>", sections);
 }
 
 }  // namespace shardrun::report

@@ -8,7 +8,9 @@
 
 namespace shardrun::report {
 
-inline constexpr Index colour_count = 8;
+inline constexpr Index colour_count = 32;
+// More curves than this in one plot are hard to tell apart.
+inline constexpr Index most_curves = 8;
 
 std::string colour_class(Index number);
 std::string legend_html(const std::vector<std::string>& names);

@@ -5,6 +5,8 @@
 
 namespace shardrun::report {
 
+inline constexpr int colours_in_style_sheet = 8;
+
 inline constexpr std::string_view style_sheet = R"(
 :root { color-scheme: light dark; --paper: #fff; --ink: #1b2129; --faint: #5b6572; --rule: #e4e7eb; --tint: #f4f6f8;
   --blue: #0072b2; --yellow: #d9c81f; --grey: #555 }

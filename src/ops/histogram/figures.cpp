@@ -68,7 +68,7 @@ report::Figures histogram_figures(const report::Result& result) {
   std::vector<Numbers> heights;
   report::Cells names;
   Extent tallest{0, 0};
-  for (const Layer& layer : spread_layers(groups, colour_count)) {
+  for (const Layer& layer : spread_layers(groups, most_curves)) {
     for (const Number height : heights.emplace_back(bars.heights(counts, layer.first))) tallest.include(height);
     names.push_back(escaped(layer.name));
   }
@@ -84,8 +84,8 @@ report::Figures histogram_figures(const report::Result& result) {
       fmt::format("{} from {} to {}{}.", counted(bars.bins.size(), "bin"), rounded(edges.text_at(0)),
                   rounded(edges.text_at(bars.bins.end)), is_logarithmic ? ", on a logarithmic axis" : "");
   if (bars.bins_a_bar > 1) caption += fmt::format(" Each bar adds up {} of them.", grouped(bars.bins_a_bar));
-  if (const Index all = count_of_layers(groups); all > colour_count)
-    caption += fmt::format(" {} of {}, evenly spread.", colour_count, counted(all, "histogram"));
+  if (const Index all = count_of_layers(groups); all > most_curves)
+    caption += fmt::format(" {} of {}, evenly spread.", most_curves, counted(all, "histogram"));
   return {.plots =
               figure_html("histogram", "Histogram", plot.svg() + (groups.empty() ? "" : legend_html(names)), caption)};
 }

@@ -11,6 +11,7 @@ namespace shardrun::report {
 namespace {
 
 constexpr Index most_bars = 64;
+constexpr Index most_centroid_curves = 16;
 constexpr Index most_table_rows = 32;
 constexpr Index most_table_columns = 8;
 
@@ -91,7 +92,12 @@ std::string centroids_figure(const Result& result, const Array& centroids) {
   }
   const Positions features(centroids, 1, "");
   if (!features.is_placed()) return "";
-  return curves_figure(centroids, 0, features, {Positions(centroids, 0, "cluster")}, "Centroids");
+  // A spread of the clusters would not have the colours that they have in the other figures.
+  const Positions first("cluster", std::min(centroids.rows(), most_centroid_curves), centroids.columns());
+  return curves_figure(
+      centroids, 0, features, {first},
+      first.count() < centroids.rows() ? fmt::format("The first {} centroids", first.count()) : "Centroids",
+      first.count());
 }
 
 }  // namespace

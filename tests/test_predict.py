@@ -83,3 +83,20 @@ def test_nan_propagates_to_the_distance_but_not_into_a_fit(shardrun: Runner) -> 
     np.testing.assert_array_equal(output["labels"], [0, -1, 1])
     np.testing.assert_array_equal(output["distances"], [1, math.nan, 3])
     shardrun.refuse(f"kmeans {source} -k 2 --nan propagate -o out.h5", "row 1", "--nan skip")
+
+
+@pytest.mark.parametrize("fit", ["", "--standardize"])
+def test_all_distances_and_their_squares(shardrun: Runner, rng: Generator, fit: str) -> None:
+    data = with_gaps(rng, blobs(rng, 301, 6, 5) * [1, 10, 100, 1, 1, 1], whole_rows=4)
+    train(shardrun, data, 7, f"--max-iter 3 --incomplete rows {fit}")
+    with h5py.File(shardrun.folder / "model.h5") as model:
+        differences = (data.filled(np.nan)[:, None, :] - model["centroids"][...]) * (model["factor"][...] if fit else 1)
+    squares = (differences**2).sum(axis=2)
+    nearest_only = check_predict(shardrun, data)
+    command = f"predict {store_masked(shardrun, data)} --model model.h5"
+    every = shardrun.run(f"{command} --all-distances", ranks=2 if fit else 1)
+    np.testing.assert_allclose(every["distances"], np.sqrt(squares), 1e-9)
+    assert_equal(every["labels"], nearest_only["labels"])
+    np.testing.assert_array_equal(every["distances"].min(axis=1), nearest_only["distances"])
+    np.testing.assert_allclose(shardrun.run(f"{command} --squared")["distances"], squares.min(axis=1), 1e-9)
+    check_predict(shardrun, data[:20])

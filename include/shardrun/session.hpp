@@ -69,8 +69,6 @@ struct CallOptions {
   std::optional<void*> stream{};  // in place of the session's
   bool keeps_attributes = false;  // fills Result::attributes, for Session::save() and KmeansModel
   bool reports = true;            // fills Result::report
-  // More arrays. Each stands for any INPUT whose whole text is its name, such as the one in a `let`.
-  std::map<std::string, ArrayView> arrays{};
 };
 
 // With a communicator, making a session, running an operation and destroying the session are collective calls.

@@ -87,7 +87,6 @@ Settings settings_of(const SessionOptions& options) {
 Step step_of(std::string_view operation, const std::vector<Operand>& inputs, const Arguments& options,
              const CallOptions& call) {
   std::map<std::string, CallerArray> arrays;
-  for (const auto& [name, view] : call.arrays) arrays.emplace(name, caller_array(name, view));
   std::shared_ptr<const kmeans::StoredModel> model;
   const auto text_for = [&](const Operand& operand, const std::string& name) {
     if (const auto* text = std::get_if<std::string>(&operand)) return *text;
@@ -96,7 +95,7 @@ Step step_of(std::string_view operation, const std::vector<Operand>& inputs, con
       throw bad_input("{} must be an array or an INPUT, not a model", name);
     if (given_model != nullptr) model = given_model->state().model;
     const ArrayView& view = given_model != nullptr ? given_model->state().centroids : std::get<ArrayView>(operand);
-    if (!arrays.emplace(name, caller_array(name, view)).second) throw bad_input("two arrays are called {}", name);
+    arrays.emplace(name, caller_array(name, view));
     return name;
   };
   std::vector<std::string> texts(inputs.size());

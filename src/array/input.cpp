@@ -274,8 +274,28 @@ std::vector<long double> Input::read_numbers(const Region& region) const {
 }
 
 InPlace Input::in_place(const Region& region) const {
-  if (is_flattened_ || form_.refuses_nan || !region.is_one_run() || region.size() == 0) return {};
-  return sources_.front()->in_place(Range{0, region.size()}.shifted(rows_.begin * columns() + region.first));
+  if (is_flattened_ || !region.is_one_run() || region.size() == 0) return {};
+  InPlace found = sources_.front()->in_place(Range{0, region.size()}.shifted(rows_.begin * columns() + region.first));
+  if (form_.refuses_nan && is_float(type())) found.data = nullptr;
+  return found;
+}
+
+std::optional<GpuArray> Input::on_gpu() const {
+  std::optional<GpuArray> array = sources_.size() == 1 ? sources_.front()->on_gpu() : std::nullopt;
+  if (!array || selected_.size() != 1) return {};
+  if (form_.refuses_nan) array->refuse_nan();
+  const Range columns = selected_.front().columns;
+  const bool is_matrix = array->has_shape({sources_.front()->schema().rows(), sources_.front()->schema().columns()});
+  if (is_matrix) {
+    if (transposed_) array->permute(std::array<std::size_t, 2>{1, 0});
+    array->narrow(1, columns);
+  } else if (transposed_ || columns.size() < all_columns_) {
+    return {};
+  }
+  if (rows_.size() == all_rows_) return array;
+  if (!is_matrix && !array->has_shape(sources_.front()->schema().shape)) return {};
+  array->narrow(0, rows_);
+  return array;
 }
 
 void Input::read_rectangle(const Region& region, StridedView destination) const {

@@ -74,6 +74,8 @@ class Input {
   std::vector<long double> read_numbers(const Region& region) const;
   // What read() would give, if that lies in memory already.
   InPlace in_place(const Region& region) const;
+  // How a kernel can read it, if it is one array on a GPU and the selection is a rectangle.
+  std::optional<GpuArray> on_gpu() const;
   // Whether read() would have refused some values that came from an input with the same key.
   bool refuses(const void* values, Index count) const { return first_refused(form_, values, count) != no_index; }
 

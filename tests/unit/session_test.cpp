@@ -3,12 +3,17 @@
 
 #include <gtest/gtest.h>
 #include <langinfo.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cfenv>
 #include <clocale>
 #include <cstring>
+#include <filesystem>
+#include <latch>
 #include <numeric>
+#include <random>
 #include <thread>
 
 #include "kernels/backend.hpp"
@@ -66,6 +71,143 @@ TEST(Session, StartsFromGivenCentroidsAndLabelsNewRows) {
   const Result labelled =
       session.run("predict", {view_of(later.data(), {2, 1})}, {{"model", model["centroids"].view()}});
   EXPECT_EQ(vector_of<std::int32_t>(labelled["labels"]), (std::vector{0, 1}));
+}
+
+template <class T>
+AxisCoordinate coordinate_of(const std::vector<T>& values, const std::string& units) {
+  const auto copy = std::make_shared<std::vector<T>>(values);
+  return {.data = {copy, copy->data()}, .dtype = dtype_of<T>(), .units = units};
+}
+
+template <class T>
+std::vector<T> vector_of(const AxisCoordinate& coordinate, std::size_t count) {
+  EXPECT_EQ(coordinate.dtype, dtype_of<T>());
+  const auto* first = static_cast<const T*>(coordinate.data.get());
+  return first == nullptr ? std::vector<T>{} : std::vector<T>(first, first + count);
+}
+
+std::vector<double> normal_values(std::size_t count) {
+  std::mt19937 random(count);
+  std::normal_distribution<double> normal;
+  std::vector<double> values(count);
+  for (double& value : values) value = normal(random);
+  return values;
+}
+
+TEST(Session, CarriesNamesUnitsAndCoordinatesToResults) {
+  using Names = std::vector<std::string>;
+  const std::vector<float> values{1, 2, NAN, 4, 5, 6};
+  ArrayView field = view_of(values.data(), {3, 2});
+  field.dimension_names = {"time", "station"};
+  field.units = "mm";
+  field.coordinates = {coordinate_of<std::int64_t>({0, 31, 59}, "days since 2001-01-01"), {}};
+  field.coordinates[0].calendar = "noleap";
+  field.nan_is_missing = true;
+  const Array totals = Session().run("scan", {field}, {{"axis", "time"}, {"rows", "1:"}})["scan"];
+  EXPECT_EQ(totals.values<double>()[2], 5);
+  EXPECT_EQ(totals.dimension_names, (Names{"time", "station"}));
+  EXPECT_EQ(totals.units, "mm");
+  ASSERT_EQ(totals.coordinates.size(), 2);
+  EXPECT_EQ(vector_of<std::int64_t>(totals.coordinates[0], 2), (std::vector<std::int64_t>{31, 59}));
+  EXPECT_EQ(totals.coordinates[0].units, "days since 2001-01-01");
+  EXPECT_EQ(totals.coordinates[0].calendar, "noleap");
+  EXPECT_EQ(totals.coordinates[1].data, nullptr);
+  field.coordinates.pop_back();
+  EXPECT_THROW(Session().run("scan", {field}), BadInput);
+}
+
+TEST(Session, DescribesOptions) {
+  const auto options = describe_operation("kmeans").options;
+  const auto option = [&](const char* name) { return *std::ranges::find(options, name, &OptionDescription::name); };
+  EXPECT_TRUE(option("k").is_required);
+  EXPECT_FALSE(option("output").is_required);
+  EXPECT_EQ(option("standardize").kind, "flag");
+  EXPECT_EQ(option("metric").fallback, "euclidean");
+  EXPECT_THROW(describe_operation("cluster"), BadInput);
+}
+
+TEST(Session, PredictsWithAModelInMemoryAsWithItsFile) {
+  constexpr std::int64_t rows = 200;
+  std::vector<double> values = normal_values(rows * 5);
+  for (std::size_t i = 0; i < values.size(); i += 5) values[i] = 100 * values[i] + 7;
+  ArrayView points = view_of(values.data(), {rows, 5});
+  points.dimension_names = {"sample", "band"};
+  points.coordinates = {{}, coordinate_of<float>({1, 2, 4, 8, 16}, "um")};
+  const std::string path = testing::TempDir() + std::to_string(getpid()) + "-model.h5";
+  Session session;
+  for (Arguments options : {Arguments{{"standardize", "true"}}, {{"metric", "cosine"}}, {}}) {
+    options["k"] = "9";
+    options["distances"] = "true";
+    const Result fit = session.run("kmeans", {points}, options, {.keeps_attributes = true});
+    session.save(fit, path, true);
+    const Result loaded = session.load(path);
+    ASSERT_EQ(loaded.arrays.size(), fit.arrays.size());
+    EXPECT_EQ(vector_of<std::int32_t>(loaded["labels"]), vector_of<std::int32_t>(fit["labels"]));
+    EXPECT_EQ(vector_of<float>(loaded["centroids"].coordinates.at(1), 5), (std::vector<float>{1, 2, 4, 8, 16}));
+    // A few rows meet every centroid, and many go through a filter.
+    for (const Operand& model : {Operand(path), Operand(KmeansModel(fit)), Operand(KmeansModel(loaded))}) {
+      for (const std::int64_t count : {std::int64_t{3}, rows}) {
+        const Result found =
+            session.run("predict", {points}, {{"model", model}, {"rows", ":" + std::to_string(count)}});
+        EXPECT_TRUE(std::ranges::equal(found["labels"].values<int>(), fit["labels"].values<int>().first(count)));
+        EXPECT_TRUE(
+            std::ranges::equal(found["distances"].values<double>(), fit["distances"].values<double>().first(count)));
+      }
+    }
+    ArrayView shifted = points;
+    shifted.coordinates[1] = coordinate_of<float>({2, 4, 8, 16, 32}, "um");
+    EXPECT_THROW(session.run("predict", {shifted}, {{"model", KmeansModel(fit)}}), BadInput);
+    EXPECT_THROW(session.save(fit, path), BadInput);
+  }
+  EXPECT_THROW(session.save(session.run("scan", {points}), path, true), BadInput);
+  EXPECT_THROW(KmeansModel(session.run("scan", {points})), BadInput);
+  std::filesystem::remove(path);
+}
+
+TEST(Session, ClustersRowsInPlaceAsItDoesACopy) {
+  std::vector<double> values = normal_values(4000);
+  const ArrayView dense = view_of(values.data(), {1000, 4});
+  const std::vector<std::uint8_t> none(values.size());
+  ArrayView masked = dense;
+  masked.mask = none.data();
+  Session session;
+  for (const Arguments& options : {Arguments{{"k", "7"}}, {{"k", "7"}, {"passes", "2"}, {"metric", "cosine"}}}) {
+    EXPECT_EQ(vector_of<double>(session.run("kmeans", {dense}, options)["centroids"]),
+              vector_of<double>(session.run("kmeans", {masked}, options)["centroids"]));
+  }
+  EXPECT_EQ(values, normal_values(4000));
+  values[3001] = NAN;
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "row 750",
+                      refusal_of([&] { session.run("kmeans", {dense}, {{"k", "7"}}); }));
+}
+
+TEST(Session, WorksInAChildThatWasForkedDuringACall) {
+  const std::vector<std::int64_t> ones(300'000, 1);
+  const pid_t parent = getpid();
+  std::latch is_inside(1);
+  std::latch has_forked(1);
+  std::atomic<bool> is_first = true;
+  Session session({.device = Device::cpu, .should_stop = [&] {
+                     if (getpid() == parent && is_first.exchange(false)) {
+                       is_inside.count_down();
+                       has_forked.wait();
+                     }
+                     return false;
+                   }});
+  const auto sum = [&](std::int64_t count) {
+    return session.run("reduce", {view_of(ones.data(), {count})})["sum"].values<std::int64_t>()[0];
+  };
+  const std::jthread caller([&] { EXPECT_EQ(sum(10), 10); });
+  is_inside.wait();
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(20);
+    _exit(sum(1000) == 1000 ? 0 : 1);
+  }
+  has_forked.count_down();
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
 }
 
 TEST(Session, RefusesBadInputAndGoesOn) {
@@ -193,15 +335,18 @@ class GpuArrays : public testing::Test {
     return copy;
   }
 
-  // The CPU reads the host's copy in the same way.
-  void expect_bits_of_cpu(const char* operation, const Arguments& options,
-                          ArrayView view = {.shape = {rows, columns}}) {
-    view.dtype = Dtype::float32;
-    view.data = values.data();
+  // The CPU reads the host's copy in the same way. If the view has a mask, the values' own bytes take its place.
+  void expect_bits_of_cpu(const char* operation, const Arguments& options, ArrayView view = {.shape = {rows, columns}},
+                          Index offset = 0) {
+    if (view.dtype == Dtype::float64) view.dtype = Dtype::float32;  // the default
+    const bool is_masked = view.mask != nullptr;
+    view.data = reinterpret_cast<const char*>(values.data()) + offset;
+    if (is_masked) view.mask = reinterpret_cast<const std::uint8_t*>(values.data());
     const Result expected = Session({.device = Device::cpu}).run(operation, {view}, options);
-    view.data = memory.data();
+    view.data = memory.data() + offset;
+    if (is_masked) view.mask = memory.data<std::uint8_t>();
     view.gpu = 0;
-    const Result found = Session().run(operation, {view}, options);
+    const Result found = session.run(operation, {view}, options);
     EXPECT_EQ(found.arrays.size(), expected.arrays.size());
     for (const auto& [name, array] : expected.arrays) {
       const Index bytes = array.size() * size_of(static_cast<Type>(array.dtype));
@@ -211,6 +356,7 @@ class GpuArrays : public testing::Test {
     }
   }
 
+  Session session;
   std::unique_ptr<Backend> gpu;
   std::vector<float> values;
   Buffer memory;
@@ -218,7 +364,6 @@ class GpuArrays : public testing::Test {
 
 TEST_F(GpuArrays, AreAddedAndSummedThere) {
   const ArrayView view = view_of(memory.data<float>(), {rows, columns}, 0);
-  Session session;
   const Result doubled = session.run("add", {view, view_of(values.data(), {rows, columns})});
   EXPECT_PRED_FORMAT2(testing::IsSubstring, "\"gpu\"", doubled.report);
   const auto found = downloaded<float>(doubled["add"], rows * columns);
@@ -248,14 +393,55 @@ TEST_F(GpuArrays, GiveTheBitsOfTheCpu) {
   expect_bits_of_cpu("kmeans", {{"k", "32"}, {"method", "minibatch"}}, {.shape = {20'001, columns}});
 }
 
+TEST_F(GpuArrays, MayBeStridedMisalignedOrMasked) {
+  const std::uint8_t some_mask = 0;
+  const ArrayView masked{.shape = {rows, columns}, .mask = &some_mask};
+  ArrayView masked_integers = masked;
+  masked_integers.dtype = Dtype::int16;
+  for (const char* operation : {"reduce", "scan", "sos"}) {
+    expect_bits_of_cpu(operation, {}, {.shape = {columns, rows}, .strides = {4, 4 * columns}});
+    expect_bits_of_cpu(operation, {}, {.shape = {rows - 1, columns}}, 4);
+    expect_bits_of_cpu(operation, {}, {.dtype = Dtype::int16, .shape = {rows, columns}}, 1);
+    expect_bits_of_cpu(operation, {{"columns", "2:7"}, {"rows", "5:"}, {"missing", "0,12"}});
+    expect_bits_of_cpu(operation, {}, masked);
+    expect_bits_of_cpu(operation, {}, masked_integers);
+  }
+}
+
+TEST_F(GpuArrays, AreScannedInOnePassWithTheBitsOfTheCpu) {
+  const std::vector<double> normal = normal_values(values.size());
+  for (std::size_t i = 0; i < values.size(); ++i)
+    values[i] = std::ldexp(static_cast<float>(normal[i]), static_cast<int>(i % 61));
+  values[values.size() - 5000] = INFINITY;
+  gpu->copy(memory.data(), values.data(), memory.bytes());
+  gpu->wait();
+  for (const Arguments& options :
+       {Arguments{}, {{"dtype", "float32"}}, {{"exclusive", "true"}}, {{"op", "max"}}, {{"axis", "1"}}}) {
+    expect_bits_of_cpu("scan", options, {.shape = {columns, rows}});
+    expect_bits_of_cpu("scan", options, {.dtype = Dtype::int32, .shape = {columns, rows}});
+  }
+}
+
+TEST_F(GpuArrays, NameANanThatIsRefusedAndGoOn) {
+  const float nan = NAN;
+  gpu->copy(memory.data<float>() + 1234 * columns, &nan, sizeof(nan));
+  gpu->wait();
+  const ArrayView view = view_of(memory.data<float>(), {rows, columns}, 0);
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "row 1234",
+                      refusal_of([&] { session.run("scan", {view}, {{"nan", "error"}}); }));
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "row 1234",
+                      refusal_of([&] { session.run("kmeans", {view}, {{"k", "2"}}); }));
+  EXPECT_EQ(downloaded<std::int64_t>(session.run("reduce", {view}, {{"nan", "skip"}})["missing"], 1)[0], 1);
+}
+
 TEST_F(GpuArrays, AreReadAfterTheCallersStream) {
-  Session session({.gpu = 0, .stream = gpu->stream()});
   const ArrayView bytes = view_of(memory.data<std::uint8_t>(), {memory.bytes()}, 0);
   session.run("reduce", {bytes});  // so that the next call starts at once
   const Buffer ballast = gpu->allocate(Index{1} << 30);
   for (int i = 0; i < 200; ++i) gpu->fill(ballast.data(), i, ballast.bytes());
   gpu->fill(memory.data(), 3, memory.bytes());
-  EXPECT_EQ(downloaded<std::uint64_t>(session.run("reduce", {bytes})["sum"], 1)[0], 3 * memory.bytes());
+  EXPECT_EQ(downloaded<std::uint64_t>(session.run("reduce", {bytes}, {}, {.stream = gpu->stream()})["sum"], 1)[0],
+            3 * memory.bytes());
 }
 
 }  // namespace

@@ -1,10 +1,12 @@
 #include "array/stack.hpp"
 #include "formats/format.hpp"
+#include "kernels/kmeans/every_pair.hpp"
 #include "ops/common/operation.hpp"
 #include "ops/kmeans/feature_record.hpp"
 #include "ops/kmeans/figures/figures.hpp"
-#include "ops/kmeans/files.hpp"
 #include "ops/kmeans/labeller.hpp"
+#include "ops/kmeans/stored_model.hpp"
+#include "ops/predict/every_pair.hpp"
 
 namespace shardrun {
 namespace {
@@ -15,7 +17,12 @@ struct PredictOptions {
   std::string model;
   std::string axis;
   std::optional<Index> top;
+  bool all_distances = false;
+  bool squared = false;
 };
+
+// Preparing a filter takes longer than it takes this many rows to meet every centroid.
+constexpr Index most_unfiltered_rows = 32;
 
 std::string centroids_of(const std::string& model) { return model + ":/centroids"; }
 
@@ -30,7 +37,9 @@ class Predict {
         k_(model_.rows()),
         top_(static_cast<int>(options_.top.value_or(1))) {
     // A job's check may stand in for a model that an earlier step has yet to write.
-    const Attributes attributes = model_is_written() ? read_attributes(model_file()) : Attributes{};
+    const StoredModel* given = context.step.model.get();
+    const Attributes stored = model_is_written() ? read_attributes(model_file()) : Attributes{};
+    const Attributes& attributes = given != nullptr ? given->attributes : stored;
     if (context.world.is_root() && !context.step.joins_as_is) check_features(attributes);
     if (model_.columns() != input_.columns()) {
       throw bad_input("the model {} has {} columns, but {} has {}", model_.name(), model_.columns(), input_.name(),
@@ -44,16 +53,19 @@ class Predict {
                       input_.columns());
 
     is_cosine_ = attribute_or_empty<std::string>(attributes, "metric") == "cosine";
-    is_standardized_ = model_has({"/offset", "/factor"});
+    is_standardized_ = given != nullptr ? !given->scaling.offsets.empty() : model_has({"/offset", "/factor"});
     const bool may_be_missing = input_.missing().declared || is_cosine_;
     targets_ = {labels_target(features_, may_be_missing),
-                distances_target(features_, may_be_missing, !is_cosine_ && !is_standardized_)};
-    for (Target& target : targets_) {
-      if (!options_.top) break;
+                distances_target(features_, may_be_missing, !is_cosine_ && !is_standardized_ && !options_.squared)};
+    const auto add_axis = [](Target& target, const char* name, Index length) {
       target.spec.dimensions.resize(target.spec.shape.size());
-      target.spec.dimensions.push_back(Dimension::made_up("nearest"));
-      target.spec.shape.push_back(top_);
+      target.spec.dimensions.push_back(Dimension::made_up(name));
+      target.spec.shape.push_back(length);
+    };
+    for (Target& target : targets_) {
+      if (options_.top) add_axis(target, "nearest", top_);
     }
+    if (options_.all_distances) add_axis(targets_[1], "cluster", k_);
     targets_ = context.results.declare(targets_);
   }
 
@@ -61,27 +73,64 @@ class Predict {
   Workload workload() const { return workload_of(input_, k_, 2 * static_cast<double>(k_ + 16)); }
 
   Json operator()(Executor& executor, Journal& journal) const {
-    std::optional<Timed> reading(executor.seconds().read);
-    const StoredCentroids stored = read_centroids(model_);
-    const Scaling scaling = read_scaling();
-    reading.reset();
+    std::shared_ptr<const StoredModel> model = context_.step.model;
+    if (!model) model = read_model(executor);
+    const bool are_few = !executor.on_gpu() && top_ == 1 && input_.rows() <= most_unfiltered_rows;
+    options_.all_distances || are_few ? measure_every_pair(executor, journal, *model)
+                                      : filter(executor, journal, *model);
+    return {{"k", k_}, {"rows", input_.rows()}};
+  }
+
+ private:
+  PointsRequest request_for(const StoredModel& model, const Footprint& footprint) const {
+    return {.input = input_,
+            .scaling = model.scaling,
+            .is_cosine = is_cosine_,
+            .given = model.centroids.sizes,
+            .is_left_out = model.centroids.is_left_out,
+            .footprint = footprint,
+            .keeps_rows_on_host = false,
+            .scratch_folder = context_.results.folder()};
+  }
+
+  void store_distances(Worker& worker, const Batch& batch, Range rows, const Space& space) const {
+    const Region region = Region::of_rows(rows, batch.labels_per_row);
+    const Output out = worker.output(targets_[1], region);
+    options_.squared ? worker.backend().run(PutSquares{batch, space.metric.scale, out})
+                     : worker.backend().kmeans().put_roots(batch, space.metric.scale, out);
+    worker.store({&targets_[1], 1}, region);
+  }
+
+  Batch with_room_for_labels(Worker& worker, Batch batch) const {
+    batch.labels = worker.scratch<Label>(slot::labels, batch.rows.rows * top_);
+    batch.distances = worker.scratch<double>(slot::distances, batch.rows.rows * top_);
+    batch.labels_per_row = top_;
+    return batch;
+  }
+
+  void measure_every_pair(Executor& executor, Journal& journal, const StoredModel& model) const {
+    Points points(executor, request_for(model, EveryPair::footprint(executor, input_.columns(), k_)));
+    const EveryPair pairs(points, model.centroids, k_);
+    Pass pass(executor, journal, {input_.rows()}, Axis::all, points.rows().demands());
+    pass.for_all_tiles([&](Worker& worker, const Tile& tile, Index) {
+      const Batch nearest = with_room_for_labels(worker, points.rows().unlabelled(worker, tile.steps));
+      const Batch all = pairs.measure(worker, nearest);
+      store_distances(worker, options_.all_distances ? all : nearest, tile.steps, points.space());
+      worker.store(targets_[0], Region::flat(tile.steps), nearest.labels);
+    });
+  }
+
+  void filter(Executor& executor, Journal& journal, const StoredModel& model) const {
     // A GPU is fastest on large batches, and soon done with all the rows that it can hold.
     const bool labels_ahead = executor.on_gpu() && top_ == 1 && !journal.has_resumed();
     Footprint footprint = Labeller::footprint(executor, input_.columns(), k_, top_);
     footprint.rows.keeps_distances = labels_ahead;
     footprint.rows.scratch_row_bytes += 20 * Index{top_};
-    Points points(executor, {.input = input_,
-                             .scaling = scaling,
-                             .is_cosine = is_cosine_,
-                             .given = stored.sizes,
-                             .is_left_out = stored.is_left_out,
-                             .footprint = footprint,
-                             .keeps_rows_on_host = false,
-                             .scratch_folder = context_.results.folder()});
+    Points points(executor, request_for(model, footprint));
     Centroids centroids(points, sketched_space(executor, points.space(), k_), k_);
     {
       const Timed timed(executor.seconds().read);
-      centroids.set(stored.values.data(), k_);
+      centroids.set(model.centroids.values.data(), k_);
     }
     std::optional<Timed> labelling(executor.seconds().label);
     const Labeller labeller(executor, centroids, k_, top_);
@@ -98,21 +147,15 @@ class Predict {
               is_labelled && executor.world().size() == 1 ? Demands{12, 24} : rows.demands());
     pass.for_all_tiles([&](Worker& worker, const Tile& tile, Index) {
       const bool is_kept = is_labelled && rows.is_on_device(tile.steps);
-      Batch batch = is_kept ? rows.labels_of(worker, tile.steps) : rows.unlabelled(worker, tile.steps);
-      const Region region = Region::of_rows(tile.steps, top_);
-      if (!is_kept) {
-        batch.labels = worker.scratch<Label>(slot::labels, region.size());
-        batch.distances = worker.scratch<double>(slot::distances, region.size());
-        batch.labels_per_row = top_;
-        labeller.label(worker, batch);
-      }
-      store_labels(worker, batch, region, points.space(), targets_[0], &targets_[1]);
+      const Batch batch = is_kept ? rows.labels_of(worker, tile.steps)
+                                  : with_room_for_labels(worker, rows.unlabelled(worker, tile.steps));
+      if (!is_kept) labeller.label(worker, batch);
+      store_distances(worker, batch, tile.steps, points.space());
+      worker.store(targets_[0], Region::of_rows(tile.steps, top_), batch.labels);
     });
-    return {{"k", k_}, {"rows", input_.rows()}};
   }
 
- private:
-  // Then it holds only the centroids.
+  // Then it is a KmeansModel, or holds only the centroids.
   bool model_is_array() const { return context_.step.arrays.contains(options_.model); }
 
   std::string model_file() const {
@@ -144,15 +187,13 @@ class Predict {
                           shaped ? shaped->schema() : model_.schema());
   }
 
-  Scaling read_scaling() const {
-    if (!is_standardized_) return {};
-    const auto read = [&](const char* name) {
-      const Input& values = context_.open_whole(options_.model + ":/" + name, "model");
-      if (values.shape() != Shape{model_.columns()})
-        throw bad_input("{} needs one value for each of the {} columns", values.name(), model_.columns());
-      return read_finite(values);
+  std::shared_ptr<const StoredModel> read_model(Executor& executor) const {
+    const Timed timed(executor.seconds().read);
+    const auto open = [&](const char* name) -> const Input& {
+      return context_.open_whole(options_.model + ":/" + name, "model");
     };
-    return {read("offset"), read("factor")};
+    return std::make_shared<const StoredModel>(
+        StoredModel::read(model_, {}, is_standardized_ ? StoredModel::Opener(open) : nullptr));
   }
 
   Context& context_;
@@ -166,6 +207,14 @@ class Predict {
   bool is_standardized_ = false;
   std::vector<Target> targets_;
 };
+
+void check_predict(StepCheck& check) {
+  const auto& options = check.step.options<PredictOptions>();
+  if (!options.all_distances || !options.top) return;
+  check.mistakes.push_back(
+      {"top", fmt::format("{0}top cannot go with {0}all-distances, which keeps the centroids in their own order",
+                          check.dashes())});
+}
 
 Computation prepare_predict(Context& context) {
   const Predict predict(context);
@@ -182,11 +231,15 @@ Operation predict_operation() {
                     features_option(&PredictOptions::axis),
                     option("top", &PredictOptions::top, takes::count("M", 1, max_clusters),
                            "the M nearest centroids of each row, in order"),
+                    option("all-distances", &PredictOptions::all_distances, takes::nothing(),
+                           "each row's distance from every centroid"),
+                    option("squared", &PredictOptions::squared, takes::nothing(), "write the squares of the distances"),
                     nan_option(NanPolicy::skip)};  // a row with a NaN gets the label -1 and a distance of NaN
   return {{.name = "predict",
            .summary = "Each row's nearest centroid in a saved model",
            .example = "points.h5:/data --model clusters.h5 -o labels.h5",
-           .options = join({own, reading_options(), running_options()})},
+           .options = join({own, reading_options(), running_options()}),
+           .check = check_predict},
           prepare_predict,
           report::predict_figures};
 }

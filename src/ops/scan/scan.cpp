@@ -1,6 +1,7 @@
 #include "kernels/scan.hpp"
 
 #include "array/as_matrix.hpp"
+#include "kernels/scan_chain.hpp"
 #include "ops/common/features.hpp"
 #include "ops/scan/figures.hpp"
 
@@ -46,8 +47,8 @@ ScanLines scan_lines(const Input& input, const AxisSet& axes, const std::string&
   return {matrix, {slabs.outer, slabs.length, slabs.inner}, Axis::down_slabs};
 }
 
-// A scan in three kernels for each tile: totals, advance and apply. `running_` holds each line's prefix so far, and
-// passes from one tile to the next.
+// A scan in three kernels for each tile (totals, advance and apply), or on a GPU in one where the lines are long.
+// `running_` holds each line's prefix so far, and passes from one tile to the next.
 class Scan {
  public:
   Scan(const ScanOptions& options, const ScanLines& lines, const Target& target, Executor& executor, Journal& journal)
@@ -78,37 +79,53 @@ class Scan {
     Backend& backend = executor_.lead().backend();
     backend.fill(running_.data(), 0, running_.bytes());
     if (world.rank() + 1 < world.size())
-      executor_.for_each(plan().tiles(), [&](Worker& worker, Index task) { total(worker, plan().tile(task), task); });
+      executor_.for_each(plan().tiles(), [&](Worker& worker, Index task) {
+        total(worker, load(worker, plan().tile(task)), plan().tile(task), task);
+      });
     std::byte* totals = executor_.lead().scratch(1, world.size() * running_.bytes());
     executor_.gather(running_.data(), totals, running_.bytes());
     restore_running();
     backend.run(scan::Advance{type_, op_, {totals, {1, world.rank(), plan().lines().size()}}, running_.data()});
   }
 
-  ScanTile total(Worker& worker, const Tile& tile, Index task) {
-    ScanTile scan{worker.load(input_, tile.region, type_), tile.shape, block_, op_, options_.exclusive};
+  ScanTile load(Worker& worker, const Tile& tile) const {
+    return {worker.load(input_, tile.region, type_), tile.shape, block_, op_, options_.exclusive};
+  }
+
+  ScanTile total(Worker& worker, ScanTile scan, const Tile& tile, Index task) {
     if (plan().tiles_hold_whole_lines() && scan.blocks() == 1) return scan;
+    Backend& backend = worker.backend();
     scan.carries = worker.scratch(0, scan.scratch_bytes());
-    worker.backend().run(scan::Totals{scan});
-    advance(worker.backend(), scan, tile, task);
+    backend.run(scan::Totals{scan});
+    with_running(backend, tile, task, [&](void* running) { backend.run(scan::Advance::through(scan, running)); });
     return scan;
   }
 
   void write(Worker& worker, const Tile& tile, Index task) {
-    const ScanTile scan = total(worker, tile, task);
-    worker.backend().run(scan::Apply{scan, worker.output(target_, tile.region.size())});
+    Backend& backend = worker.backend();
+    ScanTile scan = load(worker, tile);
+    const Output out = worker.output(target_, tile.region);
+    if (backend.is_gpu() && scan::Chain::suits(scan)) {
+      scan.carries = worker.scratch(0, scan::Chain::scratch_bytes(scan));
+      with_running(backend, tile, task, [&](void* running) { scan::Chain{scan, running, out}.run(backend); });
+    } else {
+      backend.run(scan::Apply{total(worker, scan, tile, task), out});
+    }
     worker.store({&target_, 1}, tile.region);
   }
 
-  void advance(Backend& backend, const ScanTile& scan, const Tile& tile, Index task) {
-    if (plan().tiles_hold_whole_lines()) return backend.run(scan::Advance::through(scan, nullptr));
-    backend.wait();  // outside the ordered section, in which a wait would hold up every later tile
+  // Gives `advance` the prefixes of the tile's lines once the tile before has left them, or null if the lines are
+  // whole.
+  void with_running(Backend& backend, const Tile& tile, Index task, const std::function<void(void*)>& advance) {
+    if (plan().tiles_hold_whole_lines()) return advance(nullptr);
+    const bool has_one_queue = executor_.workers().size() == 1;
+    if (!has_one_queue) backend.wait();  // outside the ordered section, in which a wait would hold up every later tile
     executor_.in_turn(task, [&] {
       const Index first_line = plan().ranks_share_lines() ? tile.lines.begin - plan().lines().begin : 0;
       std::byte* running = running_.data() + first_line * carry_bytes;
-      if (tile.steps.begin == 0) backend.fill(running, 0, scan.lines.count() * carry_bytes);
-      backend.run(scan::Advance::through(scan, running));
-      backend.wait();
+      if (tile.steps.begin == 0) backend.fill(running, 0, tile.shape.count() * carry_bytes);
+      advance(running);
+      if (!has_one_queue) backend.wait();
     });
   }
 

@@ -124,6 +124,19 @@ def test_masks_go_in_and_come_out(rng):
     assert sr.reduce(np.ma.array([1, 2]))["sum"] == 3
 
 
+def test_arrays_as_options(shardrun, rng):
+    x, w, keys = rng.integers(1, 9, (3, 50))
+    on = {"device": shardrun.device}
+    result = sr.reduce(x, expr="x * y", let={"y": w}, where=x > 2, weights=w / 2, by=list(keys), stats="sum", **on)
+    assert result["groups"].tolist() == sorted(set(keys))
+    assert result["sum"].tolist() == [(x * w * w / 2)[(keys == key) & (x > 2)].sum() for key in sorted(set(keys))]
+    assert sr.map(x > 4, expr="where(~x, 1, 0)", **on).tolist() == (x <= 4).tolist()
+    assert sr.reduce(x, stats=["median", "p99"], **on) == {"median": np.median(x), "p99": np.quantile(x, 0.99)}
+    counts, edges = np.histogram(x, 5, (-1, 7.5))
+    result = sr.histogram(x, bins=5, range=(-1, 7.5), **on)
+    assert (result["counts"].tolist(), result["edges"].tolist()) == (counts.tolist(), edges.tolist())
+
+
 def test_a_missing_integer_is_never_a_number():
     assert sr.reduce([[1, 9], [2, 9]], stats="min", axis=0, missing=9)["min"].tolist() == [1, None]
 

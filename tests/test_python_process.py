@@ -77,6 +77,8 @@ def test_a_fork_after_use():
 def test_each_ranks_array_is_its_shard_and_errors_reach_all(shardrun):
     pytest.importorskip("mpi4py")
     script = f"""
+        import sys
+        sys.modules["sklearn"] = None  # which is slow to import
         shardrun.reduce([1])
         from mpi4py import MPI
         comm = MPI.COMM_WORLD
@@ -91,8 +93,14 @@ def test_each_ranks_array_is_its_shard_and_errors_reach_all(shardrun):
                 assert cause in str(error), error
         assert (shardrun.reduce(whole[rows], axis=0, **on)["sum"] == whole.sum(0)).all()
         assert (shardrun.scan(whole[rows], axis=0, **on) == whole.cumsum(0)[rows]).all()
-        fit, alone = shardrun.kmeans(whole[rows], k=3, **on), shardrun.kmeans(whole, k=3)
-        assert (fit["centroids"] == alone["centroids"]).all() and (fit["labels"] == alone["labels"][rows]).all()
+        fit, alone = shardrun.KMeans(3, **on).fit(whole[rows]), shardrun.kmeans(whole, k=3)
+        assert (fit.cluster_centers_ == alone["centroids"]).all() and (fit.labels_ == alone["labels"][rows]).all()
+        if comm.rank == 2:
+            fit.save("one.h5")
+            model = shardrun.KMeans.load("one.h5")
+            assert model.labels_ is None and (model.predict(whole) == alone["labels"]).all()
+        fit.save("all.h5", comm=comm)
+        assert (shardrun.load("all.h5")["labels"] == alone["labels"]).all()
         pair = comm.Split(comm.rank // 2)
         totals = comm.gather(int(shardrun.reduce([comm.rank + 1], comm=pair)["sum"]))
         pair.Free()

@@ -116,13 +116,15 @@ void set_coordinate(View& values, std::size_t axis, const View& positions, const
                             .attributes = attributes};
 }
 
-Array array_of(const View& values, std::optional<std::uint64_t> fill_bits) {
+Array array_of(const View& values, std::optional<std::uint64_t> fill_bits, std::int64_t first_row,
+               std::int64_t all_rows) {
   const ArrayView& view = values.view;
   return {.data = dense_memory(values),
           .dtype = view.dtype,
           .shape = view.shape,
           .gpu = view.gpu,
-          .all_rows = view.shape.empty() ? 1 : view.shape.front(),
+          .first_row = first_row,
+          .all_rows = all_rows,
           .fill_bits = fill_bits,
           .dimension_names = view.dimension_names,
           .units = view.units,
@@ -180,12 +182,14 @@ void bind_arrays(nb::module_& module) {
              self.view.units = units;
            })
       .def("treat_nan_as_missing", [](View& self) { self.view.nan_is_missing = true; })
-      .def("as_array", array_of, "fill_bits"_a.none());
+      .def("as_array", array_of, "fill_bits"_a.none(), "first_row"_a, "all_rows"_a);
 
   nb::class_<Array>(module, "Array")
       .def_prop_ro("dtype", [](const Array& self) { return type_of(self.dtype).name; })
       .def_ro("gpu", &Array::gpu)
       .def_ro("fill_bits", &Array::fill_bits)
+      .def_ro("first_row", &Array::first_row)
+      .def_ro("all_rows", &Array::all_rows)
       .def_ro("dimensions", &Array::dimension_names)
       .def_ro("units", &Array::units)
       .def("coordinates", coordinates_of)

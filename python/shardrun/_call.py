@@ -12,8 +12,6 @@ from ._options import TEXT_TYPES, options_of, text_of, unknown_keyword
 from ._result import Result
 from ._sessions import in_session, on_all_ranks
 
-_KINDS_WITH_ARRAYS = ("input", "expression")
-
 
 class _ProgressLine:
     """Redraws one line on a terminal or in a notebook."""
@@ -61,10 +59,10 @@ class _Call:
     def _add_option(self, keyword: str, name: str, kind: str, value: Any) -> None:
         if kind == "bindings" and isinstance(value, Mapping):
             self.options.update({f"{name}.{each}": self._operand(operand) for each, operand in value.items()})
-        elif keyword == "model" and not isinstance(value, TEXT_TYPES):
+        elif kind == "input":
             self.options[name] = value if isinstance(value, KmeansModel) else self._operand(value)
-        elif kind in _KINDS_WITH_ARRAYS:
-            self.options[name] = self._operand(value)
+        elif keyword == "where" and not isinstance(value, str):
+            self.options.update({"where": "where_array", "let.where_array": self._operand(value)})
         else:
             self.options[name] = text_of(keyword, kind, value)
             self.reports |= keyword in ("json", "output") and bool(value)

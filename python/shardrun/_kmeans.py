@@ -184,9 +184,17 @@ class KMeans(_Estimator):
         summing = {"stats": "sum", "weights": sample_weight, "nan": "skip", "comm": options.get("comm")}
         return -float(call("reduce", (squares,), summing)["sum"])
 
-    def save(self, path: str | os.PathLike[str], *, force: bool = True) -> None:
-        """Writes the file that the command kmeans writes. After a fit on several ranks, it has this rank's labels."""
-        self._current_result().save(path, force=force)
+    def save(self, path: str | os.PathLike[str], *, force: bool = True, comm: Any = None) -> None:
+        """Writes the file that the command kmeans writes.
+
+        After a fit on several ranks, either all call this with ``comm``, or one does and leaves out the labels.
+        """
+        with on_all_ranks(comm):
+            result = self._current_result()
+        if comm is None:
+            for name in filter(result._is_shard, {"labels", "distances"} & result.keys()):
+                del result[name]
+        result.save(path, force=force, comm=comm)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

@@ -29,16 +29,19 @@ class Description(NamedTuple):
     dimensions: list[str]
     units: str
     coordinates: list[Coordinate]
-    fill_bits: int | None
+    fill_bits: int | None = None
+    first_row: int = 0
+    all_rows: int = 0
 
     @classmethod
     def of(cls, array: Array) -> "Description":
-        return cls(array.dimensions, array.units, [Coordinate(*each) for each in array.coordinates()], array.fill_bits)
+        coordinates = [Coordinate(*each) for each in array.coordinates()]
+        return cls(array.dimensions, array.units, coordinates, array.fill_bits, array.first_row, array.all_rows)
 
     def apply_to(self, view: View, name: str = "") -> None:
         view.set_names(name, self.dimensions, self.units)
-        for axis, values, *meaning in self.coordinates:
-            view.set_coordinate(axis, numpy_view(np.ascontiguousarray(values)), *meaning)  # type: ignore[arg-type]
+        for axis, values, units, calendar, attributes in self.coordinates:
+            view.set_coordinate(axis, numpy_view(np.ascontiguousarray(values)), units, calendar, attributes)
 
 
 def _encoded(axis: int, coordinate: Any) -> Coordinate | None:
@@ -73,7 +76,7 @@ def labelled_view(labelled: Any, nan_is_missing: bool) -> tuple[View, Kind]:
     if nan_is_missing:
         view.treat_nan_as_missing()
     coordinates = [each for each in _coordinates_of(labelled).values() if each]
-    description = Description(list(map(str, labelled.dims)), str(labelled.attrs.get("units", "")), coordinates, None)
+    description = Description(list(map(str, labelled.dims)), str(labelled.attrs.get("units", "")), coordinates)
     description.apply_to(view, "" if labelled.name is None else str(labelled.name))
     return view, kind
 

@@ -10,7 +10,7 @@ import numpy as np
 from . import _core
 from ._arrays import Kind, is_instance, view_of
 from ._labelled import Description, to_labelled
-from ._sessions import in_session
+from ._sessions import in_session, on_all_ranks
 
 
 def bare(values: Any) -> Any:
@@ -74,12 +74,20 @@ class Result(dict[str, Any]):
 
         return xarray.Dataset({name: labelled(name, values) for name, values in self.items()})
 
-    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
-        """Writes the file that ``output=path`` would have written. It replaces a file only with ``force``."""
-        if not self._attributes:
-            raise ValueError("this result cannot be saved; give the call json=True, or output=")
-        made = self._for_library(*self)
-        in_session(None, max([-1, *(each.gpu for each in made.arrays.values())]), _core.Session.save, made, path, force)
+    def save(self, path: str | os.PathLike[str], *, force: bool = False, comm: Any = None) -> None:
+        """Writes the file that ``output=path`` would have written. It replaces a file only with ``force``.
+
+        If ranks hold shards of the result, they all call this with their communicator.
+        """
+        with on_all_ranks(comm):
+            if not self._attributes:
+                raise ValueError("this result cannot be saved; give the call json=True, or output=")
+            made = self._for_library(*self)
+        gpu = max([-1, *(each.gpu for each in made.arrays.values())])
+        in_session(comm, gpu, _core.Session.save, made, os.fspath(path), force)
+
+    def _is_shard(self, name: str) -> bool:
+        return bool(self[name].ndim and len(self[name]) < self._descriptions[name].all_rows)
 
     def _for_library(self, *names: str) -> _core.Result:
         """Those of the named arrays that there are, as they are now."""
@@ -89,7 +97,7 @@ class Result(dict[str, Any]):
             view, _ = view_of(np.asarray(values, order="C") if isinstance(values, np.ndarray) else values)
             description = self._descriptions[name]
             description.apply_to(view)
-            arrays[name] = view.as_array(description.fill_bits)
+            arrays[name] = view.as_array(description.fill_bits, description.first_row, description.all_rows)
         return _core.Result(arrays, self._report, self._attributes)
 
     def _as_model(self) -> _core.KmeansModel:

@@ -40,13 +40,14 @@ struct CellBlock {
   }
 
   // Leaves a digit in every limb but the last, which keeps the sign.
-  SHARDRUN_HD void move_carries(Index cell) const {
-    for (int kind = 0; kind < sum_kinds; ++kind) {
-      for (int word = format.first_word_of(kind), last = word + format.sums[kind].size() - 1; word < last; ++word) {
-        at(cell, word + 1) += at(cell, word) >> limb_bits;
-        at(cell, word) &= (std::int64_t{1} << limb_bits) - 1;
-      }
+  SHARDRUN_HD void move_carries(Index cell, SumKind kind) const {
+    for (int word = format.first_word_of(kind), last = word + format.sums[kind].size() - 1; word < last; ++word) {
+      at(cell, word + 1) += at(cell, word) >> limb_bits;
+      at(cell, word) &= (std::int64_t{1} << limb_bits) - 1;
     }
+  }
+  SHARDRUN_HD void move_carries(Index cell) const {
+    for (int kind = 0; kind < sum_kinds; ++kind) move_carries(cell, static_cast<SumKind>(kind));
   }
 
   // Keeps the better of an extreme and the cell's own, and the earlier of equals. `side` is 1 for the greatest.

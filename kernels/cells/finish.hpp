@@ -1,9 +1,29 @@
 // Turns the words of cells into their statistics, with the same bits as a Summary gives.
 #pragma once
 
-#include "kernels/cells/add.hpp"
+#include "kernels/cells/block.hpp"
 
 namespace shardrun::cells {
+
+// The sum of term(i) * 2^(limb_bits * i) for i from 0 up to `count`, which must not be negative.
+template <class Term>
+SHARDRUN_HD Binary sum_of_limbs(int count, Term term) {
+  constexpr Uint128 digit_mask = (Uint128{1} << limb_bits) - 1;
+  Binary leading;
+  Uint128 window = 0;  // the last three digits
+  bool has_dropped = false;
+  Int128 carry = 0;
+  for (int i = 0; i < count || carry > 0; ++i, carry >>= limb_bits) {
+    if (i < count) carry += term(i);
+    has_dropped |= (window & digit_mask) != 0;
+    window = window >> limb_bits | (carry & digit_mask) << 2 * limb_bits;
+    if ((carry & digit_mask) == 0) continue;
+    leading = Binary::of(static_cast<Int128>(window)).scaled((i - 2) * limb_bits);
+    leading.has_dropped |= has_dropped;
+    leading.magnitude |= has_dropped ? 1 : 0;
+  }
+  return leading;
+}
 
 // It has the members that write_statistic() needs.
 class CellFigures : public Counts {
@@ -60,53 +80,60 @@ class CellFigures : public Counts {
   }
 
  private:
-  // It holds the product of the widest sum of weights and the widest sum of weighted squares.
-  using WideSum = Exact<-136, 280>;
+  // Those of one sum.
+  struct Limbs {
+    const std::int64_t* first;
+    Index step;
+    LimbRange range;
+
+    SHARDRUN_HD Int128 operator[](int i) const { return first[i * step]; }
+  };
 
   SHARDRUN_HD std::int64_t word(int number) const { return block_.at(cell_, number); }
-
-  template <class Visit>
-  SHARDRUN_HD void for_each_limb(SumKind kind, Visit visit) const {
-    const LimbRange limbs = block_.format.sums[kind];
-    for (int limb = limbs.first, at = block_.format.first_word_of(kind); limb < limbs.end; ++limb, ++at) {
-      if (word(at) != 0) visit(Binary::of(word(at)).scaled(exponent_of_limb(limb)));
-    }
+  SHARDRUN_HD Limbs limbs_of(SumKind kind) const {
+    return {&block_.at(cell_, block_.format.first_word_of(kind)), block_.word_step, block_.format.sums[kind]};
   }
 
   SHARDRUN_HD Binary total(SumKind kind) const {
-    const LimbRange limbs = block_.format.sums[kind];
-    constexpr Int128 room = Int128{1} << (126 - limb_bits);
-    Int128 whole = 0;
-    for (int i = limbs.size() - 1, first = block_.format.first_word_of(kind); i >= 0; --i) {
-      if (whole >= room || whole <= -room) return long_total(kind);
-      whole = whole * (Int128{1} << limb_bits) + word(first + i);
+    const Limbs limbs = limbs_of(kind);
+    const int count = limbs.range.size();
+    Binary whole;
+    if (count > 2) {
+      block_.move_carries(cell_, kind);
+      const bool is_negative = limbs[count - 1] < 0;
+      whole = sum_of_limbs(count, [&](int i) { return is_negative ? -limbs[i] : limbs[i]; });
+      whole.negative = is_negative;
+    } else if (count > 0) {
+      whole = Binary::of(count == 1 ? limbs[0] : limbs[0] + limbs[1] * (Int128{1} << limb_bits));
     }
-    return whole == 0 ? Binary{} : Binary::of(whole).scaled(exponent_of_limb(limbs.first));
+    return whole.magnitude == 0 ? Binary{} : whole.scaled(exponent_of_limb(limbs.range.first));
   }
 
-  SHARDRUN_RARE Binary long_total(SumKind kind) const {
-    WideSum whole;
-    for_each_limb(kind, [&](Binary limb) { deposit(whole, limb); });
-    return whole.value();
+  // The products of two sums' limbs whose numbers add up to `place`.
+  SHARDRUN_HD static Int128 products_at(const Limbs& a, const Limbs& b, int place) {
+    Int128 sum = 0;
+    const int end = std::min(a.range.end, place - b.range.first + 1);
+    for (int limb = std::max(a.range.first, place - b.range.end + 1); limb < end; ++limb)
+      sum += a[limb - a.range.first] * b[place - limb - b.range.first];
+    return sum;
   }
 
   // weights * squares - sum^2, which is weights^2 times the variance.
-  SHARDRUN_RARE Binary spread() const {
-    WideSum whole;
-    const auto add_products = [&](Binary factor, SumKind kind) {
-      for_each_limb(kind, [&](Binary limb) {
-        for_each_part_of_product(factor, limb, [&](Binary part) { deposit(whole, part); });
-      });
-    };
-    if (is_weighted_) {
-      for_each_limb(weights_sum, [&](Binary limb) { add_products(limb, squares_sum); });
-    } else {
-      add_products(Binary::of(count), squares_sum);
-    }
-    const SumKind exact_sum = is_weighted_ ? products_sum : values_sum;
-    for_each_limb(exact_sum,
-                  [&](Binary limb) { add_products({!limb.negative, limb.magnitude, limb.exponent}, exact_sum); });
-    return whole.value();
+  SHARDRUN_HD Binary spread() const {
+    block_.move_carries(cell_);
+    constexpr int fraction_bits = -exponent_of_limb(0);
+    const std::int64_t count_limbs[]{count % (1 << fraction_bits) << fraction_bits, count >> fraction_bits};
+    const Limbs weights =
+        is_weighted_ ? limbs_of(weights_sum) : Limbs{count_limbs, 1, {0, count_limbs[1] == 0 ? 1 : 2}};
+    const Limbs all_squares = limbs_of(squares_sum);
+    const Limbs exact_sum = limbs_of(is_weighted_ ? products_sum : values_sum);
+    if (all_squares.range.size() == 0) return {};
+    const int first = std::min(weights.range.first + all_squares.range.first, 2 * exact_sum.range.first);
+    const int end = std::max(weights.range.end + all_squares.range.end, 2 * exact_sum.range.end) - 1;
+    const Binary whole = sum_of_limbs(end - first, [&](int i) {
+      return products_at(weights, all_squares, first + i) - products_at(exact_sum, exact_sum, first + i);
+    });
+    return whole.scaled(exponent_of_limb(first) + exponent_of_limb(0));
   }
 
   const CellBlock& block_;
@@ -116,19 +143,26 @@ class CellFigures : public Counts {
   Binary spread_;
 };
 
+struct StatList {
+  Stat stats[stat_names.size()];
+  int count = 0;
+};
+
 template <class T, class Loops>
 void finish_cells(Loops& loops, const CellBlock& block, bool is_weighted, Index line_length,
                   const StatOutputs& outputs) {
-  loops.for_each_scalar(block.cells, [=] SHARDRUN_HD(Index cell) {
+  StatList wanted{};
+  for (std::size_t i = 0; i < stat_names.size(); ++i) {
+    if (outputs.outputs[i].data != nullptr) wanted.stats[wanted.count++] = static_cast<Stat>(i);
+  }
+  loops.for_each(block.cells, [=] SHARDRUN_HD(Index cell) {
     CellFigures figures(block, cell, is_weighted, line_length);
     if (outputs[Stat::sumsq].data != nullptr) figures.total_squares();
-    for (int i = 0; i < static_cast<int>(Stat::sos); ++i) {
-      if (outputs.outputs[i].data != nullptr)
-        write_statistic<T>(figures, static_cast<Stat>(i), outputs.outputs[i], cell);
-    }
+    for (int i = 0; i < wanted.count; ++i) write_statistic<T>(figures, wanted.stats[i], outputs[wanted.stats[i]], cell);
   });
 }
 
+// It may move the block's carries.
 struct FinishCells {
   CellBlock block;
   Type type;  // in which the values were added

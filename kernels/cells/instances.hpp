@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/backend_on.hpp"
+#include "kernels/cells/add.hpp"
 #include "kernels/cells/find_groups.hpp"
 #include "kernels/cells/finish.hpp"
 

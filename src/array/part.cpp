@@ -1,6 +1,7 @@
 #include "array/part.hpp"
 
 #include "core/error.hpp"
+#include "formats/only_data.hpp"
 
 namespace shardrun {
 namespace {
@@ -26,7 +27,8 @@ Part Part::of(const Container& container, const std::string& path, const ReadOpt
 }
 
 Part Part::begin(const Container& container, const std::string& path, const ReadOptions& options, ChunkCache& cache) {
-  Part part{container.describe(
+  Part part{describe_data(
+      container,
       {.path = path, .raw = options.raw, .may_be_absent = options.skips_absent, .inspection = options.inspection},
       cache)};
   if (!part.is_skipped && !part.is_typeless && !part.awaits_sources()) part.settle_packing(options);

@@ -30,6 +30,16 @@ struct InPlace {
   const std::byte* data_unless_nan = nullptr;
 };
 
+class Source;
+
+// A coordinate over some axes of a source, such as lat(y, x); see auxiliary.hpp.
+struct Auxiliary {
+  std::string name;
+  std::vector<std::size_t> axes;  // the source's, for each of its own
+  std::shared_ptr<const Source> values;
+  Coordinate meaning;  // its units and attributes
+};
+
 // It is read as a matrix: the first axis gives the rows, and the others give the columns in row-major order.
 class Source {
  public:
@@ -54,6 +64,9 @@ class Source {
   virtual std::string describe(Index row, Index column) const = 0;
   // What the summary should say of a read of these rows.
   virtual ReadNotes notes(Range rows) const = 0;
+
+  // It may open files, and involves no other rank.
+  virtual std::vector<Auxiliary> auxiliaries() const { return {}; }
 
   // The data sets in files that the values come from; see also provenance.hpp.
   virtual void for_each_part(const std::function<void(const Part&)>& /*visit*/) const {}

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "array/auxiliary.hpp"
 #include "array/units.hpp"
 
 namespace shardrun {
@@ -204,6 +205,10 @@ ReadNotes Stack::notes(Range rows) const {
     }
   }
   return notes;
+}
+
+std::vector<Auxiliary> Stack::auxiliaries() const {
+  return auxiliaries_beside(*lookup_[leading_part_], schema_, cache_);
 }
 
 void Stack::for_each_part(const std::function<void(const Part&)>& visit) const { std::ranges::for_each(parts_, visit); }

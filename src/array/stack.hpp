@@ -14,6 +14,7 @@ class Stack final : public Source {
   void read(Range rows, std::span<const ColumnRun> runs, const Form& form, StridedView destination) const override;
   std::string describe(Index row, Index column) const override;
   ReadNotes notes(Range rows) const override;
+  std::vector<Auxiliary> auxiliaries() const override;
   void for_each_part(const std::function<void(const Part&)>& visit) const override;
   void add_to(Fingerprint& fingerprint) const override;
 

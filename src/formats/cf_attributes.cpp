@@ -2,7 +2,9 @@
 
 #include <fmt/ranges.h>
 
+#include <iterator>
 #include <set>
+#include <sstream>
 
 namespace shardrun {
 namespace {
@@ -314,6 +316,12 @@ Conventions read_cf_attributes(const std::string& dataset_name, Type stored, con
   for (const char* name : {"standard_name", "long_name", "axis", "positive", "key", "flag_meanings"}) {
     if (std::string text = own.text(name); !text.empty()) conventions.descriptions[name] = std::move(text);
   }
+  const auto add_words = [&](const char* name, std::vector<std::string>& words) {
+    std::istringstream text(own.text(name));
+    words.insert(words.end(), std::istream_iterator<std::string>(text), {});
+  };
+  add_words("coordinates", conventions.auxiliaries);
+  for (const char* name : {"bounds", "climatology", "grid_mapping"}) add_words(name, conventions.companions);
   conventions.is_boolean = own.text("dtype") == "bool";  // as xarray marks it
   return conventions;
 }

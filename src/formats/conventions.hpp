@@ -24,6 +24,9 @@ struct Conventions {
   std::string calendar;                             // of times
   std::map<std::string, std::string> descriptions;  // the attributes that an output keeps of a coordinate
   bool is_boolean = false;                          // its bytes stand for false and true
+  // The other arrays that its attributes name: auxiliary coordinates; and bounds and grid mappings.
+  std::vector<std::string> auxiliaries;
+  std::vector<std::string> companions;
   // For the summary.
   std::vector<std::string> missing_rules;
   std::vector<std::string> not_applied;
@@ -36,7 +39,7 @@ struct Conventions {
   template <class Archive>
   void serialize(Archive& archive) {
     archive(is_unsigned, absent, least, greatest, is_scaled, scale, offset, refusal, units, calendar, descriptions,
-            is_boolean, missing_rules, not_applied, extends_version_1);
+            is_boolean, auxiliaries, companions, missing_rules, not_applied, extends_version_1);
   }
 };
 

@@ -35,6 +35,13 @@ struct Dimension {
   // Gives nothing if the axis has no coordinate at these indices.
   using Reader = std::function<std::optional<CoordinateValues>(Range indices)>;
 
+  // A coordinate over one or more of the input's axes, such as lat(y, x). Its values are read in row-major order.
+  struct Auxiliary {
+    std::string name;
+    std::vector<int> input_axes;
+    Reader values;
+  };
+
   static constexpr int new_axis = -1;
 
   std::string name;  // empty if the axis has none
@@ -44,6 +51,10 @@ struct Dimension {
   int input_axis = new_axis;
   // The operation made up the name, which is written only beside names that mean something to the user.
   bool is_made_up = false;
+  // These two are called as `coordinate` is. The labels are the names of the indices, which stand in for a coordinate.
+  std::function<std::vector<std::string>()> labels = [] { return std::vector<std::string>(); };
+  // A data set keeps those of which it has all the axes.
+  std::function<std::vector<Auxiliary>()> auxiliaries = [] { return std::vector<Auxiliary>(); };
 
   static Dimension made_up(std::string name) { return {.name = std::move(name), .is_made_up = true}; }
 

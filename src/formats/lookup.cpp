@@ -40,9 +40,10 @@ AbsentDataset Offer::absent(const std::string& path) const {
   return AbsentDataset(fmt::format("{} has no data set {}; {}", file, path, text()));
 }
 
-Error Offer::ambiguous() const {
-  return bad_input("name a data set, as in {}, or several to put them side by side; {}",
-                   shell_word(file + ":" + (paths.empty() ? "/path" : paths.back())), text());
+AmbiguousDataset Offer::ambiguous() const {
+  return {fmt::format("name a data set, as in {}, or several to put them side by side; {}",
+                      shell_word(file + ":" + (paths.empty() ? "/path" : paths.back())), text()),
+          remarks.empty() ? paths : std::vector<std::string>{}};
 }
 
 std::optional<std::string> Offer::resolve(const ArrayRequest& request) const {

@@ -11,6 +11,14 @@ struct AbsentDataset : Error {
   explicit AbsentDataset(const std::string& message) : Error(Exit::bad_input, message) {}
 };
 
+// An INPUT has no path, and the file does not hold exactly one array.
+struct AmbiguousDataset : Error {
+  AmbiguousDataset(const std::string& message, std::vector<std::string> choices)
+      : Error(Exit::bad_input, message), paths(std::move(choices)) {}
+
+  std::vector<std::string> paths;  // of the arrays, or none if something that cannot be read may be meant
+};
+
 // Container::names_in() for a format that has only a list of paths.
 std::vector<std::string> names_below(const std::string& group, const std::vector<std::string>& paths);
 
@@ -25,8 +33,7 @@ struct Offer {
 
   std::string text() const;
   AbsentDataset absent(const std::string& path) const;
-  // For an INPUT that has no path, though the file does not hold exactly one array.
-  Error ambiguous() const;
+  AmbiguousDataset ambiguous() const;
 
   // For a request whose path names none of the file's arrays. Gives the only array if the path is empty, and nothing
   // if the file is to be skipped. Otherwise it throws.

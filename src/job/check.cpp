@@ -32,7 +32,8 @@ void keep_coordinates(World& world, std::vector<DatasetSpec>& datasets, bool are
     for (std::size_t axis = 0; axis < spec.dimensions.size(); ++axis) {
       Dimension& dimension = spec.dimensions[axis];
       if (dimension.name.empty()) continue;
-      const auto read = std::exchange(dimension.coordinate, Dimension{}.coordinate);
+      const auto read = dimension.coordinate;
+      dimension = {.name = dimension.name, .input_axis = dimension.input_axis, .is_made_up = dimension.is_made_up};
       spec.shape_is_a_guess |= spec.shape[axis] > most_values;
       if (!are_needed || spec.shape[axis] > most_values) continue;
       const auto [entry, is_new] = kept.try_emplace({dimension.name, dimension.input_axis}, dimension.coordinate);

@@ -15,16 +15,24 @@ struct AttributeWriter {
   void operator()(const std::vector<std::string>& texts) const { write_texts(texts, {std::ssize(texts)}); }
 
   void write_texts(const std::vector<std::string>& texts, const Shape& shape) const {
-    const Handle type(H5Tcopy(H5T_C_S1));
-    check(H5Tset_size(type, H5T_VARIABLE));
-    check(H5Tset_cset(type, H5T_CSET_UTF8));
-    std::vector<const char*> pointers(texts.size());
-    std::ranges::transform(texts, pointers.begin(), &std::string::c_str);
-    write_attribute(owner, name, type, shape, static_cast<const void*>(pointers.data()));
+    write_attribute(owner, name, text_type(), shape, static_cast<const void*>(pointers_to(texts).data()));
   }
 };
 
 }  // namespace
+
+Handle text_type() {
+  Handle type(H5Tcopy(H5T_C_S1));
+  check(H5Tset_size(type, H5T_VARIABLE));
+  check(H5Tset_cset(type, H5T_CSET_UTF8));
+  return type;
+}
+
+std::vector<const char*> pointers_to(const std::vector<std::string>& texts) {
+  std::vector<const char*> pointers(texts.size());
+  std::ranges::transform(texts, pointers.begin(), &std::string::c_str);
+  return pointers;
+}
 
 void write_attribute(hid_t owner, const std::string& name, hid_t type, const Shape& shape, const void* data) {
   const Handle attribute(H5Acreate2(owner, name.c_str(), type, make_space(shape), H5P_DEFAULT, H5P_DEFAULT));

@@ -6,6 +6,10 @@
 
 namespace shardrun::h5 {
 
+// UTF-8 of variable length, and the form that it takes in memory.
+Handle text_type();
+std::vector<const char*> pointers_to(const std::vector<std::string>& texts);
+
 void write_attribute(hid_t owner, const std::string& name, hid_t type, const Shape& shape, const void* data);
 // Texts have variable length.
 void write_attribute(hid_t owner, const std::string& name, const Attribute& value);

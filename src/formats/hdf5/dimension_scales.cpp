@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "core/box.hpp"
 #include "formats/hdf5/attribute_writer.hpp"
 
 namespace shardrun::h5 {
@@ -46,65 +47,71 @@ std::string netcdf_name_of(std::string name) {
   return name;
 }
 
-// The results keep their names, and the input's axes come before those that are made up.
-void choose_names(std::vector<Scale>& scales, const std::vector<DatasetSpec>& datasets) {
-  std::set<std::string> taken;
-  for (const DatasetSpec& spec : datasets) taken.insert(spec.name);
+using TakenNames = std::set<std::string>;
+
+std::string take_name(const std::string& wanted, TakenNames& taken) {
+  std::string name = wanted;
+  for (int number = 2; !taken.insert(name).second; ++number) name = fmt::format("{}_{}", wanted, number);
+  return name;
+}
+
+// The input's axes choose before those that are made up.
+void choose_names(std::vector<Scale>& scales, TakenNames& taken) {
   Index unnamed = 0;
   for (const bool named : {true, false}) {
     for (Scale& scale : scales) {
       if (scale.is_named() != named) continue;
       const std::string& own = scale.dimension.name;
-      const std::string wanted = own.empty() ? fmt::format("phony_dim_{}", unnamed++) : netcdf_name_of(own);
-      scale.name = wanted;
-      for (int number = 2; !taken.insert(scale.name).second; ++number)
-        scale.name = fmt::format("{}_{}", wanted, number);
+      scale.name = take_name(own.empty() ? fmt::format("phony_dim_{}", unnamed++) : netcdf_name_of(own), taken);
     }
   }
 }
 
-Handle create_scale(hid_t file, const Scale& scale, Type type) {
+Handle create_variable(hid_t file, const std::string& name, hid_t type, const Shape& shape) {
   const Handle creation(H5Pcreate(H5P_DATASET_CREATE));
-  check(H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER));
   check(H5Pset_obj_track_times(creation, false));
-  return Handle(H5Dcreate2(file, scale.name.c_str(), native_type(type), make_space({scale.length}), H5P_DEFAULT,
-                           creation, H5P_DEFAULT));
+  return Handle(H5Dcreate2(file, name.c_str(), type, make_space(shape), H5P_DEFAULT, creation, H5P_DEFAULT));
 }
 
-void write_piece(hid_t dataset, Range indices, const CoordinateValues& values) {
-  if (indices.size() == 0) return;
-  check(H5Dwrite(dataset, native_type(values.type), make_space({indices.size()}),
-                 box_in(dataset, {{indices.begin}, {indices.size()}}), H5P_DEFAULT, values.bytes.data()));
-}
-
-// Gives nothing, and leaves nothing, unless the whole axis has a coordinate. Files that are joined may differ in its
+// Gives nothing, and leaves nothing, unless the coordinate has all its values. Files that are joined may differ in its
 // type, and the writing starts again when a piece needs a wider one.
-std::optional<Handle> write_coordinate(hid_t file, const Scale& scale, std::optional<Type> least_type = {}) {
-  const Range all{0, scale.length};
-  const auto first = scale.dimension.coordinate(all.piece(0, coordinate_piece));
+std::optional<Handle> write_coordinate(hid_t file, const std::string& name, const Shape& shape,
+                                       const Dimension::Reader& read, std::optional<Type> least_type = {}) {
+  const Range all{0, count_of(shape)};
+  const auto first = read(all.piece(0, coordinate_piece));
   if (!first) return {};
   const Type type = least_type.value_or(first->type);
-  Handle dataset = create_scale(file, scale, type);
-  write_piece(dataset, all.piece(0, coordinate_piece), *first);
-  for (Index i = 1; i < all.pieces(coordinate_piece); ++i) {
-    const auto next = scale.dimension.coordinate(all.piece(i, coordinate_piece));
+  Handle dataset = create_variable(file, name, native_type(type), shape);
+  for (Index i = 0; i < all.pieces(coordinate_piece); ++i) {
+    const auto next = i == 0 ? first : read(all.piece(i, coordinate_piece));
     const bool continues = next && next->attributes == first->attributes;
     if (continues && promote(type, next->type) == type) {
-      write_piece(dataset, all.piece(i, coordinate_piece), *next);
+      write_values(dataset, shape, all.piece(i, coordinate_piece), next->type, next->bytes.data());
       continue;
     }
     dataset = {};
-    check(H5Ldelete(file, scale.name.c_str(), H5P_DEFAULT));
-    return continues ? write_coordinate(file, scale, promote(type, next->type)) : std::nullopt;
+    check(H5Ldelete(file, name.c_str(), H5P_DEFAULT));
+    return continues ? write_coordinate(file, name, shape, read, promote(type, next->type)) : std::nullopt;
   }
-  for (const auto& [name, value] : first->attributes) write_cf_attribute(dataset, name, value);
+  for (const auto& [key, value] : first->attributes) write_cf_attribute(dataset, key, value);
+  return dataset;
+}
+
+std::optional<Handle> write_labels(hid_t file, const Scale& scale) {
+  const std::vector<std::string> labels = scale.dimension.labels();
+  if (labels.empty() || std::ssize(labels) != scale.length) return {};
+  Handle dataset = create_variable(file, scale.name, text_type(), {scale.length});
+  check(H5Dwrite(dataset, text_type(), H5S_ALL, H5S_ALL, H5P_DEFAULT,
+                 static_cast<const void*>(pointers_to(labels).data())));
   return dataset;
 }
 
 void write_scale(hid_t file, const Scale& scale) {
-  auto coordinate = write_coordinate(file, scale);
-  const bool is_bare = !coordinate;
-  const Handle dataset = is_bare ? create_scale(file, scale, Type::f32) : std::move(*coordinate);
+  auto values = write_coordinate(file, scale.name, {scale.length}, scale.dimension.coordinate);
+  if (!values) values = write_labels(file, scale);
+  const bool is_bare = !values;
+  const Handle dataset =
+      is_bare ? create_variable(file, scale.name, H5T_NATIVE_FLOAT, {scale.length}) : std::move(*values);
   write_cf_attribute(dataset, "CLASS", "DIMENSION_SCALE");
   write_cf_attribute(
       dataset, "NAME",
@@ -113,6 +120,43 @@ void write_scale(hid_t file, const Scale& scale) {
   check(H5Tinsert(user, "dataset", offsetof(ScaleUser, dataset), H5T_STD_REF_OBJ));
   check(H5Tinsert(user, "dimension", offsetof(ScaleUser, axis), H5T_NATIVE_INT));
   write_attribute(dataset, "REFERENCE_LIST", user, {std::ssize(scale.users)}, scale.users.data());
+}
+
+// The auxiliary coordinate as a data set beside a result, if that has all its axes.
+std::optional<DatasetSpec> beside(const DatasetSpec& result, const Dimension::Auxiliary& auxiliary) {
+  DatasetSpec spec;
+  for (const int axis : auxiliary.input_axes) {
+    const auto found = std::ranges::find(result.dimensions, axis, &Dimension::input_axis);
+    if (found == result.dimensions.end()) return {};
+    spec.dimensions.push_back(*found);
+    spec.shape.push_back(result.shape[found - result.dimensions.begin()]);
+  }
+  return spec;
+}
+
+// Writes each once, and names them in the results' attribute `coordinates`. Returns the data sets that they became.
+std::vector<DatasetSpec> write_auxiliaries(hid_t file, const std::vector<DatasetSpec>& results, TakenNames& taken) {
+  std::vector<DatasetSpec> written;
+  std::map<std::string, std::string> names;  // in the file, by those in the input
+  for (const DatasetSpec& result : results) {
+    std::string listed;
+    for (const Dimension& dimension : result.dimensions) {
+      for (const Dimension::Auxiliary& auxiliary : dimension.auxiliaries()) {
+        auto spec = beside(result, auxiliary);
+        if (!spec) continue;
+        if (!names.contains(auxiliary.name)) {
+          spec->name = take_name(netcdf_name_of(auxiliary.name), taken);
+          if (!write_coordinate(file, spec->name, spec->shape, auxiliary.values)) continue;
+          names[auxiliary.name] = spec->name;
+          written.push_back(std::move(*spec));
+        }
+        listed += (listed.empty() ? "" : " ") + names.at(auxiliary.name);
+      }
+    }
+    if (!listed.empty())
+      write_cf_attribute(Handle(H5Dopen2(file, result.name.c_str(), H5P_DEFAULT)), "coordinates", listed);
+  }
+  return written;
 }
 
 // Returns the number of each axis's scale. No two axes of a data set share one, which xarray could not tell apart.
@@ -147,12 +191,13 @@ void attach(hid_t file, const DatasetSpec& spec, const std::vector<std::size_t>&
 
 }  // namespace
 
-Handle box_in(hid_t dataset, const Box& box) {
-  Handle space(H5Dget_space(dataset));
-  if (box.count.empty()) return space;
-  check(H5Sselect_hyperslab(space, H5S_SELECT_SET, to_sizes(box.start).data(), nullptr, to_sizes(box.count).data(),
-                            nullptr));
-  return space;
+void write_values(hid_t dataset, const Shape& shape, Range elements, Type type, const std::byte* values) {
+  for_each_box(std::span(shape), elements, [&](const Box& box, Index offset) {
+    const Handle space(H5Dget_space(dataset));
+    select_box(space, box.start, box.count);
+    check(H5Dwrite(dataset, native_type(type), make_space(box.count), space, H5P_DEFAULT,
+                   values + offset * size_of(type)));
+  });
 }
 
 bool has_named_axes(const std::vector<DatasetSpec>& datasets) {
@@ -161,15 +206,19 @@ bool has_named_axes(const std::vector<DatasetSpec>& datasets) {
   });
 }
 
-void write_dimensions(hid_t file, const std::vector<DatasetSpec>& datasets) {
+void write_dimensions(hid_t file, const std::vector<DatasetSpec>& results) {
   const auto is_attached = [&](const DatasetSpec& spec) {
     return check(H5Aexists_by_name(file, spec.name.c_str(), "DIMENSION_LIST", H5P_DEFAULT)) > 0;
   };
-  if (!has_named_axes(datasets) || std::ranges::any_of(datasets, is_attached)) return;
+  if (!has_named_axes(results) || std::ranges::any_of(results, is_attached)) return;
+  TakenNames taken;
+  for (const DatasetSpec& spec : results) taken.insert(spec.name);
+  std::vector<DatasetSpec> datasets = write_auxiliaries(file, results, taken);
+  datasets.insert(datasets.begin(), results.begin(), results.end());
   std::vector<Scale> scales;
   std::vector<std::vector<std::size_t>> numbers(datasets.size());
   for (std::size_t i = 0; i < datasets.size(); ++i) numbers[i] = add_scales(file, datasets[i], scales);
-  choose_names(scales, datasets);
+  choose_names(scales, taken);
   for (const Scale& scale : scales) write_scale(file, scale);
   for (std::size_t i = 0; i < datasets.size(); ++i) attach(file, datasets[i], numbers[i], scales);
 }

@@ -2,19 +2,18 @@
 // and is attached to the axes that have it.
 #pragma once
 
-#include "core/box.hpp"
 #include "formats/hdf5/hdf5.hpp"
 #include "formats/hdf5/layout.hpp"
 
 namespace shardrun::h5 {
 
-// The data set's space, with a box of it selected.
-Handle box_in(hid_t dataset, const Box& box);
+// Writes a row-major range of a data set of this shape.
+void write_values(hid_t dataset, const Shape& shape, Range elements, Type type, const std::byte* values);
 
 // Whether any axis has a name that the operation did not make up. If so every axis gets a dimension, and else none.
 bool has_named_axes(const std::vector<DatasetSpec>& datasets);
 
-// The data sets must exist. Nothing happens if they have dimensions already. The caller holds the library's lock.
-void write_dimensions(hid_t file, const std::vector<DatasetSpec>& datasets);
+// The results must exist. Nothing happens if they have dimensions already. The caller holds the library's lock.
+void write_dimensions(hid_t file, const std::vector<DatasetSpec>& results);
 
 }  // namespace shardrun::h5

@@ -75,4 +75,9 @@ Shape largest_shape_of(hid_t space);
 
 inline std::vector<hsize_t> to_sizes(const Shape& shape) { return {shape.begin(), shape.end()}; }
 
+inline void select_box(hid_t space, const Shape& start, const Shape& count) {
+  if (start.empty()) return;
+  check(H5Sselect_hyperslab(space, H5S_SELECT_SET, to_sizes(start).data(), nullptr, to_sizes(count).data(), nullptr));
+}
+
 }  // namespace shardrun::h5

@@ -70,18 +70,15 @@ std::vector<Index> create_file(const std::filesystem::path& path, const std::str
 void reshape(hid_t file, hid_t flat, const DatasetSpec& spec) {
   check(H5Ldelete(file, spec.name.c_str(), H5P_DEFAULT));  // it lasts for as long as it is open
   const Handle shaped = create_dataset(file, spec, true);
-  const Handle type = h5::native_type(spec.type);
   const Range all{0, count_of(spec.shape)};
   constexpr Index step = 1 << 17;
-  std::vector<std::int64_t> words(step);
+  std::vector<std::byte> values(step * size_of(spec.type));
   for (Index i = 0; i < all.pieces(step); ++i) {
     const Range piece = all.piece(i, step);
-    for_each_box(std::span(spec.shape), piece, [&](const Box& box, Index offset) {
-      const Shape count{count_of(box.count)};
-      check(H5Dread(flat, type, h5::make_space(count), h5::box_in(flat, {{piece.begin + offset}, count}), H5P_DEFAULT,
-                    words.data()));
-      check(H5Dwrite(shaped, type, h5::make_space(count), h5::box_in(shaped, box), H5P_DEFAULT, words.data()));
-    });
+    const Handle space(H5Dget_space(flat));
+    h5::select_box(space, {piece.begin}, {piece.size()});
+    check(H5Dread(flat, h5::native_type(spec.type), h5::make_space({piece.size()}), space, H5P_DEFAULT, values.data()));
+    h5::write_values(shaped, spec.shape, piece, spec.type, values.data());
   }
 }
 

@@ -20,11 +20,6 @@ ChunkGrid grid_of_reads(const Chunking& chunking) {
   return grid;
 }
 
-void select_box(hid_t space, const Shape& start, const Shape& count) {
-  if (start.empty()) return;
-  check(H5Sselect_hyperslab(space, H5S_SELECT_SET, to_sizes(start).data(), nullptr, to_sizes(count).data(), nullptr));
-}
-
 }  // namespace
 
 LibraryReader::LibraryReader(const Located& located, const std::optional<Chunking>& chunking, ChunkCache& cache)

@@ -122,6 +122,8 @@ bool is_bare_dimension(const AttributeSet& attributes) {
 
 // Each release of netCDF has added marks, and the first ones left hardly any.
 bool is_netcdf_variable(const Located& located, const AttributeSet& root) {
+  // An output of shardrun has netCDF's dimensions, but any value in it that is missing is declared so.
+  if (root.has("format_version") && root.has("program_version") && !root.has("_NCProperties")) return false;
   if (has_netcdf_marks(located.attributes) || root.has("_NCProperties") || root.has("_nc3_strict")) return true;
   bool has_scales = false;
   bool has_marked_scale = false;

@@ -168,7 +168,18 @@ JobStep read_unknown_step(const Table& table, std::vector<Problem>& problems) {
   return step;
 }
 
-JobStep read_step(const Table& table, const Table& defaults, const Given& overrides, std::vector<Problem>& problems) {
+// Once only some operations had these keys. A default that such a step of the job takes was not meant for the others,
+// to which it means something else.
+bool is_meant_for(const Entry& entry, const std::string& op, const Names& ops_of_job) {
+  const bool is_old_axis =
+      entry.key == "axis" && entry.kind == Kind::single && contains({"all", "0", "1"}, entry.items.front());
+  const Names first_takers =
+      is_old_axis ? Names{"reduce", "scan"} : (entry.key == "weights" ? Names{"kmeans"} : Names{});
+  return contains(first_takers, op) || std::ranges::find_first_of(ops_of_job, first_takers) == ops_of_job.end();
+}
+
+JobStep read_step(const Table& table, const Table& defaults, const Names& ops_of_job, const Given& overrides,
+                  std::vector<Problem>& problems) {
   const std::size_t earlier = problems.size();
   const auto read_known = [&](const Operation& operation) {
     // Operands with a key of their own, such as generate's distribution, never come from the default `input`.
@@ -180,6 +191,7 @@ JobStep read_step(const Table& table, const Table& defaults, const Given& overri
     StepReader reader(operation, table.line);
     const Names keys = keys_of(operation);
     for (const Entry& entry : defaults.entries) {
+      if (!is_meant_for(entry, operation.name, ops_of_job)) continue;
       if (contains(keys, entry.key) && !(has_own_key && entry.key == "input")) reader.take(entry);
     }
     for (const Entry& entry : table.entries) reader.take_own(entry);
@@ -210,7 +222,13 @@ void check_defaults(const Table& defaults, std::vector<Problem>& problems) {
 }  // namespace
 
 void read_steps(const std::vector<Table>& steps, const Table& defaults, const Given& overrides, Job& job) {
-  for (const Table& table : steps) job.steps.push_back(read_step(table, defaults, overrides, job.problems));
+  Names ops;
+  for (const Table& table : steps) {
+    const Entry* op = table.find("op");
+    if (op != nullptr && op->kind == Kind::single && !contains(ops, op->items.front()))
+      ops.push_back(op->items.front());
+  }
+  for (const Table& table : steps) job.steps.push_back(read_step(table, defaults, ops, overrides, job.problems));
   check_defaults(defaults, job.problems);
 }
 

@@ -7,6 +7,31 @@ namespace shardrun {
 Features::Features(const Input& table, const std::string& axis_text)
     : table_(&table), axes_(resolve_axes(axis_text, table)), matrix_(as_matrix(table, axes_)) {}
 
+Computation Features::adapted(Computation work) const {
+  work.workload.least_tile_bytes = std::max(work.workload.least_tile_bytes, least_tile_bytes());
+  return along_axes(std::move(work), axes_, *table_, matrix_);
+}
+
+// Features that come before an axis of the rows lie far apart. Each then takes a read of its own in every tile, and
+// along the first axis each file must be opened too. Only a tile of many rows pays for that.
+Index Features::least_tile_bytes() const {
+  constexpr Index bytes_a_read = 4 << 10;
+  constexpr Index bytes_a_file = 256 << 10;
+  constexpr Index most_bytes = 32 << 20;
+  constexpr Index least_tiles = 8;
+  if (matrix_->is_in_memory()) return 0;
+  Index reads = 1;
+  for (std::size_t axis = 0; axis < axes_.size(); ++axis) {
+    if (axes_[axis] && std::find(axes_.begin() + axis, axes_.end(), false) != axes_.end())
+      reads *= table_->shape()[axis];
+  }
+  if (reads == 1) return 0;
+  Index files = 0;
+  if (axes_.front()) table_->sources().front()->for_each_part([&](const Part&) { ++files; });
+  const Index wanted = std::max(std::min(reads, most_bytes) * bytes_a_read, files * bytes_a_file);
+  return std::min({wanted, most_bytes, count_of(matrix_->shape()) * size_of(matrix_->type()) / least_tiles});
+}
+
 Target Features::by_row(Target target) const {
   // A scalar is a table of one row.
   target.spec.shape = axes_.empty() ? Shape{1} : lengths_of(table_->shape(), other_axes(axes_));

@@ -27,7 +27,7 @@ class Features {
   bool are_all_but_first() const { return matrix_.get() == table_; }
 
   // Adapts work on the matrix.
-  Computation adapted(Computation work) const { return along_axes(std::move(work), axes_, *table_, matrix_); }
+  Computation adapted(Computation work) const;
   // A result with one value for each row, in the shape of the other axes.
   Target by_row(Target target) const;
   // An INPUT with one value for each row, as a matrix with the same rows.
@@ -35,6 +35,8 @@ class Features {
                                            NanPolicy nan) const;
 
  private:
+  Index least_tile_bytes() const;
+
   const Input* table_;
   AxisSet axes_;
   std::shared_ptr<const Input> matrix_;

@@ -1,0 +1,16 @@
+// Coordinates that belong to no one dimension, such as the lat(y, x) of a curvilinear grid. CF calls them auxiliary.
+#pragma once
+
+#include "array/source.hpp"
+#include "array/subscript.hpp"
+
+namespace shardrun {
+
+// Those that the part's attribute `coordinates` names. The part is the leading one of `whole`, and one that
+// covers only the part's rows is left out.
+std::vector<Auxiliary> auxiliaries_beside(const Part& part, const Schema& whole, ChunkCache& cache);
+
+// What is left of them after a slice of their array.
+std::vector<Auxiliary> sliced(std::vector<Auxiliary> auxiliaries, const AxisPicks& picks);
+
+}  // namespace shardrun

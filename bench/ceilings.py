@@ -83,9 +83,9 @@ def write_rate(path: Path, size: int) -> float:
     return size / on_all_cores(write, writers)
 
 
-def shuffled_gzip(values: NDArray[Any]) -> bytes:
+def shuffled_gzip(values: NDArray[Any], level: int = 4) -> bytes:
     """A chunk as HDF5's shuffle and gzip filters store it."""
-    return zlib.compress(values.reshape(-1, 1).view("u1").T.tobytes(), 4)
+    return zlib.compress(values.reshape(-1, 1).view("u1").T.tobytes(), level)
 
 
 def inflate_rate() -> float:

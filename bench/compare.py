@@ -7,6 +7,7 @@ Exits with 1 if shardrun fails or a result of its is wrong, but not for a missed
 """
 
 import argparse
+import contextlib
 import importlib.util
 import json
 import tempfile
@@ -17,17 +18,20 @@ from pathlib import Path
 
 from ceilings import Ceilings
 from comparison import Comparison
-from contest import Contest
+from contest import OUTPUT, Contest
 from kernel_rates import BENCH_KERNELS, kernel_rates
 from kmeans_cpu import cpu_iterations
 from program import has_gpu
-from selection import PEER_MODULES, Selection
+from selection import PEER_MODULES, Selection, is_installed
+from statistics_commands import series_commands, table_commands
 from whole_commands import large_commands, many_files, small_commands
 
 TITLES = {
     "whole": "Whole commands",
     "small": "Whole commands on 1 MB",
     "files": "Many files",
+    "series": "Statistics of a series of maps",
+    "table": "Statistics of a table",
     "kernels": "Kernels, on data already on the GPU",
     "kmeans-gpu": "k-means iterations on the GPU",
     "kmeans-cpu": "k-means iterations on the CPU",
@@ -51,7 +55,8 @@ def rows_of(part: str, contest: Contest) -> Iterator[Comparison]:
         return gpu_iterations(contest.selection)
     if part in ("kernels", "kmeans-cpu"):
         return (kernel_rates if part == "kernels" else cpu_iterations)(contest.selection)
-    return {"whole": large_commands, "small": small_commands, "files": many_files}[part](contest)
+    commands = {"whole": large_commands, "small": small_commands, "files": many_files}
+    return {**commands, "series": series_commands, "table": table_commands}[part](contest)
 
 
 def run_part(part: str, contest: Contest) -> Iterator[Comparison]:
@@ -79,9 +84,10 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--only", default="", help="a regular expression that a row's name must match")
     parser.add_argument("--peers", type=peer_names, help="only these, or all, and on every row that they can do")
     parser.add_argument("--skip-peers", type=peer_names, default=[], help=f"all, or any of {','.join(PEER_MODULES)}")
-    parser.add_argument("--cap", type=float, help="the seconds that a peer's script gets; 12, or 8 for k-means")
+    parser.add_argument("--cap", type=float, help="the seconds that a peer's script gets; 8 to 30, by the row")
     parser.add_argument("--runs", type=int, default=5, help="the most times that a command runs")
-    parser.add_argument("--folder", help="on the disk to measure, with 30 GB free")
+    parser.add_argument("--folder", help="on the disk to measure, with 50 GB free")
+    parser.add_argument("--keep", action="store_true", help="leave the inputs in the folder, for the next run")
     parser.add_argument("--json", type=Path, default=Path("compare.json"))
     parser.add_argument("--chart", type=Path, default=Path("compare.png"), help="PNG or SVG; needs Matplotlib")
     options = parser.parse_args()
@@ -90,16 +96,31 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
+@contextlib.contextmanager
+def working_folder(options: argparse.Namespace) -> Iterator[Path]:
+    if not options.keep:
+        with tempfile.TemporaryDirectory(dir=options.folder) as name:
+            yield Path(name).absolute()
+        return
+    folder = Path(options.folder or tempfile.gettempdir()).absolute() / f"shardrun-inputs-{options.scale:g}"
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / OUTPUT).unlink(missing_ok=True)
+    yield folder
+
+
 def main() -> int:
     options, began = parse_options(), time.perf_counter()
     parts: dict[str, list[Comparison]] = {}
-    with tempfile.TemporaryDirectory(dir=options.folder) as name:
-        folder = Path(name).absolute()
+    with working_folder(options) as folder:
         selection = Selection(
             folder, options.scale, options.only, has_gpu(), options.peers, options.skip_peers, options.cap, options.runs
         )
-        contest = Contest(selection, Ceilings.measure(folder))
-        print(f"{contest.ceilings}\npeers: {', '.join(filter(selection.has_peer, PEER_MODULES))}", flush=True)
+        ceilings = Ceilings.measure(folder) if set(options.parts) - {"series", "table"} else None
+        contest = Contest(selection, ceilings)
+        if ceilings:
+            print(ceilings)
+        print(f"peers: {', '.join(filter(selection.has_peer, PEER_MODULES))}")
+        print(f"not installed: {', '.join(peer for peer in PEER_MODULES if not is_installed(peer)) or 'none'}")
         for part in options.parts:
             print(f"\n{TITLES[part]} (at {time.perf_counter() - began:.0f} s)", flush=True)
             for row in run_part(part, contest):
@@ -107,7 +128,7 @@ def main() -> int:
                 parts.setdefault(part, []).append(row)
                 # After every row, so that a run that is cut short leaves what it has.
                 tables = {key: list(map(asdict, rows)) for key, rows in parts.items()}
-                record = {"scale": options.scale, "ceilings": asdict(contest.ceilings), "parts": tables}
+                record = {"scale": options.scale, "ceilings": ceilings and asdict(ceilings), "parts": tables}
                 options.json.write_text(json.dumps(record, indent=1))
     rows = [row for some in parts.values() for row in some]
     verdicts = [row.is_met for row in rows if row.is_met is not None]

@@ -20,6 +20,9 @@ class Comparison:
     target: str = ""
     is_met: bool | None = None  # None without a target, or without its peer
     error: str = ""
+    # If shardrun printed JSON: the most that a rank held, and what the first received from the ranks' combining.
+    peak_bytes: int = 0
+    combined_bytes: int = 0
 
     def speed_up(self, *peers: str) -> float | None:
         """Over the fastest of those peers that gave a time."""
@@ -44,6 +47,10 @@ class Comparison:
         line = f"{self.name}: {self.time:.3g} {self.unit}"
         if self.ceiling_share is not None:
             line += f", {self.ceiling_share:.0%} of the ceiling"
+        if self.peak_bytes:
+            line += f", {self.peak_bytes / 1e6:.0f} MB a rank"
+        if self.combined_bytes:
+            line += f", {self.combined_bytes / 1e6:.3g} MB combined"
         if self.target:
             verdict = {True: "met", False: "MISSED", None: "not judged"}[self.is_met]
             line += f"; target {self.target}: {verdict}"

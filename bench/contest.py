@@ -1,5 +1,6 @@
 """Times one command of shardrun's, then the peers' scripts on the same files, and checks every result."""
 
+import json
 import os
 import statistics
 import sys
@@ -15,6 +16,7 @@ from verification import Outcome
 
 OUTPUT = "out.h5"
 ONE_PASS = ("reduce", "sos", "scan", "add")
+SERIES_TASKS = ("time-mean", "area-mean", "monthly-means", "percentile")
 PEER_OPERATIONS = {
     "pool": ONE_PASS,
     "stream": ("scan",),
@@ -23,6 +25,10 @@ PEER_OPERATIONS = {
     "flashlib": ("kmeans",),
     "sklearn": ("kmeans",),
     "heat": (*ONE_PASS, "kmeans"),
+    "series_pool": SERIES_TASKS,
+    "xarray": SERIES_TASKS,
+    "cdo": SERIES_TASKS,
+    "duckdb": ("columns", "few", "many", "histogram", "quantiles"),
 }
 # A command is run again until it has had this long, or all its runs.
 REPEAT_SECONDS = 1.0
@@ -40,10 +46,13 @@ class Job:
     peers: tuple[str, ...] = ()  # unless the user names others
     judge: Callable[[Comparison], None] = lambda _: None
     cap: float = 12  # seconds for a peer
+    task: str = ""  # what the peers call it, unless that is the command's name
+    peer_inputs: tuple[str, ...] = ()  # unless they read the same files
+    launcher: tuple[str, ...] = ()
 
     @property
     def operation(self) -> str:
-        return self.arguments.split()[0]
+        return self.task or self.arguments.split()[0]
 
     def chosen_peers(self, selection: Selection) -> list[str]:
         able = [name for name, operations in PEER_OPERATIONS.items() if self.operation in operations]
@@ -56,7 +65,7 @@ def peer_command(peer: str, operation: str, output: str, inputs: Sequence[str]) 
 
 
 class Contest:
-    def __init__(self, selection: Selection, ceilings: Ceilings) -> None:
+    def __init__(self, selection: Selection, ceilings: Ceilings | None) -> None:
         self.selection = selection
         self.folder = selection.folder
         self.ceilings = ceilings
@@ -67,11 +76,16 @@ class Contest:
             self._bring_into_cache(self.folder / name)
         comparison = Comparison(job.name, "s")
         try:
-            comparison.time = self._median_seconds(job, [PROGRAM, *job.arguments.split()], 600, is_peer=False)
+            command: list[str | Path] = [*job.launcher, PROGRAM, *job.arguments.split()]
+            comparison.time, printed = self._median_seconds(job, command, 600, is_peer=False)
         except Failed as failure:
             comparison.error = str(failure)
             return comparison
-        if job.read:
+        if "--json" in command:
+            report = json.loads(printed)
+            comparison.peak_bytes = max(report["by_rank"]["peak_resident_bytes"])
+            comparison.combined_bytes = report["collectives"]["payload"]["bytes"] if job.launcher else 0
+        if job.read and self.ceilings:
             least = self.ceilings.seconds(job.read, job.written, job.is_compressed)
             comparison.ceiling_share = least / comparison.time
         comparison.peers = {peer: self._time_peer(job, peer) for peer in job.chosen_peers(self.selection)}
@@ -86,19 +100,23 @@ class Contest:
                 pass
 
     def _time_peer(self, job: Job, peer: str) -> Timing:
-        key = peer, job.operation, job.inputs
+        inputs = job.peer_inputs or job.inputs
+        key = peer, job.operation, inputs
         if key not in self.peer_timings:
+            for name in job.peer_inputs:
+                self._bring_into_cache(self.folder / name)
             cap = self.selection.cap or job.cap
-            command = peer_command(peer, job.operation, OUTPUT, job.inputs)
+            command = peer_command(peer, job.operation, OUTPUT, inputs)
             try:
-                self.peer_timings[key] = Timing(self._median_seconds(job, command, cap, is_peer=True))
+                self.peer_timings[key] = Timing(self._median_seconds(job, command, cap, is_peer=True)[0])
             except OverTime:
                 self.peer_timings[key] = Timing(cap, is_capped=True)
             except (Failed, OSError, LookupError, ValueError) as failure:
                 self.peer_timings[key] = Timing(None, error=str(failure))
         return self.peer_timings[key]
 
-    def _median_seconds(self, job: Job, command: Sequence[str | Path], cap: float, is_peer: bool) -> float:
+    def _median_seconds(self, job: Job, command: Sequence[str | Path], cap: float, is_peer: bool) -> tuple[float, str]:
+        """And what the last run printed."""
         times: list[float] = []
         while len(times) < self.selection.runs and sum(times) < REPEAT_SECONDS:
             try:
@@ -110,5 +128,5 @@ class Contest:
             finally:
                 (self.folder / OUTPUT).unlink(missing_ok=True)
                 os.sync()
-            times.append(seconds)
-        return statistics.median_low(times)
+            times.append(json.loads(printed)["query_seconds"] if "query_seconds" in printed else seconds)
+        return statistics.median_low(times), printed

@@ -3,6 +3,7 @@
 import multiprocessing
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from types import EllipsisType
 from typing import Any, TypeVar
 
 import h5py
@@ -23,7 +24,7 @@ def in_parallel(work: Callable[..., Result], tasks: Iterable[Iterable[Any]]) -> 
         return pool.starmap(work, tasks)
 
 
-def read_rows(path: Path, rows: slice, name: str = "data") -> NDArray[Any]:
+def read_rows(path: Path, rows: slice | EllipsisType, name: str = "data") -> NDArray[Any]:
     with h5py.File(path) as file:
         values: NDArray[Any] = file[name][rows]
     return values

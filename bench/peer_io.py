@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 K = 256
 ITERATIONS = 20
 SLICE_BYTES = 4 << 20
+BINS = 100
+LENGTHS = (0, 6)  # the range of the histogram
+FRACTIONS = {"p1": 0.01, "median": 0.5, "p99": 0.99}
 
 
 def load(path: str) -> NDArray[Any]:

@@ -2,6 +2,7 @@
 
 import importlib.util
 import re
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,8 +14,18 @@ PEER_MODULES = {
     "heat": "heat",
     "sklearn": "sklearn",
     "flashlib": "flashlib",
+    "series_pool": "h5py",
+    "xarray": "xarray dask netCDF4",
+    "cdo": "",
+    "duckdb": "duckdb pyarrow",
 }
 GPU_PEERS = ("cupy", "flashlib")
+
+
+def is_installed(peer: str) -> bool:
+    """A peer without modules is a program."""
+    modules = PEER_MODULES[peer].split()
+    return all(map(importlib.util.find_spec, modules)) if modules else shutil.which(peer) is not None
 
 
 @dataclass(frozen=True)
@@ -33,8 +44,7 @@ class Selection:
 
     def has_peer(self, name: str) -> bool:
         is_wanted = name not in self.skipped_peers and (self.named_peers is None or name in self.named_peers)
-        is_installed = importlib.util.find_spec(PEER_MODULES[name]) is not None
-        return is_wanted and is_installed and (self.has_gpu or name not in GPU_PEERS)
+        return is_wanted and is_installed(name) and (self.has_gpu or name not in GPU_PEERS)
 
     def rows(self, full_count: int, k: int = 1) -> int:
         return max(round(full_count * self.scale), 16 * k)

@@ -7,6 +7,7 @@ page cache and writing the output to the disk. Each part varies a few of the axe
 
 import argparse
 import json
+import math
 import os
 import re
 import shutil
@@ -15,13 +16,13 @@ import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from itertools import groupby
+from itertools import combinations, groupby
 from pathlib import Path
 
 import numpy as np
 from ceilings import CORES, Ceilings
-from program import PROGRAM
-from sweep_inputs import LAYOUTS, Table
+from program import PROGRAM, OverTime, run_timed
+from sweep_inputs import GRID_LAYOUTS, LAYOUTS, Grid, Table
 
 TYPES = ("int8", "int16", "int32", "int64", "float16", "float32", "float64")
 WIDTHS = (1, 3, 32, 300, 4096, 100_000)
@@ -37,6 +38,8 @@ LAUNCHES = {
 }
 # Smaller cases are all start-up.
 LARGE_SECONDS = 0.008
+# A case that is stopped counts as having taken this long.
+CAP_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class Case:
     device: str = "cpu"
     launch: str = "bare"
     most_written: int = 2**62  # rows are left out to stay below this
+    results: int = 0  # how many float64 values it writes, where that does not follow from the rows
 
     @property
     def written_a_row(self) -> int:
@@ -61,8 +65,21 @@ class Case:
 
     def __str__(self) -> str:
         table = self.table
-        shape = f"{self.rows} x {table.width} {table.dtype}"
+        shape = f"{table.shape_text(self.rows)} {table.dtype}"
         return f"{self.operation:28} {shape:26} {table.layout:10} {self.device:4} {self.launch}"
+
+
+def cases_along_axes(grid: Grid, operations: tuple[str, ...]) -> Iterator[Case]:
+    """Every choice of axes. Those of a scan must be neighbours."""
+    shape = (grid.rows, *grid.step_shape)
+    for axes in (some for count in range(len(shape)) for some in combinations(range(len(shape)), count + 1)):
+        option = f"--axis {','.join(map(str, axes))}"
+        kept = math.prod(length for axis, length in enumerate(shape) if axis not in axes)
+        for operation in operations:
+            if operation != "scan":
+                yield Case(grid, f"{operation} {option}", results=kept)
+            elif axes[-1] - axes[0] < len(axes):
+                yield Case(grid, f"scan {option}", results=math.prod(shape))
 
 
 def cases_of(part: str, size: int) -> Iterator[Case]:
@@ -78,6 +95,11 @@ def cases_of(part: str, size: int) -> Iterator[Case]:
         for layout in LAYOUTS[1:]:
             for width in (3, 300, 100_000):
                 yield from short(Table("int16" if layout == "packed" else "float32", width, size, layout), OPERATIONS)
+    if part == "axes":
+        for step_shape in ((361, 720), (16, 91, 180)):
+            for layout in GRID_LAYOUTS:
+                yield from cases_along_axes(Grid.of(step_shape, size, layout), ("reduce --stats mean", "sos"))
+                yield from cases_along_axes(Grid.of(step_shape, size // 16, layout), ("scan",))
     if part == "gpu":
         for dtype, width in (("float32", 1), ("float32", 300), ("int16", 32), ("float64", 100_000)):
             yield from short(Table(dtype, width, size), OPERATIONS, device="gpu")
@@ -116,10 +138,12 @@ class Sweep:
         command = self.command(case, source)
         times: list[float] = []
         while len(times) < 3 and sum(times) < (0.1 if case.launch == "bare" else 1):
-            began = time.perf_counter()
-            subprocess.run(command, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
-            times.append(time.perf_counter() - began)
-            (self.folder / "out.h5").unlink(missing_ok=True)
+            try:
+                times.append(run_timed(command, self.folder, CAP_SECONDS)[0])
+            except OverTime:
+                times.append(CAP_SECONDS)
+            for path in self.folder.glob("*out.h5*"):
+                path.unlink()
         return min(times)
 
     def start_seconds(self, case: Case) -> float:
@@ -132,7 +156,7 @@ class Sweep:
     def measure(self, case: Case, source: str) -> dict[str, object]:
         read = case.rows * case.table.row_bytes * (2 if case.operation == "add" else 1)
         written = 44 * case.table.width if "reduce --axis 0" in case.operation else case.rows * case.written_a_row
-        work = self.ceilings.seconds(read, written, case.table.layout == "gzip")
+        work = self.ceilings.seconds(read, 8 * case.results or written, case.table.is_compressed)
         seconds = self.seconds(case, source)
         share = (self.start_seconds(case) + work) / seconds
         return {**asdict(case), "name": str(case), "seconds": seconds, "share": share, "large": work > LARGE_SECONDS}
@@ -176,7 +200,7 @@ def compare_devices(folder: Path, size: int) -> None:
 
 
 def main() -> None:
-    parts = ["types", "layouts", "launches", "sizes", *(["gpu", "auto"] if shutil.which("nvidia-smi") else [])]
+    parts = ["types", "layouts", "axes", "launches", "sizes", *(["gpu", "auto"] if shutil.which("nvidia-smi") else [])]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=parts, help=f"any of {', '.join(parts)}")
     parser.add_argument("--size", type=float, default=CORES * 1e9 / 16, help="of the usual input, in bytes")

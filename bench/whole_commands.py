@@ -141,7 +141,7 @@ def small_commands(contest: Contest) -> Iterator[Comparison]:
     (table,), (blobs,) = work.sos.inputs, work.kmeans.inputs
     jobs = [replace(job, peers=("numpy",)) for job in (work.reduce, work.sos, work.scan, work.add)]
     work.write(*jobs, work.kmeans)
-    run_timed([PROGRAM, "kmeans", blobs, "-k", "8", "-o", "model.h5"], folder)
+    run_timed([PROGRAM, "kmeans", blobs, "-k", "8", "-o", "model.h5", "--force"], folder)
     write_normal(folder / "numbers.h5", 4200, 32)
     write_text(folder / "table.csv", folder / "numbers.h5")
     (folder / "job.toml").write_text(f'[[step]]\nop = "sos"\ninput = ["{table}"]\noutput = "{OUTPUT}"\n')

@@ -135,7 +135,7 @@ def table_commands(contest: Contest) -> Iterator[Comparison]:
             f"reduce x.h5:/x y.h5:/y z.h5:/z --axis 0 {spread}",
             checks.column_spread,
             "columns",
-            2,
+            1,
         ),
         *(
             job(

@@ -1,29 +1,57 @@
 #include "ops/reduce/figures.hpp"
 #include "ops/reduce/moments.hpp"
 #include "ops/reduce/printed_values.hpp"
+#include "ops/reduce/quantile/quantiles.hpp"
 
 namespace shardrun {
 namespace {
 
-struct ReduceOptions : CellOptions {
-  std::vector<Stat> stats;
+struct Statistic {
+  std::string name;
+  Stat stat = Stat::mean;          // for a quantile, the one whose data set is of the same kind
+  std::optional<double> fraction;  // of a quantile
 };
 
-// Each is returned once, in the order asked for.
-std::vector<Stat> parse_stats(const std::string& list) {
+struct ReduceOptions : CellOptions {
+  std::vector<Statistic> stats;
+};
+
+Statistic parse_statistic(const std::string& name) {
+  if (const auto fraction = parse_quantile(name)) return {.name = name, .fraction = fraction};
   const auto offered = std::span(stat_names).first(static_cast<std::size_t>(Stat::sos));
-  std::vector<Stat> stats;
+  const auto found = std::ranges::find(offered, name);
+  if (found == offered.end())
+    throw BadValue(fmt::format("one of {}, median, or a percentile such as p99.9", fmt::join(offered, ", ")));
+  return {.name = name, .stat = static_cast<Stat>(found - offered.begin())};
+}
+
+// Each is returned once, in the order asked for.
+std::vector<Statistic> parse_stats(const std::string& list) {
+  constexpr std::size_t most = 1024;
+  std::vector<Statistic> stats;
   for (const std::string& name : split_list(list)) {
-    const auto stat = static_cast<Stat>(parse_name(name, offered));
-    if (std::ranges::find(stats, stat) == stats.end()) stats.push_back(stat);
+    if (std::ranges::find(stats, name, &Statistic::name) == stats.end()) stats.push_back(parse_statistic(name));
+    if (stats.size() > most) throw BadValue(fmt::format("a list of at most {}", most));
   }
   return stats;
 }
 
 std::string canonical_stats(const std::string& list) {
   std::string names;
-  for (const Stat stat : parse_stats(list)) names += fmt::format("{}{}", names.empty() ? "" : ",", name_of(stat));
+  for (const Statistic& stat : parse_stats(list)) names += fmt::format("{}{}", names.empty() ? "" : ",", stat.name);
   return names;
+}
+
+void check_reduce(StepCheck& check) {
+  check_cell_options<ReduceOptions>(check);
+  const auto& options = check.step.options<ReduceOptions>();
+  const auto quantile =
+      std::ranges::find_if(options.stats, [](const Statistic& stat) { return stat.fraction.has_value(); });
+  if (options.weights.empty() || quantile == options.stats.end()) return;
+  check.mistakes.push_back(
+      {"weights",
+       fmt::format("{} cannot go with {}weights, since quantiles are only unweighted; ask for it in a run of its own",
+                   quantile->name, check.dashes())});
 }
 
 class Reduce {
@@ -35,7 +63,7 @@ class Reduce {
 
   Json compute(Executor& executor, Journal& journal) {
     cells_.find_groups(executor, journal, [this] { declare(); });
-    write_moments(executor, journal, reduction(), stats_, targets_);
+    write(executor, journal);
     if (journal.horizon().row != no_index) return {{"shape", cells_.shape()}};
     if (is_printed()) find_empty_cells();
     const bool lists_all = context_.step.json || !context_.results.are_kept();
@@ -83,7 +111,11 @@ class Reduce {
 
   const CellResults& cells() const { return cells_; }
   bool locates() const {
-    return std::ranges::count(stats_, Stat::argmin) + std::ranges::count(stats_, Stat::argmax) > 0;
+    return std::ranges::any_of(
+        stats_, [](const Statistic& one) { return one.stat == Stat::argmin || one.stat == Stat::argmax; });
+  }
+  bool has_quantiles() const {
+    return std::ranges::any_of(stats_, [](const Statistic& one) { return one.fraction.has_value(); });
   }
 
  private:
@@ -98,13 +130,31 @@ class Reduce {
     return result;
   }
 
-  Target target_for(Stat stat) const {
+  void write(Executor& executor, Journal& journal) const {
+    std::vector<Stat> moments;
+    std::vector<Target> moment_targets;
+    std::vector<double> fractions;
+    std::vector<Target> quantile_targets;
+    for (std::size_t i = 0; i < stats_.size(); ++i) {
+      stats_[i].fraction ? fractions.push_back(*stats_[i].fraction) : moments.push_back(stats_[i].stat);
+      (stats_[i].fraction ? quantile_targets : moment_targets).push_back(targets_[i]);
+    }
+    // Quantiles count the values anyway.
+    const bool only_counts = has_quantiles() && moments == std::vector{Stat::count};
+    if (!moments.empty() && !only_counts) write_moments(executor, journal, reduction(), moments, moment_targets);
+    if (has_quantiles())
+      write_quantiles(executor, journal, reduction(), fractions, quantile_targets,
+                      only_counts ? moment_targets.data() : nullptr);
+  }
+
+  Target target_for(const Statistic& statistic) const {
+    const Stat stat = statistic.stat;
     const Input& input = cells_.data();
     const bool is_weighted = reduction().weights != nullptr;
     const bool may_lack = input.missing().declared || (is_weighted && reduction().weights->missing().declared);
     const bool may_be_empty = may_lack || reduction().line_length() == 0;
     const auto target = [&](Type type, bool may_be_undefined, bool keeps_units) {
-      Target made = cells_.target(std::string(name_of(stat)), type, may_be_undefined);
+      Target made = cells_.target(statistic.name, type, may_be_undefined);
       if (keeps_units) made.spec.units = units_of(input);
       made.printed = is_printed();
       return made;
@@ -131,9 +181,10 @@ class Reduce {
       throw bad_input("{} values a statistic are too many to print; write them with -o", count_of(cells_.shape()));
     stats_ = options_.stats;
     // Only the count tells an undefined value from a NaN.
-    if (is_printed() && std::ranges::count(stats_, Stat::count) == 0) stats_.push_back(Stat::count);
+    if (is_printed() && std::ranges::count(stats_, Stat::count, &Statistic::stat) == 0)
+      stats_.push_back(parse_statistic("count"));
     targets_.clear();
-    for (const Stat stat : stats_) {
+    for (const Statistic& stat : stats_) {
       targets_.push_back(target_for(stat));
       targets_.back().written = targets_.size() <= options_.stats.size();
     }
@@ -141,7 +192,8 @@ class Reduce {
   }
 
   void find_empty_cells() {
-    const auto counts = context_.results.collect(targets_[std::ranges::find(stats_, Stat::count) - stats_.begin()]);
+    const auto counts =
+        context_.results.collect(targets_[std::ranges::find(stats_, Stat::count, &Statistic::stat) - stats_.begin()]);
     empty_cells_.clear();
     for (Index cell = 0; cell < std::ssize(counts); ++cell) {
       if (counts[cell] == 0) empty_cells_.push_back(cell);
@@ -151,7 +203,7 @@ class Reduce {
   Context& context_;
   const ReduceOptions& options_;
   CellResults cells_;
-  std::vector<Stat> stats_;  // one for each target
+  std::vector<Statistic> stats_;  // one for each target
   std::vector<Target> targets_;
   EmptyCells empty_cells_;
 };
@@ -162,7 +214,8 @@ Computation prepare_reduce(Context& context) {
   if (axis == Axis::all && reduce->locates()) context.note_row_order(reduce->cells().data());
   const std::vector<bool>& reduced = reduce->cells().reduction().is_reduced;
   return {.compute = std::bind_front(&Reduce::compute, reduce),
-          .is_one_pass = axis && (axis != Axis::along_rows || std::ranges::count(reduced, false) == 1),
+          .is_one_pass =
+              !reduce->has_quantiles() && axis && (axis != Axis::along_rows || std::ranges::count(reduced, false) == 1),
           .keeps_column_states = axis == Axis::down_columns,
           .amend = std::bind_front(&Reduce::amend, reduce),
           .recall = std::bind_front(&Reduce::recall, reduce),
@@ -177,16 +230,16 @@ std::string summarize_reduce(const Step& step, const Json& result) {
 }  // namespace
 
 Operation reduce_operation() {
-  const ValueType<std::vector<Stat>> stats{{ValueKind::list, "LIST", canonical_stats}, parse_stats};
-  const Option own =
-      option("stats", &ReduceOptions::stats, stats, "any of the defaults and sumsq, var, std, argmin, argmax",
-             "sum,min,max,mean,count,missing");
+  const ValueType<std::vector<Statistic>> stats{{ValueKind::list, "LIST", canonical_stats}, parse_stats};
+  const Option own = option("stats", &ReduceOptions::stats, stats,
+                            "any of the defaults and sumsq, var, std, argmin, argmax, median, p99.9 and so on",
+                            "sum,min,max,mean,count,missing");
   return {{.name = "reduce",
            .summary = "Exact sums and other statistics",
            .example = "points.h5:/data --axis 0 --stats mean,std",
            .options =
                join({{own}, cell_options<ReduceOptions>(), {nan_option()}, reading_options(), running_options(false)}),
-           .check = check_cell_options<ReduceOptions>},
+           .check = check_reduce},
           prepare_reduce,
           reduce_figures,
           summarize_reduce};

@@ -1,0 +1,228 @@
+#include "ops/reduce/quantile/kept_keys.hpp"
+
+#include <ranges>
+
+#include "core/bytes.hpp"
+#include "kernels/quantile/selection.hpp"
+
+namespace shardrun::quantile {
+namespace {
+
+// A CPU's bucket should stay in a core's cache, and a GPU's should fill the device.
+constexpr Index cpu_bucket_keys = Index{1} << 18;
+constexpr Index gpu_bucket_keys = Index{1} << 27;
+// With more, a tile of scattered keys would bring each bucket too few.
+constexpr Index usual_most_buckets = 1024;
+
+// What selecting takes for a cell beside its keys, counted in keys.
+Index cell_cost(Index quantiles) { return 2 * (3 + quantiles); }
+
+std::vector<Index> bucket_bounds(const Executor& executor, Index cells, Index most_keys,
+                                 const KeptKeys::KeysBefore& cost_before) {
+  const Index total = cost_before(cells);
+  const Index preferred = executor.on_gpu() ? gpu_bucket_keys : std::max(cpu_bucket_keys, total / usual_most_buckets);
+  const Index all_workers = executor.world().size() * (executor.on_gpu() ? 1 : executor.budget().workers);
+  const Index shared_out = std::max(total / all_workers, cpu_bucket_keys / 16);
+  const Index step = std::max(std::min({preferred, shared_out, most_keys}), ceil_div(total, Buckets::most / 2 - 1));
+  std::vector<Index> bounds{0};
+  while (bounds.back() < cells) {
+    const Index limit = cost_before(bounds.back()) + step;
+    const auto later = std::views::iota(bounds.back() + 1, cells);
+    bounds.push_back(bounds.back() + 1 +
+                     (std::ranges::partition_point(later, [&](Index cell) { return cost_before(cell + 1) <= limit; }) -
+                      later.begin()));
+  }
+  return bounds;
+}
+
+// What precedes a block's keys and cells when it is packed. Checkpoints store it.
+struct PackedHead {
+  Index size;
+  std::int32_t first_cell;
+  std::int32_t run;  // zero unless it is dense
+
+  Index key_room(Index key_bytes) const { return round_up(size * key_bytes, 8); }
+  Index cell_room() const { return run > 0 ? 0 : round_up(4 * size, 8); }
+};
+
+// The blocks point into `packed`, or into a copy on the GPU.
+std::vector<KeyBlock> unpack(Worker& worker, Index key_bytes, std::string& packed) {
+  auto* home = reinterpret_cast<std::byte*>(packed.data());
+  if (worker.backend().is_gpu()) {
+    home = worker.scratch(Slot::received, std::ssize(packed));
+    worker.backend().copy(home, packed.data(), std::ssize(packed));
+    worker.backend().wait();
+  }
+  std::vector<KeyBlock> blocks;
+  for (Index at = 0; at < std::ssize(packed);) {
+    PackedHead head{};
+    std::memcpy(&head, packed.data() + at, sizeof(head));
+    std::byte* keys = home + at + sizeof(head);
+    auto* cells = head.run > 0 ? nullptr : reinterpret_cast<std::int32_t*>(keys + head.key_room(key_bytes));
+    blocks.push_back({keys, cells, head.size, head.first_cell, head.run});
+    at += Index{sizeof(head)} + head.key_room(key_bytes) + head.cell_room();
+  }
+  return blocks;
+}
+
+}  // namespace
+
+// A quarter of the memory is left for the buckets at work, for those in transit, and for blocks that are not full.
+Index KeptKeys::capacity(Index memory, Index key_bytes, bool are_scattered) {
+  return memory / 4 * 3 / (key_bytes + (are_scattered ? 4 : 0));
+}
+
+Index KeptKeys::longest_cheap_cell(const Executor& executor, Index key_bytes, Index memory) {
+  const Index copies = executor.world().size() > 1 ? 8 : 1;
+  return memory / 8 / copies / executor.budget().workers / key_bytes;
+}
+
+KeptKeys::KeptKeys(Executor& executor, Index key_bytes, Index cells, Index quantiles, const KeysBefore& keys_before,
+                   Index memory)
+    : executor_(executor),
+      key_bytes_(key_bytes),
+      buckets_(key_bytes, bucket_bounds(executor, cells, longest_cheap_cell(executor, key_bytes, memory),
+                                        [&](Index cell) { return keys_before(cell) + cell * cell_cost(quantiles); })),
+      shelves_(buckets_.size()) {
+  const Index my_keys = keys_before(cells) / executor.world().size();
+  slab_bytes_ = std::min({my_keys * key_bytes / 2, memory / 32, Index{256} << 20});
+  open_size_ = std::max<Index>(my_keys / buckets_.size() / 16, 64);
+}
+
+std::byte* KeptKeys::allocate(Backend& backend, Index bytes) {
+  bytes = round_up(bytes, 8);
+  const std::scoped_lock held(slabs_lock_);
+  bytes_ += bytes;
+  if (slabs_.empty() || slab_used_ + bytes > slabs_.back().bytes()) {
+    slabs_.push_back(backend.allocate(bytes > slab_bytes_ / 8 ? bytes : slab_bytes_));
+    slab_used_ = 0;
+  }
+  return slabs_.back().data() + std::exchange(slab_used_, slab_used_ + bytes);
+}
+
+void KeptKeys::append(Backend& backend, Shelf& shelf, const KeyBlock& part) {
+  if (part.is_dense()) {
+    shelf.blocks.push_back(part);
+    shelf.blocks.back().keys = allocate(backend, part.size * key_bytes_);
+    return backend.copy(shelf.blocks.back().keys, part.keys, part.size * key_bytes_);
+  }
+  for (Index done = 0; done < part.size;) {
+    if (shelf.room == 0) {
+      if (shelf.open.size > 0) shelf.blocks.push_back(shelf.open);
+      shelf.room = std::max(open_size_, part.size - done);
+      std::byte* room = allocate(backend, shelf.room * (key_bytes_ + 4));
+      shelf.open = {.keys = room, .cells = reinterpret_cast<std::int32_t*>(room + shelf.room * key_bytes_)};
+    }
+    const Index count = std::min(shelf.room, part.size - done);
+    backend.copy(static_cast<std::byte*>(shelf.open.keys) + shelf.open.size * key_bytes_,
+                 static_cast<const std::byte*>(part.keys) + done * key_bytes_, count * key_bytes_);
+    backend.copy(shelf.open.cells + shelf.open.size, part.cells + done, 4 * count);
+    shelf.open.size += count;
+    shelf.room -= count;
+    done += count;
+  }
+}
+
+void KeptKeys::add(Worker& worker, const KeyBlock& block) {
+  buckets_.for_each_part(worker, block,
+                         [&](Index bucket, const KeyBlock& part) { append(worker.backend(), shelves_[bucket], part); });
+}
+
+std::vector<KeyBlock> KeptKeys::blocks_of(Index bucket) const {
+  std::vector<KeyBlock> blocks = shelves_[bucket].blocks;
+  if (shelves_[bucket].open.size > 0) blocks.push_back(shelves_[bucket].open);
+  return blocks;
+}
+
+std::string KeptKeys::pack(Backend& backend, Index bucket) const {
+  std::string packed;
+  for (const KeyBlock& block : blocks_of(bucket)) {
+    const PackedHead head{block.size, block.first_cell, block.run};
+    packed.append(reinterpret_cast<const char*>(&head), sizeof(head));
+    const std::size_t at = packed.size();
+    packed.resize(at + head.key_room(key_bytes_) + head.cell_room());
+    backend.copy(packed.data() + at, block.keys, block.size * key_bytes_);
+    if (!block.is_dense()) backend.copy(packed.data() + at + head.key_room(key_bytes_), block.cells, 4 * block.size);
+    backend.wait();
+  }
+  return packed;
+}
+
+std::string KeptKeys::save() {
+  std::vector<std::string> to_each(executor_.world().size());
+  for (Index bucket = 0; bucket < buckets_.size(); ++bucket)
+    to_each.front() += pack(executor_.lead().backend(), bucket);
+  std::string saved;
+  for (const std::string& packed : executor_.world().exchange(std::move(to_each))) saved += packed;
+  return saved;
+}
+
+void KeptKeys::restore(std::string saved) {
+  if (!executor_.world().is_root()) return;
+  for (const KeyBlock& block : unpack(executor_.lead(), key_bytes_, saved)) add(executor_.lead(), block);
+  executor_.lead().backend().wait();
+}
+
+// Rank r takes every bucket whose number leaves the remainder r. This returns what the others had of those in a round.
+std::vector<std::string> KeptKeys::exchange(Range round) {
+  World& world = executor_.world();
+  std::vector<std::vector<std::string>> parcels(world.size(), std::vector<std::string>(round.pieces(world.size())));
+  if (world.size() == 1) return std::move(parcels.front());
+  executor_.for_all(round.size(), [&](Worker& worker, Index i) {
+    if (i % world.size() != world.rank())
+      parcels[i % world.size()][i / world.size()] = pack(worker.backend(), round.begin + i);
+  });
+  const Timed timed(executor_.seconds().combine);
+  std::vector<std::string> to_each;
+  to_each.reserve(parcels.size());
+  for (auto& parcel : parcels) to_each.push_back(to_bytes(std::exchange(parcel, {})));
+  std::vector<std::string> mine(round.pieces(world.size()));
+  for (std::string& bytes : world.exchange(std::move(to_each))) {
+    const auto parcel = from_bytes<std::vector<std::string>>(std::move(bytes));
+    for (std::size_t i = 0; i < mine.size(); ++i) mine[i] += parcel[i];
+  }
+  return mine;
+}
+
+void KeptKeys::select(const std::vector<double>& fractions, Brackets brackets, const Store& store) {
+  const World& world = executor_.world();
+  const Index quantiles = std::ssize(fractions);
+  const Buffer on_device = copy_to_device(executor_.lead().backend(), fractions);
+  const auto select_in = [&](Worker& worker, Index bucket, std::string& received) {
+    std::vector<KeyBlock> blocks = blocks_of(bucket);
+    std::ranges::copy(unpack(worker, key_bytes_, received), std::back_inserter(blocks));
+    Index size = 0;
+    for (const KeyBlock& block : blocks) size += block.size;
+    const Range cells = buckets_.cells_of(bucket);
+    const KeyBlock to{.keys = worker.scratch(Slot::sorted, size * key_bytes_)};
+    const auto [sizes, ends] = sort_blocks(worker, key_bytes_, blocks, nullptr, cells, to);
+    auto* results = worker.scratch<double>(Slot::results, cells.size() * (quantiles + 1));
+    auto* counts = reinterpret_cast<std::int64_t*>(results + cells.size() * quantiles);
+    worker.backend().run(
+        Select{.key_bytes = key_bytes_,
+               .keys = to.keys,
+               .cells = cells.size(),
+               .ends = ends,
+               .sizes = sizes,
+               .brackets = {brackets.all == nullptr ? nullptr : brackets.all + cells.begin * brackets.per_cell,
+                            brackets.per_cell},
+               .fractions = on_device.data<double>(),
+               .quantiles = quantiles,
+               .results = results,
+               .counts = counts});
+    store(worker, cells, results, counts);
+  };
+  executor_.release();
+  const Range all{0, buckets_.size()};
+  const Index step = world.size() == 1 ? all.size() : world.size() * executor_.budget().workers;
+  for (Index i = 0; i < all.pieces(step); ++i) {
+    const Range round = all.piece(i, step);
+    std::vector<std::string> received = exchange(round);
+    executor_.for_all(ceil_div(round.size() - world.rank(), world.size()), [&](Worker& worker, Index place) {
+      select_in(worker, round.begin + place * world.size() + world.rank(), received[place]);
+    });
+  }
+  executor_.release();
+}
+
+}  // namespace shardrun::quantile

@@ -1,0 +1,187 @@
+#include "ops/reduce/quantile/quantiles.hpp"
+
+#include <charconv>
+
+#include "core/bytes.hpp"
+#include "ops/common/values.hpp"
+#include "ops/reduce/quantile/kept_keys.hpp"
+#include "ops/reduce/quantile/search.hpp"
+#include "ops/reduce/quantile/strategy.hpp"
+
+namespace shardrun {
+namespace quantile {
+namespace {
+
+// One thread selects among a cell's candidates, so a bracket with more is counted again.
+constexpr Index most_candidates = (Index{1} << 18) - 1;
+
+// This is a format of checkpoints.
+struct SavedBox {
+  static constexpr int keeping = -1;
+
+  Index cells = 0;                  // the first of the box, which are being worked on; none to start over
+  std::optional<Search> search;     // none if all the values are being kept
+  int bits = keeping;               // of the pass's bins
+  std::optional<std::string> pass;  // what it has gathered, unless that was too much to save
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(cells, search, bits, pass);
+  }
+};
+
+// The last pass over a box keeps keys and selects among them. If they would be too many, passes that count come first.
+class Quantiles final : public cells::Aggregate {
+ public:
+  Quantiles(Executor& executor, const cells::Reduction& reduction, const std::vector<double>& fractions,
+            std::span<const Target> targets, const Target* count)
+      : executor_(executor),
+        reduction_(reduction),
+        fractions_(fractions),
+        targets_(targets),
+        count_(count),
+        keys_(reduction, executor.on_gpu()),
+        strategy_(executor, reduction, keys_, std::ssize(fractions)) {}
+
+  Type value_type() const override { return keys_.value_type(); }
+  Index cells_that_fit() const override { return strategy_.box_cells(); }
+
+  void begin(const cells::CellBox& box, const std::string& saved) override {
+    box_ = box;
+    SavedBox before = saved.empty() ? SavedBox{} : from_bytes<SavedBox>(saved);
+    const bool fits =
+        before.cells > 0 && before.cells <= (before.search ? strategy_.most_searched() : strategy_.most_kept());
+    cells_ = fits ? before.cells : std::min(box.size(), strategy_.box_cells());
+    search_ = fits ? std::move(before.search) : std::nullopt;
+    if (!fits && cells_ > strategy_.most_kept())
+      search_ = Search::start(keys_.key_bytes(), cells_, strategy_.longest());
+    keys_.begin(box, cells_, strategy_.stack_memory());
+    start_pass();
+    continues_ = fits && before.pass && before.bits == bits();
+    if (continues_) counting_ ? counting_->counts().restore(*before.pass) : kept_->restore(std::move(*before.pass));
+  }
+
+  bool continues_read() const override { return continues_; }
+  void add(Worker& worker, const cells::CellTile& tile) override { keys_.for_each_block(worker, tile, add_block_); }
+
+  std::string save() override {
+    // A checkpoint makes several copies of its contents on the root.
+    const Index most = std::min(strategy_.search_memory() / 16, Index{1} << 30);
+    if (search_ && search_->bytes() > most) return to_bytes(SavedBox{});
+    keys_.drain(executor_, add_block_);
+    SavedBox saved{.cells = cells_, .search = search_, .bits = bits()};
+    const Index bytes =
+        counting_ ? counting_->counts().bytes() : executor_.world().combined(kept_->bytes(), Combine::sum);
+    if (bytes <= most) saved.pass = counting_ ? counting_->counts().save() : kept_->save();
+    return to_bytes(saved);
+  }
+
+  std::optional<Index> end_read() override {
+    keys_.drain(executor_, add_block_);
+    if (counting_) {
+      counting_->narrow();
+      start_pass();
+      if (!std::ranges::all_of(search_->brackets, &Bracket::is_settled)) return {};
+    }
+    kept_->select(fractions_, brackets_ ? brackets_->view() : Brackets{}, std::bind_front(&Quantiles::store, this));
+    kept_.reset();
+    brackets_.reset();
+    return cells_;
+  }
+
+ private:
+  int bits() const { return counting_ ? counting_->bits() : SavedBox::keeping; }
+
+  void start_pass() {
+    counting_.reset();
+    const Index quantiles = std::ssize(fractions_);
+    if (!search_) {
+      const Index length = strategy_.length_for_buckets(cells_);
+      kept_.emplace(
+          executor_, keys_.key_bytes(), cells_, quantiles, [=](Index cell) { return cell * length; },
+          strategy_.memory());
+      return;
+    }
+    // All the candidates may lie on one rank.
+    const Index memory = strategy_.memory() - search_->bytes() - 10 * cells_;
+    std::vector<Index> before(cells_ + 1);
+    bool are_few = search_->stage != Search::Stage::unread;
+    const Bracket* bracket = search_->brackets.data();
+    for (Index cell = 0, per_cell = search_->per_cell(); cell < cells_ && are_few; ++cell) {
+      before[cell + 1] = before[cell];
+      for (Index i = 0; i < per_cell; ++i, ++bracket) {
+        before[cell + 1] += bracket->count;
+        are_few &= bracket->count <= most_candidates;
+      }
+    }
+    if (are_few && before.back() <= std::max<Index>(KeptKeys::capacity(memory, keys_.key_bytes(), true), 0)) {
+      brackets_.emplace(executor_.lead().backend(), *search_);
+      kept_.emplace(executor_, keys_.key_bytes(), cells_, quantiles, [&](Index cell) { return before[cell]; }, memory);
+    } else {
+      before = {};
+      counting_.emplace(executor_, keys_.key_bytes(), *search_, fractions_, strategy_.search_memory());
+    }
+  }
+
+  KeyBlock candidates_in(Worker& worker, const KeyBlock& block) const {
+    Backend& backend = worker.backend();
+    KeyBlock picked = scratch_block(worker, Slot::picked, keys_.key_bytes(), block.size);
+    auto* count = worker.scratch<std::int64_t>(Slot::picked_count, 1);
+    backend.fill(count, 0, 8);
+    backend.run(OverBlock<PickCandidates>{keys_.key_bytes(), block, {brackets_->view(), picked, count}});
+    picked.size = copy_to_host(backend, count, 1).front();
+    return picked;
+  }
+
+  void store(Worker& worker, Range cells, const double* quantiles, const std::int64_t* counts) const {
+    box_.for_each_region(cells, reduction_.kept_count(), [&](const Region& region, Index first) {
+      const Index at = first - cells.begin;
+      for (Index i = 0; i < std::ssize(targets_); ++i)
+        worker.store(targets_[i], region, quantiles + i * cells.size() + at);
+      if (count_ != nullptr) worker.store(*count_, region, counts + at);
+    });
+  }
+
+  Executor& executor_;
+  const cells::Reduction& reduction_;
+  const std::vector<double>& fractions_;
+  std::span<const Target> targets_;
+  const Target* count_;
+  TileKeys keys_;
+  Strategy strategy_;
+
+  cells::CellBox box_;
+  Index cells_ = 0;  // the first of the box; the others come again
+  std::optional<Search> search_;
+  // The pass is one of these two.
+  std::optional<CountingPass> counting_;
+  std::optional<KeptKeys> kept_;
+  std::optional<DeviceBrackets> brackets_;  // of the candidates that are being kept
+  bool continues_ = false;                  // the pass of a checkpoint
+  BlockVisit add_block_ = [this](Worker& worker, const KeyBlock& block) {
+    if (counting_) return counting_->add(worker, block);
+    kept_->add(worker, search_ ? candidates_in(worker, block) : block);
+  };
+};
+
+}  // namespace
+}  // namespace quantile
+
+std::optional<double> parse_quantile(const std::string& name) {
+  if (name == "median") return 0.5;
+  if (!name.starts_with('p')) return {};
+  double percent = 0;
+  const char* end = name.data() + name.size();
+  const auto [rest, error] = std::from_chars(name.data() + 1, end, percent, std::chars_format::fixed);
+  if (error != std::errc{} || rest != end) return {};
+  if (!(percent >= 0 && percent <= 100)) throw BadValue("a list whose percentiles lie from p0 to p100");
+  return percent / 100;
+}
+
+void write_quantiles(Executor& executor, Journal& journal, const cells::Reduction& reduction,
+                     const std::vector<double>& fractions, std::span<const Target> targets, const Target* count) {
+  quantile::Quantiles quantiles(executor, reduction, fractions, targets, count);
+  cells::walk(executor, journal, reduction, quantiles);
+}
+
+}  // namespace shardrun

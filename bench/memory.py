@@ -33,6 +33,7 @@ SCATTERED_JOBS = [
     ("20,000 files", "reduce contiguous/*.h5"),
     ("20,000 files", "kmeans contiguous/*.h5 -k 3 --max-iter 2"),
     ("20,000 files of 100 chunks", "scan chunked/*.h5"),
+    ("20,000 files with coordinates", "reduce days/*.nc:/tas --axis lat,lon --stats mean"),
     ("4,000 virtual sources", "reduce contiguous.h5"),
     ("4,000 virtual sources of 100 chunks", "scan chunked.h5"),
     ("a million chunks", "reduce tiny_chunks.h5"),

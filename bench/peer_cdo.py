@@ -9,6 +9,6 @@ operators = {
     "time-mean": ["-setname,mean", "-timmean", *series],
     "area-mean": ["-setname,mean", "-fldmean", *series],
     "monthly-means": ["-setname,mean", "-ymonmean", *series],
-    "percentile": ["-setname,p95", "-timpctl,95", *series, "-timmin", *series, "-timmax", *series],
+    "percentile": ["-setname,p95", "-timpctl,95", "[", *series, "-timmin", *series, "-timmax", *series, "]"],
 }
 os.execvp("cdo", ["cdo", "-s", "-L", "-f", "nc4", "-P", str(len(os.sched_getaffinity(0))), *operators[task], output])

@@ -34,6 +34,23 @@ def write_parts(folder: Path, name: str, **layout: Any) -> None:
         file.create_virtual_dataset("data", view)
 
 
+def write_days(folder: Path) -> None:
+    """Hourly maps with their coordinates, in a file a day that counts time from its own epoch."""
+    (folder / "days").mkdir()
+    first, path = np.datetime64("1970-01-01"), folder / "days" / "day0.nc"
+    with h5py.File(path, "w") as file:
+        data = file.create_dataset("tas", data=np.ones((24, 6, 8), "f4"))
+        units = {"time": f"hours since {first}", "lat": "degrees_north", "lon": "degrees_east"}
+        for axis, name in enumerate(units):
+            file[name] = np.arange(data.shape[axis], dtype="f8")
+            file[name].attrs["units"] = np.bytes_(units[name])
+            file[name].make_scale(name)
+            data.dims[axis].attach_scale(file[name])
+    content = path.read_bytes()
+    for day in range(1, FILES):
+        path.with_stem(f"day{day}").write_bytes(content.replace(str(first).encode(), str(first + day).encode()))
+
+
 def write_tiny_chunks(path: Path) -> None:
     rows, step = 1_000_000, 1000
     with h5py.File(path, "w") as file:
@@ -46,6 +63,7 @@ def main() -> None:
     folder = Path(sys.argv[1])
     write_parts(folder, "contiguous")
     write_parts(folder, "chunked", chunks=(2, 4), compression="gzip")
+    write_days(folder)
     write_tiny_chunks(folder / "tiny_chunks.h5")
 
 

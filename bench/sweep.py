@@ -66,7 +66,7 @@ class Case:
     def __str__(self) -> str:
         table = self.table
         shape = f"{table.shape_text(self.rows)} {table.dtype}"
-        return f"{self.operation:28} {shape:26} {table.layout:10} {self.device:4} {self.launch}"
+        return f"{self.operation:34} {shape:28} {table.layout:10} {self.device:4} {self.launch}"
 
 
 def cases_along_axes(grid: Grid, operations: tuple[str, ...]) -> Iterator[Case]:

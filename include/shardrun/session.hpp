@@ -106,7 +106,8 @@ SHARDRUN_API std::vector<std::string> operation_names();
 
 struct OptionDescription {
   std::string name;  // long, without the dashes
-  // What its text is made of: "flag", "boolean", "choice", "type", "number", "list", "range", "text" or "input".
+  // What its text is made of: "flag", "boolean", "choice", "type", "number", "list", "range", "text", "input" or
+  // "bindings", which are lines of NAME=INPUT.
   std::string kind;
   std::string value_name;  // as help shows it, such as "N" or "auto|gpu|cpu"
   std::string help;

@@ -16,6 +16,7 @@ const char* kind_name(ValueKind kind) {
     case ValueKind::list: return "list";
     case ValueKind::range: return "range";
     case ValueKind::input: return "input";
+    case ValueKind::bindings: return "bindings";
     default: return "text";
   }
 }

@@ -22,6 +22,8 @@ class Input {
   const Shape& shape() const { return shape_; }
   Index rows() const { return rows_of(shape_); }
   Index columns() const { return columns_of(shape_); }
+  // Whether it has two axes whatever its sources have, as when it takes some columns or has several sources.
+  bool is_flattened() const { return is_flattened_; }
   Index rows_before_selection() const { return all_rows_; }
   Index columns_left_out() const;
   // The rows of each source that hold selected values, or more.
@@ -101,7 +103,7 @@ class Input {
   std::vector<Index> first_columns_{0};  // of each source in the table, and the end
   bool transposed_;
   Index cache_limit_;
-  bool is_flattened_;  // it has two axes, whatever its sources have
+  bool is_flattened_;
   Index all_rows_ = 0;
   Index all_columns_ = 0;
   Range rows_;

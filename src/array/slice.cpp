@@ -106,9 +106,13 @@ std::vector<std::string> Slice::dimension_names() const {
 std::optional<Coordinate> Slice::coordinate(std::size_t axis, Range indices) const {
   const auto own_axis = picks_.axes.at(axis);
   if (!own_axis) return {};
-  const Progression& taken = picks_.taken[*own_axis];
+  return coordinate_at(picks_.taken[*own_axis], indices, std::bind_front(whole_->schema().coordinate, *own_axis));
+}
+
+std::optional<Coordinate> coordinate_at(const Progression& taken, Range indices,
+                                        const std::function<std::optional<Coordinate>(Range)>& whole) {
   const Range hull = taken.hull(indices);
-  auto found = whole_->schema().coordinate(*own_axis, hull);
+  auto found = whole(hull);
   if (!found) return {};
   std::vector<long double> values(indices.size());
   for (Index i = 0; i < indices.size(); ++i) values[i] = found->values[taken.at(indices.begin + i) - hull.begin];

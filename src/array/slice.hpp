@@ -33,4 +33,8 @@ class Slice final : public Source {
   Shape steps_;              // in that same order, from one index to the next along each axis
 };
 
+// The coordinate of some of the indices that a slice has `taken` of an axis.
+std::optional<Coordinate> coordinate_at(const Progression& taken, Range indices,
+                                        const std::function<std::optional<Coordinate>(Range)>& whole);
+
 }  // namespace shardrun

@@ -3,6 +3,7 @@
 #include <boost/program_options.hpp>
 
 #include "cli/help.hpp"
+#include "ops/common/expression/options.hpp"
 #include "ops/common/suggest.hpp"
 
 namespace shardrun::cli {
@@ -29,6 +30,8 @@ Launch parse_command(const ProgramCommand& command, const std::vector<std::strin
       operands.push_back(value);
     } else if (option.original_tokens.size() == 2 && value.starts_with("--")) {
       throw bad_input("{} needs a value before {}", option.original_tokens.front(), value);
+    } else if (option.string_key == "let") {
+      add_binding(given["let"], value);
     } else {
       given[option.string_key] = value;  // the last one counts, so a script's defaults can be overridden
     }

@@ -47,7 +47,8 @@ void Resident::load(Executor& executor, const Input& input, Range rows) {
 }
 
 void Resident::load_ahead(Executor& executor, const Input& input, const std::function<bool()>& pauses) {
-  if (input.is_in_memory() || !input.shard_bounds().empty()) return;
+  // Reading an expression here would leave all of it to the CPU.
+  if (input.is_in_memory() || !input.shard_bounds().empty() || operand_bytes_of(input) > 0) return;
   const Range elements = shard_of(executor.world(), input, {0, input.rows()});
   try {
     fill(executor, input, elements.piece(0, memory_.bytes() / size_of(input.type())), pauses, nullptr);

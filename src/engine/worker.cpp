@@ -22,6 +22,7 @@ std::byte* Worker::buffer(Use use, int slot, Index bytes) {
 }
 
 void Worker::read(const Input& input, std::span<const Region> regions, std::byte* to) {
+  if (!resident_.holds(input) && try_evaluate(*this, input, regions, to)) return;
   if (!backend_->is_gpu() || !input.in_place(regions.front()).is_on_gpu) return read_through_host(input, regions, to);
   for (const Region& region : regions) {
     if (!try_read_on_gpu(input, region, to)) read_through_host(input, {&region, 1}, to);

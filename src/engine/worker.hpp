@@ -4,6 +4,7 @@
 #include <map>
 #include <span>
 
+#include "engine/evaluation.hpp"
 #include "engine/resident.hpp"
 #include "engine/results.hpp"
 #include "kernels/backend.hpp"
@@ -43,7 +44,7 @@ class Worker {
 
   // The bytes that load() takes for each element.
   static Index load_bytes(const Input& input, Type type) {
-    return size_of(input.type()) + (input.type() == type ? 0 : size_of(type));
+    return size_of(input.type()) + (input.type() == type ? 0 : size_of(type)) + operand_bytes_of(input);
   }
 
   // Reads a tile, uploads it and widens it to `type`. It lasts until the next load of the same operand.

@@ -1,5 +1,6 @@
 #include "ops/operations.hpp"
 
+#include "ops/common/expression/options.hpp"
 #include "ops/common/suggest.hpp"
 
 namespace shardrun {
@@ -9,14 +10,16 @@ Operation reduce_operation();
 Operation scan_operation();
 Operation sos_operation();
 Operation add_operation();
+Operation map_operation();
 Operation kmeans_operation();
 Operation predict_operation();
 Operation generate_operation();
 Operation import_operation();
 
 const std::vector<Operation>& operations() {
-  static const std::vector all{reduce_operation(), scan_operation(),    sos_operation(),      add_operation(),
-                               kmeans_operation(), predict_operation(), generate_operation(), import_operation()};
+  static const std::vector all{reduce_operation(),  scan_operation(),     sos_operation(),
+                               add_operation(),     map_operation(),      kmeans_operation(),
+                               predict_operation(), generate_operation(), import_operation()};
   return all;
 }
 
@@ -34,6 +37,7 @@ const Operation& operation_named(std::string_view name) {
 }
 
 Step make_step(const Operation& operation, const std::vector<std::string>& inputs, Given options) {
+  gather_bindings(options);
   for (const auto& [name, value] : Given(options)) {
     const Option* option = operation.find(name);
     if (option == nullptr) throw bad_input("unrecognised option '--{}'{}", name, operation.suggest_option("--" + name));

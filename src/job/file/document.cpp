@@ -72,6 +72,7 @@ Entry entry_of(const toml::key& key, const toml::node& node) {
   using enum Entry::Kind;
   Entry entry{std::string(key.str()), line_of(key.source()),
               node.is_array()     ? list
+              : node.is_table()   ? table
               : node.is_boolean() ? boolean
                                   : single};
   const auto take = [&](const toml::node& item) {
@@ -81,6 +82,11 @@ Entry entry_of(const toml::key& key, const toml::node& node) {
   };
   if (node.is_array()) {
     std::ranges::for_each(*node.as_array(), take);
+  } else if (node.is_table()) {
+    for (const auto& [name, value] : *node.as_table()) {
+      take(value);
+      entry.items.back().insert(0, std::string(name.str()) + '=');
+    }
   } else {
     take(node);
   }
@@ -112,7 +118,8 @@ std::vector<Table> tables_of(const toml::table& root) {
 }  // namespace
 
 Problem Entry::must_be(std::string_view expected) const {
-  const std::string found = kind == Kind::unusable ? "a table, a list of lists or text with a NUL"
+  const std::string found = kind == Kind::unusable || kind == Kind::table
+                                ? "a table, a list of lists or text with a NUL"
                             : kind == Kind::list   ? fmt::format("[{}]", fmt::join(items, ", "))
                             : kind == Kind::single ? fmt::format("'{}'", items.front())
                                                    : items.front();

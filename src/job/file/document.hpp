@@ -6,12 +6,12 @@
 namespace shardrun::job {
 
 struct Entry {
-  enum class Kind : std::uint8_t { single, boolean, list, unusable };
+  enum class Kind : std::uint8_t { single, boolean, list, table, unusable };
 
   std::string key;
   int line = 0;
   Kind kind = Kind::single;
-  std::vector<std::string> items;  // one, unless it is a list
+  std::vector<std::string> items;  // one, unless it is a list; those of a table are KEY=VALUE
 
   bool is_false() const { return kind == Kind::boolean && items.front() == "false"; }
   // For a value of the wrong kind.

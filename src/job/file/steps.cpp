@@ -44,6 +44,8 @@ std::optional<std::string> text_for(const Option& option, const Entry& entry) {
   const ValueKind kind = option.form.kind;
   if (kind == ValueKind::flag) return entry.kind == Kind::boolean ? std::optional("") : std::nullopt;
   if (entry.kind == Kind::single) return entry.items.front();
+  if (kind == ValueKind::bindings && (entry.kind == Kind::list || entry.kind == Kind::table))
+    return fmt::to_string(fmt::join(entry.items, "\n"));
   if (entry.kind == Kind::boolean && kind == ValueKind::boolean) return entry.is_false() ? "no" : "yes";
   if (entry.kind == Kind::list && (kind == ValueKind::list || kind == ValueKind::range))
     return fmt::to_string(fmt::join(entry.items, kind == ValueKind::range ? ":" : ","));

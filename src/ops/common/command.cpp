@@ -36,6 +36,8 @@ void apply(const Option& option, StepCheck& check) {
     if (option.shapes_result) record(option, option.is_flag() ? "true" : value, check.step);
   } catch (const BadValue& expected) {
     check.mistakes.push_back({option.key(), expected.message(name, value)});
+  } catch (const Error& whole_message) {
+    check.mistakes.push_back({option.key(), whole_message.what()});
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "array/expression/neighbours.hpp"
 #include "array/joins.hpp"
 
 namespace shardrun {
@@ -19,21 +20,6 @@ void require_paths(const std::vector<std::string>& texts) {
   }
 }
 
-// With different centroids, each rank would give its own rows other labels, and nothing would show it.
-void require_same_on_all_ranks(World& world, const Input& input) {
-  const Range all{0, count_of(input.shape())};
-  constexpr Index step = 1 << 16;
-  std::string mine = fmt::format("{} {}", name_of(input.type()), fmt::join(input.shape(), " "));
-  const Buffer values = Buffer::host(step * size_of(input.type()));
-  for (Index i = 0; i < all.pieces(step); ++i) {
-    const Index bytes = input.read(Region::flat(all.piece(i, step)), values.data()).bytes();
-    mine += fmt::format(" {:x}", std::hash<std::string_view>()(std::string_view(values.data<char>(), bytes)));
-  }
-  if (world.roots_text(mine) != mine)
-    throw bad_input("every rank must give the whole of {}, but rank {} has another than rank 0", input.name(),
-                    world.rank());
-}
-
 }  // namespace
 
 Context::Context(const Step& step, Machine& machine, Results& results, std::shared_ptr<ChunkCache> cache,
@@ -49,23 +35,28 @@ Context::Context(const Step& step, Machine& machine, Results& results, std::shar
   results.check_inputs = [this] { require_inputs_unchanged(); };
 }
 
-// A model's centroids, or weights, do not share the data's marks for missing values.
 ReadOptions Context::options_for(std::string_view option, NanPolicy nan) const {
   return {.nan = nan,
           .raw = step.raw,
-          .missing = option == "input" ? step.missing : std::vector<long double>{},
+          .missing = reads_data(option) ? step.missing : std::vector<long double>{},
           .skips_absent = step.skip_absent,
           .joins_as_is = step.joins_as_is};
 }
 
+OpenerPool Context::openers() const {
+  return {world.rank(), world.size(), [this](const std::string& mine) { return world.gather_texts(mine); }, threads_,
+          world.hooks().in_processes};
+}
+
 std::shared_ptr<const Source> Context::open_source(const std::string& text, const char* option,
                                                    const Selection& selection, NanPolicy nan, bool is_sharded) {
-  const OpenerPool openers{world.rank(), world.size(),
-                           [this](const std::string& mine) { return world.gather_texts(mine); }, threads_,
-                           world.hooks().in_processes};
+  const OpenerPool openers = this->openers();
   ReadOptions options = options_for(option, nan);
-  if (const auto array = step.arrays.find(text); array != step.arrays.end())
-    return std::make_shared<MemorySource>(text, array->second, options, is_sharded ? openers : OpenerPool{});
+  if (const auto array = step.arrays.find(text); array != step.arrays.end()) {
+    opened_.push_back(
+        {std::make_shared<MemorySource>(text, array->second, options, is_sharded ? openers : OpenerPool{}), option});
+    return opened_.back().source;
+  }
 
   option_at_work_ = option;
   const NamedInput named = name_input(text, options, openers, *cache_, awaited_);
@@ -77,16 +68,13 @@ std::shared_ptr<const Source> Context::open_source(const std::string& text, cons
     for_each_named_file(*source, std::bind_front(&Results::note_input, &results));
   }
   option_at_work_.clear();
+  if (step.skip_absent && !opened_.empty()) require_same_files_skipped(*opened_.front().source, *source);
+  opened_.push_back({source, option});
   return source;
 }
 
 const Input& Context::make_input(Sources sources, const char* option, const Selection& selection, NanPolicy nan) {
-  if (step.skip_absent) {
-    const Source& first = *(inputs_.empty() ? sources : inputs_.front().sources()).front();
-    for (const auto& source : sources) require_same_files_skipped(first, *source);
-  }
   const Input& input = inputs_.emplace_back(std::move(sources), selection, options_for(option, nan), cache_->limit());
-  options_.emplace_back(option);
   least_tile_bytes_ = std::max(least_tile_bytes_, input.least_tile_bytes());
   if (input.shard_bounds().empty()) return input;
   if (sharded_input_ == nullptr) sharded_input_ = &input;
@@ -95,20 +83,49 @@ const Input& Context::make_input(Sources sources, const char* option, const Sele
   return input;
 }
 
+std::shared_ptr<const Input> Context::whole_of(std::shared_ptr<const Source> source) const {
+  // The options tell apart inputs that read the same files in other ways.
+  const bool is_data =
+      std::ranges::any_of(opened_, [&](const Opened& one) { return one.source == source && reads_data(one.option); });
+  const ReadOptions options =
+      options_for(is_data ? "input" : "", step.nan == NanPolicy::skip ? step.nan : NanPolicy::propagate);
+  return std::make_shared<const Input>(Sources{std::move(source)}, Selection{}, options, cache_->limit());
+}
+
+void Context::open_inputs() {
+  for (const std::string& text : step.inputs)
+    input_sources_.push_back(open_source(text, "input", step.selection, step.nan));
+}
+
 const Input& Context::open_table() {
   const auto is_array = [&](const std::string& text) { return step.arrays.contains(text); };
   if (step.inputs.size() > 1 && std::ranges::none_of(step.inputs, is_array)) require_paths(step.inputs);
-  Sources sources(step.inputs.size());
-  std::ranges::transform(step.inputs, sources.begin(),
-                         [&](const std::string& text) { return open_source(text, "input", step.selection, step.nan); });
+  open_inputs();
+  if (!step.expr.empty()) return make_input({expression_source()}, "input", step.selection, step.nan);
+  Sources sources(input_sources_.size());
+  for (std::size_t i = 0; i < sources.size(); ++i) sources[i] = masked_input(i);
   const Input& table = make_input(std::move(sources), "input", step.selection, step.nan);
-  if (!step.joins_as_is) require_same_rows(table.sources(), table.rows_of_sources(), "INPUTs side by side");
+  if (!step.joins_as_is) require_same_rows(input_sources_, table.rows_of_sources(), "INPUTs side by side");
   return table;
 }
 
-const Input& Context::open_operand(std::size_t number) {
-  return make_input({open_source(step.inputs.at(number), "input", step.selection, step.nan)}, "input", step.selection,
-                    step.nan);
+std::vector<const Input*> Context::open_operands() {
+  if (!step.expr.empty())
+    throw bad_input("{} has several operands, so it takes no --expr; `shardrun map` writes any expression",
+                    step.command);
+  open_inputs();
+  std::vector<const Input*> operands(input_sources_.size());
+  for (std::size_t i = 0; i < operands.size(); ++i)
+    operands[i] = &make_input({masked_input(i)}, "input", step.selection, step.nan);
+  return operands;
+}
+
+// With different centroids, each rank would give its own rows other labels, and nothing would show it.
+void Context::require_same_on_all_ranks(const Input& input) const {
+  const std::string mine = expression::digest_of_values(input);
+  if (world.roots_text(mine) != mine)
+    throw bad_input("every rank must give the whole of {}, but rank {} has another than rank 0", input.name(),
+                    world.rank());
 }
 
 const Input& Context::open_beside(const Input& table, const std::string& text, const char* option, NanPolicy nan) {
@@ -131,7 +148,7 @@ const Input& Context::open_beside(const Input& table, const std::string& text, c
 const Input& Context::open_whole(const std::string& text, const char* option) {
   const Input& input =
       make_input({open_source(text, option, {}, NanPolicy::propagate, false)}, option, {}, NanPolicy::propagate);
-  if (world.size() > 1 && step.arrays.contains(text)) require_same_on_all_ranks(world, input);
+  if (world.size() > 1 && step.arrays.contains(text)) require_same_on_all_ranks(input);
   return input;
 }
 
@@ -150,9 +167,7 @@ void Context::note_file(const std::string& name) {
 }
 
 void Context::for_each_source(const std::function<void(const Source&)>& visit) const {
-  for (const Input& input : inputs_) {
-    for (const auto& source : input.sources()) visit(*source);
-  }
+  for (const Opened& opened : opened_) visit(*opened.source);
 }
 
 void Context::for_each_file(const FileVisitor& visit) const {
@@ -183,7 +198,7 @@ std::string Context::fingerprint(const std::string& request, const std::string& 
     source.add_to(fingerprint);
   });
   for (const InputFile& file : other_files_) fingerprint.add_file(file);
-  fingerprint.add_text(pipe_mark_);
+  fingerprint.add_text(pipe_mark_ + values_used_);
   return fingerprint.text();
 }
 

@@ -9,6 +9,11 @@
 
 namespace shardrun {
 
+namespace expression {
+class Scope;
+struct Frame;
+}  // namespace expression
+
 // Opening is a collective call.
 class Context {
  public:
@@ -20,10 +25,18 @@ class Context {
   World& world;
   Results& results;
 
-  // The step's INPUTs side by side, with its selection.
+  // The step's INPUTs side by side, or the values of its --expr, under its --where and its selection.
   const Input& open_table();
-  // One of them alone.
-  const Input& open_operand(std::size_t number);
+  // Each of them alone, under the same.
+  std::vector<const Input*> open_operands();
+  // The value of an option that takes::operand(), such as --weights: an INPUT, a caller's array or an expression. It
+  // has the table's axes, each of the table's length or of length one.
+  const Input& open_aligned(const Input& table, const std::string& text, const char* option);
+  // Which of those axes are its own, even where the table has length one.
+  const std::vector<bool>& axes_of_aligned(const Input& aligned) const { return aligned_axes_.at(&aligned); }
+  // An expression that has just these axes of the table, each at the table's length.
+  const Input& open_along(const Input& table, const std::vector<bool>& axes, const std::string& text,
+                          const char* option);
   // An INPUT with a row for each of the table's, from which the same rows are selected. `option` is its long name.
   const Input& open_beside(const Input& table, const std::string& text, const char* option, NanPolicy nan);
   // An INPUT that no selection applies to.
@@ -40,7 +53,18 @@ class Context {
 
   // These describe all the inputs that have been opened.
   const std::deque<Input>& inputs() const { return inputs_; }
-  const std::string& option_of_input(std::size_t number) const { return options_.at(number); }  // its long name
+  // The arrays behind them, in the order of their opening.
+  struct Opened {
+    std::shared_ptr<const Source> source;
+    std::string option;  // its long name
+  };
+  const std::vector<Opened>& opened() const { return opened_; }
+  // The results of a --by that expressions look up, each with its key.
+  const std::map<std::string, std::string>& lookups() const { return lookups_; }
+  // Whether --missing applies to what this option names. A model's centroids, or weights, have marks of their own.
+  static bool reads_data(std::string_view option) {
+    return option == "input" || option == "expr" || option == "where" || option == "let";
+  }
   // The first input of which each rank can read only its own rows, if any. The others have the same shards.
   const Input* sharded_input() const { return sharded_input_; }
   void for_each_file(const FileVisitor& visit) const;
@@ -55,12 +79,29 @@ class Context {
   // The option whose INPUT could not be opened, if that is what failed.
   const std::string& option_at_work() const { return option_at_work_; }
 
+  // For the names in expressions.
+  const Awaited& awaited() const { return awaited_; }
+  OpenerPool openers() const;
+  std::shared_ptr<const Source> open_operand_source(const std::string& text, const std::string& option,
+                                                    const expression::Frame& data);
+  // An input of all of a source, which refuses no NaN.
+  std::shared_ptr<const Input> whole_of(std::shared_ptr<const Source> source) const;
+  void add_to_fingerprint(const std::string& text) { values_used_ += text; }
+  void note_lookup(const std::string& name, const std::string& key) { lookups_[name] = key; }
+
  private:
   ReadOptions options_for(std::string_view option, NanPolicy nan) const;
   // `is_sharded` says that, if the text names a caller's array, each rank holds only some of its rows.
   std::shared_ptr<const Source> open_source(const std::string& text, const char* option, const Selection& selection,
                                             NanPolicy nan, bool is_sharded = true);
   const Input& make_input(Sources sources, const char* option, const Selection& selection, NanPolicy nan);
+  void open_inputs();
+  expression::Scope& scope();
+  std::shared_ptr<const Source> masked_input(std::size_t number);
+  std::shared_ptr<const Source> expression_source();
+  // The axes of the table's sources under another selection.
+  expression::Frame frame_of(const Input& table, const Selection& selection);
+  void require_same_on_all_ranks(const Input& input) const;
   void for_each_source(const std::function<void(const Source&)>& visit) const;
   void require_inputs_unchanged() const;
 
@@ -68,9 +109,15 @@ class Context {
   std::shared_ptr<ChunkCache> cache_;  // shared by all the INPUTs
   Awaited awaited_;
   std::filesystem::path folder_;  // the output's, from which sources are named
+  std::vector<Opened> opened_;
+  Sources input_sources_;
+  std::shared_ptr<expression::Scope> scope_;  // made when it is first needed, since it looks at the files' dimensions
+  std::deque<Input> unselected_;
+  std::map<const Input*, std::vector<bool>> aligned_axes_;
+  std::map<std::string, std::string> lookups_;
+  std::string values_used_;  // digests of the coordinates that expressions name
   std::deque<Input> inputs_;
   const Input* sharded_input_ = nullptr;
-  std::vector<std::string> options_;    // one for each input
   std::vector<InputFile> other_files_;  // that are not HDF5
   std::string pipe_mark_;  // differs in every run, since what comes through a pipe cannot be recognised again
   std::string option_at_work_;

@@ -41,6 +41,11 @@ Target Features::by_row(Target target) const {
 
 std::shared_ptr<const Input> Features::open_by_row(Context& context, const std::string& text, const char* option,
                                                    NanPolicy nan) const {
+  // Where the option takes only an INPUT, the text names one however it looks.
+  if (context.step.operation->find(option)->input_in(text).empty()) {
+    const Input& computed = context.open_along(*table_, other_axes(axes_), text, option);
+    return as_matrix(computed, AxisSet(computed.shape().size(), false));
+  }
   if (are_all_but_first()) return {std::shared_ptr<void>(), &context.open_beside(*table_, text, option, nan)};
   const Input& values =
       axes_.front() ? context.open_whole(text, option) : context.open_beside(*table_, text, option, nan);

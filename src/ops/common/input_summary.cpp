@@ -11,6 +11,21 @@ std::string counted(Index count, std::string_view noun) {
 
 Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
+Json dimensions_json(const Schema& schema) {
+  Json dimensions = Json::array();
+  for (const std::string& name : schema.dimension_names()) dimensions.push_back(text_or_null(name));
+  return dimensions;
+}
+
+Json describe_expression(const std::string& text, const Input& data) {
+  const Schema& schema = data.sources().front()->schema();
+  return {{"text", text},
+          {"shape", schema.shape},
+          {"dimensions", dimensions_json(schema)},
+          {"units", text_or_null(schema.units)},
+          {"dtype", name_of(schema.value_type())}};
+}
+
 void add_named_values(const Source& source, const std::vector<long double>& values, ReadNotes& notes) {
   for (const long double value : values) {
     const bool is_whole = value == std::trunc(value) && std::abs(value) < 0x1p64L;
@@ -34,21 +49,28 @@ void tell_of_fill_values(const World& world, const Source& source, const ReadNot
   }
 }
 
-Json describe(const Context& context, const Input& input, const Source& source, const std::string& option) {
+// An operand of an expression may be read anywhere.
+Range rows_read_of(const Context& context, const Source& source) {
+  for (const Input& input : context.inputs()) {
+    if (std::ranges::count(input.sources(), &source, &std::shared_ptr<const Source>::get) > 0)
+      return input.rows_of_sources();
+  }
+  return {0, source.schema().rows()};
+}
+
+Json describe(const Context& context, const Source& source, const std::string& option) {
   const Schema& schema = source.schema();
-  ReadNotes notes = source.notes(input.rows_of_sources());
+  ReadNotes notes = source.notes(rows_read_of(context, source));
   if (notes.padding > 0)
     notes.missing.add(counted(notes.padding, "value") + " that a netCDF variable lacks of its unlimited dimension");
-  if (option == "input") add_named_values(source, context.step.missing, notes);
+  if (Context::reads_data(option)) add_named_values(source, context.step.missing, notes);
   tell_of_fill_values(context.world, source, notes);
   ShortList stored_types;
   for (const Packing& packing : schema.packings) stored_types.add(std::string(name_of(packing.stored_type())));
-  Json dimensions = Json::array();
-  for (const std::string& name : schema.dimension_names()) dimensions.push_back(text_or_null(name));
   return {{"input", source.name()},
           {"option", option},
           {"shape", schema.shape},
-          {"dimensions", dimensions},
+          {"dimensions", dimensions_json(schema)},
           {"units", text_or_null(schema.units)},
           {"dtype", name_of(schema.value_type())},
           {"stored_dtypes", stored_types.texts()},
@@ -108,12 +130,9 @@ void summarize_inputs(const Context& context, Json& report) {
   if (!context.world.is_root() || context.inputs().empty()) return;
   Json inputs = Json::array();
   Index skipped_files = 0;
-  for (std::size_t i = 0; i < context.inputs().size(); ++i) {
-    const Input& input = context.inputs()[i];
-    for (const auto& source : input.sources()) {
-      inputs.push_back(describe(context, input, *source, context.option_of_input(i)));
-      skipped_files = std::max(skipped_files, inputs.back()["files_skipped"].get<Index>());
-    }
+  for (const auto& [source, option] : context.opened()) {
+    inputs.push_back(describe(context, *source, option));
+    skipped_files = std::max(skipped_files, inputs.back()["files_skipped"].get<Index>());
   }
   const Input& data = context.inputs().front();
   report["read"] = {{"shape", data.shape()},
@@ -123,6 +142,9 @@ void summarize_inputs(const Context& context, Json& report) {
                     {"columns_left_out", data.columns_left_out()},
                     {"files_skipped", skipped_files},
                     {"inputs", std::move(inputs)}};
+  if (!context.step.expr.empty()) report["read"]["expr"] = describe_expression(context.step.expr, data);
+  if (!context.step.where.empty()) report["read"]["where"] = context.step.where;
+  if (!context.lookups().empty()) report["read"]["lookups"] = context.lookups();
 }
 
 std::string read_text(const Json& read, std::string_view label) {
@@ -142,6 +164,14 @@ std::string read_text(const Json& read, std::string_view label) {
     for (const std::string& line : lines) add(&line == &lines.front() ? label : "", line);
   }
   if (unlisted > 0) add(label, fmt::format("... and {} more", unlisted));
+  if (read.contains("expr")) {
+    const Json& values = read["expr"];
+    add("", fmt::format("values: {}: {}, {}", plain_text(values["text"]), named_shape_text(values),
+                        plain_text(values["dtype"])));
+  }
+  if (read.contains("where")) add("", "missing: unless " + plain_text(read["where"]));
+  for (const Json lookups = read.value("lookups", Json::object()); const auto& [name, key] : lookups.items())
+    add("", fmt::format("looked up: {} by {}; it is missing for a key that it lacks", name, plain_text(key)));
   if (read["transposed"] || read["rows_left_out"] > 0 || read["columns_left_out"] > 0) {
     add("", fmt::format("selected: {}{}, leaving out {} and {}", shape_text(read["shape"]),
                         read["transposed"] ? " of the transposed table" : "", counted(read["rows_left_out"], "row"),

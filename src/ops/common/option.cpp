@@ -1,5 +1,7 @@
 #include "ops/common/option.hpp"
 
+#include "ops/common/expression/options.hpp"
+
 namespace shardrun {
 namespace {
 
@@ -98,14 +100,16 @@ Options reading_options() {
   const ValueType<Range> rows{{ValueKind::text, "A:B", canonical_rows}, parse_slice};
   const ValueType<std::vector<Range>> columns{{ValueKind::list, "LIST", canonical_columns}, parse_slices};
   const ValueType<std::vector<long double>> values{{ValueKind::list, "LIST", canonical_value_set}, parse_value_set};
-  return {option("rows", &Selection::rows, rows, "only these rows, counted from 0 with B excluded"),
-          option("columns", &Selection::columns, columns, "only these columns, counted from 0, such as 0,2:5"),
-          option("transpose", &Selection::transpose, takes::nothing(), "swap rows and columns, before selecting"),
-          option("raw", &Step::raw, takes::nothing(), "read stored values, with no unpacking or masking"),
-          option("missing", &Step::missing, values, "more stored values that are missing, such as -9999,65535"),
-          option("skip-absent", &Step::skip_absent, takes::nothing(), "pass over files that lack the data set"),
-          option("join", &Step::joins_as_is, takes::one_of<bool>({"checked", "as-is"}),
-                 "check that arrays agree in coordinates and units, or line them up by position", "checked")};
+  const Options own{
+      option("rows", &Selection::rows, rows, "only these rows, counted from 0 with B excluded"),
+      option("columns", &Selection::columns, columns, "only these columns, counted from 0, such as 0,2:5"),
+      option("transpose", &Selection::transpose, takes::nothing(), "swap rows and columns, before selecting"),
+      option("raw", &Step::raw, takes::nothing(), "read stored values, with no unpacking or masking"),
+      option("missing", &Step::missing, values, "more stored values that are missing, such as -9999,65535"),
+      option("skip-absent", &Step::skip_absent, takes::nothing(), "pass over files that lack the data set"),
+      option("join", &Step::joins_as_is, takes::one_of<bool>({"checked", "as-is"}),
+             "check that arrays agree in coordinates and units, or line them up by position", "checked")};
+  return join({expression_options(), own});
 }
 
 Options running_options(bool needs_output) {

@@ -9,7 +9,7 @@
 namespace shardrun {
 
 // What a value is made of. It tells a job file, or a language binding, which of its own types may stand for the text.
-enum class ValueKind : std::uint8_t { flag, boolean, choice, type, number, list, range, text, input };
+enum class ValueKind : std::uint8_t { flag, boolean, choice, type, number, list, range, text, input, bindings };
 
 using Rewrite = std::string (*)(const std::string& text);
 

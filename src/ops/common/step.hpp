@@ -44,6 +44,12 @@ struct Step {
   bool joins_as_is = false;  // arrays are lined up by position, whatever they declare
   std::optional<Type> dtype;
 
+  // Expressions, which are empty unless they were given, and the INPUT that each name of --let stands for.
+  using Bindings = std::map<std::string, std::string>;
+  std::string expr;
+  std::string where;
+  Bindings bindings;
+
   // A struct that the operation defines. It is made when the first of its fields is set.
   std::any own_options;
 

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "ops/common/expression/options.hpp"
 #include "ops/common/features.hpp"
 
 namespace shardrun {
@@ -89,7 +90,7 @@ Command kmeans_command() {
       option("max-iter", &Own::max_iterations, takes::count("N", 0), "the most of Lloyd's iterations", "300"),
       option("tol", &Own::tolerance, ValueType<double>{fraction, parse_tolerance},
              "stop them once at most this fraction of the labels changed", "1e-4"),
-      option("weights", &Own::weights, takes::input(), "one weight a row, none negative"),
+      option("weights", &Own::weights, takes::operand(), "one weight a row, none negative"),
       option("standardize", &Own::standardize, takes::nothing(), "give every column the same variance first"),
       option("incomplete", &Own::incomplete, takes::one_of<Incomplete>({"rows", "columns"}),
              "what to leave out where values are missing"),

@@ -12,13 +12,6 @@ std::int64_t stored_key(const cells::Groups& groups, Index group) {
   return groups.type() == Type::u64 ? flip_to_key<std::uint64_t>(ordered) : ordered;
 }
 
-const Input& open_with_same_axes(Context& context, const Input& data, const std::string& text, const char* option) {
-  const Input& input = context.open_whole(text, option);
-  if (!std::ranges::equal(input.shape(), data.shape(), [](Index own, Index other) { return own == 1 || own == other; }))
-    throw bad_input("--{} {} does not have the axes of {}", option, input.name(), data.name());
-  return input;
-}
-
 }  // namespace
 
 CellResults::CellResults(Context& context, const CellOptions& options)
@@ -26,11 +19,10 @@ CellResults::CellResults(Context& context, const CellOptions& options)
   AxisSet& reduced = reduction_.is_reduced;
   reduced =
       options.by.empty() || options.names_axis ? resolve_axes(options.axis, data()) : AxisSet(data().shape().size());
-  if (!options.weights.empty()) reduction_.weights = &open_with_same_axes(context, data(), options.weights, "weights");
+  if (!options.weights.empty()) reduction_.weights = &context.open_aligned(data(), options.weights, "weights");
   if (!options.by.empty()) {
-    reduction_.key = &open_with_same_axes(context, data(), options.by, "by");
-    for (const Index axis : std::views::iota(Index{0}, std::ssize(reduced)))
-      reduced[axis] = reduced[axis] || reduction_.key->shape()[axis] != 1;
+    reduction_.key = &context.open_aligned(data(), options.by, "by");
+    for (const Index axis : numbers_of(context.axes_of_aligned(*reduction_.key))) reduced[axis] = true;
   }
   // A vector is also a table of one column, and the command gives a list with a value for each column.
   keeps_lone_column_ = reduction_.lengths(false).empty() && data().shape().size() < 2 && options.by.empty() &&

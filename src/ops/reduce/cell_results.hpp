@@ -2,11 +2,10 @@
 #pragma once
 
 #include "engine/cells/reduction.hpp"
+#include "ops/common/expression/options.hpp"
 #include "ops/common/operation.hpp"
 
 namespace shardrun {
-
-inline std::string key_name(const std::string& by) { return by.substr(by.find_last_of("./") + 1); }
 
 // An operation's own options derive from these.
 struct CellOptions {
@@ -19,9 +18,10 @@ struct CellOptions {
 template <class Own>
 Options cell_options() {
   using Text = std::string Own::*;
-  return {axis_option(Text{&Own::axis}, "the axes to reduce, such as time, lat,lon or 1:; with --by, also the key's"),
-          option("weights", Text{&Own::weights}, takes::input(), "a weight for each value, such as cos(radians(lat))"),
-          option("by", Text{&Own::by}, takes::input(), "one result for each distinct key, such as time.month")};
+  return {
+      axis_option(Text{&Own::axis}, "the axes to reduce, such as time, lat,lon or 1:; with --by, also the key's"),
+      option("weights", Text{&Own::weights}, takes::operand(), "a weight for each value, such as cos(radians(lat))"),
+      option("by", Text{&Own::by}, takes::operand(), "one result for each distinct key, such as time.month")};
 }
 
 // The operation's Command::check, or a part of it.

@@ -1,0 +1,119 @@
+#include "array/expression/neighbours.hpp"
+
+#include <fmt/ranges.h>
+
+#include "array/coordinates.hpp"
+#include "array/joins.hpp"
+#include "array/stack.hpp"
+#include "kernels/buffer.hpp"
+
+namespace shardrun::expression {
+namespace {
+
+// Up to and with the last slash or, for a `member`, the last #.
+std::string start_of(const std::string& path, bool is_member) {
+  return path.substr(0, path.rfind(is_member ? '#' : '/') + 1);
+}
+
+bool names_member(const std::string& path) { return path.find('#', path.rfind('/')) != std::string::npos; }
+
+std::string first_dimension(const Part& part, ChunkCache& cache) {
+  return part.shape.empty() ? "" : PartAxes(part, cache).name(0);
+}
+
+}  // namespace
+
+Neighbours::Neighbours(const std::string& text, const Source& source, ChunkCache& cache, const Awaited& awaited)
+    : source_(source), cache_(cache), awaited_(awaited), subscript_(source.subscript()) {
+  source.for_each_part([&](const Part& part) {
+    if (part.is_skipped) return;
+    if (parts_++ == 0 || (first_.rows() == 0 && part.rows() > 0)) first_ = part;
+  });
+  const InputText typed = InputText::parse(subscript_.empty() ? text : text.substr(0, text.rfind('[')));
+  files_ = typed.files;
+  typed_path_ = typed.path.empty() ? first_.path : typed.path;
+  typed_group_ = start_of(typed_path_, false);
+}
+
+std::string Neighbours::file_to_look_at() const {
+  return awaited_.files.contains(plain_path(first_.file)) ? awaited_.stand_in(first_.file, first_.path) : first_.file;
+}
+
+std::vector<std::string> Neighbours::names() const {
+  const auto container = open_container(file_to_look_at());
+  const std::string group = start_of(first_.path, false);
+  std::vector<std::string> names = container->names_in(group.substr(0, group.size() - 1));
+  if (!names_member(first_.path)) return names;
+  const std::string compound = start_of(first_.path, true);
+  for (const Listed& listed : container->list()) {
+    if (listed.path.starts_with(compound)) names.push_back(listed.path.substr(compound.size()));
+  }
+  return names;
+}
+
+std::optional<Neighbours::Found> Neighbours::find(const std::string& name, bool may_slice) const {
+  if (std::ranges::count(names(), name) == 0) return {};
+  const auto container = open_container(file_to_look_at());
+  const std::string member = start_of(first_.path, true) + name;
+  const bool is_member = names_member(first_.path) && std::ranges::count(container->list(), member, &Listed::path) > 0;
+  Found found{.path = start_of(first_.path, is_member) + name};
+  found.text = fmt::format("{}:{}{}", files_, start_of(typed_path_, is_member), name);
+  if (parts_ == 1 && subscript_.empty()) return found;
+
+  const ReadOptions only_looking{.raw = true, .inspection = {0, 0}};
+  const Part own = Part::of(*container, first_.path, only_looking, cache_);
+  const Part other = Part::of(*container, found.path, only_looking, cache_);
+  const std::string rows_name = first_dimension(own, cache_);
+  const std::string others_name = first_dimension(other, cache_);
+  const bool has_same_rows =
+      own.shape.empty() == other.shape.empty() &&
+      (rows_name.empty() || others_name.empty() ? own.rows() == other.rows() : rows_name == others_name);
+  found.is_repeated = parts_ > 1 && !has_same_rows;
+  if (found.is_repeated) found.text = first_.file + ':' + found.path;
+  found.is_sliced = may_slice && has_same_rows && own.shape == other.shape;
+  if (found.is_sliced) found.text += subscript_;
+  return found;
+}
+
+void Neighbours::require_same_in_all_files(const Found& found, const ReadOptions& options,
+                                           const OpenerPool& openers) const {
+  const bool is_member = names_member(found.path);
+  const std::string name = found.path.substr(start_of(found.path, is_member).size());
+  std::vector<std::pair<std::string, std::string>> places;
+  source_.for_each_part([&](const Part& part) {
+    if (part.rows() > 0 && !awaited_.files.contains(plain_path(part.file)))
+      places.emplace_back(part.file, start_of(part.path, is_member) + name);
+  });
+  places.erase(std::unique(places.begin(), places.end()), places.end());
+  const auto digests = openers.describe_all<std::string>(std::ssize(places), [&](Index i) {
+    const Part part = Part::of(places[i].first, places[i].second, options, cache_);
+    if (part.is_skipped) return std::string();
+    return digest_of_values(
+        Input({std::make_shared<Stack>("", PackedList<Part>::of(part), cache_)}, {}, {}, cache_.limit()));
+  });
+  std::string wanted;
+  auto place = places.begin();
+  for (const std::string& digest : digests) {
+    if (wanted.empty()) wanted = digest;
+    if (!digest.empty() && digest != wanted) {
+      throw disagreement("files joined by rows",
+                         fmt::format("{}, which does not run along their rows, but {} differs from {}:{}", name,
+                                     found.text, place->first, place->second));
+    }
+    ++place;
+  }
+}
+
+std::string digest_of_values(const Input& input) {
+  const Range all{0, count_of(input.shape())};
+  constexpr Index step = 1 << 16;
+  std::string text = fmt::format("{} {}", name_of(input.type()), fmt::join(input.shape(), " "));
+  const Buffer values = Buffer::host(step * size_of(input.type()));
+  for (Index i = 0; i < all.pieces(step); ++i) {
+    const Index bytes = input.read(Region::flat(all.piece(i, step)), values.data()).bytes();
+    text += fmt::format(" {:x}", std::hash<std::string_view>()(std::string_view(values.data<char>(), bytes)));
+  }
+  return digest_of(text);
+}
+
+}  // namespace shardrun::expression

@@ -1,0 +1,49 @@
+// The data sets beside an INPUT: those in the same group of the same files, and the other members of its compound.
+#pragma once
+
+#include "array/catalog.hpp"
+
+namespace shardrun::expression {
+
+class Neighbours {
+ public:
+  // `text` is the INPUT as it was typed, and `source` is what was opened for it.
+  Neighbours(const std::string& text, const Source& source, ChunkCache& cache, const Awaited& awaited);
+
+  // The INPUT's own first data set.
+  const Part& first() const { return first_; }
+  // Equal for arrays that have the same coordinate for each dimension name.
+  std::string family(bool is_sliced) const { return files_ + ':' + typed_group_ + (is_sliced ? subscript_ : ""); }
+  std::vector<std::string> names() const;
+
+  struct Found {
+    std::string text;          // of an INPUT
+    bool is_sliced = false;    // in the same way as the INPUT
+    bool is_repeated = false;  // each file has the whole of it, as of a mask, so the text names only the first
+    std::string path;          // in the first file
+  };
+
+  // A neighbour of the INPUT's shape takes its slice too, if it `may_slice`.
+  std::optional<Found> find(const std::string& name, bool may_slice) const;
+  // Throws unless a repeated neighbour has the same values in every file. A collective call.
+  void require_same_in_all_files(const Found& found, const ReadOptions& options, const OpenerPool& openers) const;
+
+ private:
+  // The file in place of which an awaited one is looked at.
+  std::string file_to_look_at() const;
+
+  const Source& source_;
+  ChunkCache& cache_;
+  const Awaited& awaited_;
+  Part first_;
+  Index parts_ = 0;
+  std::string files_;
+  std::string typed_path_;
+  std::string typed_group_;
+  std::string subscript_;
+};
+
+// Equal for inputs of the same type, shape and values. It reads them all.
+std::string digest_of_values(const Input& input);
+
+}  // namespace shardrun::expression

@@ -1,0 +1,196 @@
+#include "ops/common/expression/scope.hpp"
+
+#include "array/expression/derived.hpp"
+#include "array/expression/time_fields.hpp"
+#include "formats/plain/variable.hpp"
+#include "ops/common/expression/options.hpp"
+#include "ops/common/suggest.hpp"
+
+namespace shardrun::expression {
+namespace {
+
+// Longer coordinates are read again for each tile.
+constexpr Index most_kept_numbers = 1 << 20;
+
+// A file of one array, such as a .npy file, gives it the file's name.
+std::string own_name(const Part& part) {
+  const bool is_unnamed =
+      part.path == plain::unnamed_path && !part.file.ends_with(".h5") && !part.file.ends_with(".nc");
+  return is_unnamed ? std::filesystem::path(part.file).stem().string() : last_part_of(part.path);
+}
+
+}  // namespace
+
+Scope::Scope(Context& context, const Sources& inputs)
+    : context_(context), broadcaster_({}, false), room_(context.cache()->limit() / 4) {
+  const Step& step = context.step;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const std::string& text = step.inputs[i];
+    if (const auto array = step.arrays.find(text); array != step.arrays.end()) {
+      inputs_.push_back(describe(inputs[i], text, ""));
+      input_names_.push_back({array->second.name});
+      continue;
+    }
+    const Neighbours around(text, *inputs[i], *context.cache(), context.awaited());
+    inputs_.push_back(describe(inputs[i], text, around.family(true)));
+    input_names_.push_back({last_part_of(around.first().path), own_name(around.first())});
+    if (i == 0) neighbours_.emplace(around);
+  }
+  broadcaster_ = Broadcaster(inputs_.front().frame, step.joins_as_is);
+}
+
+Named Scope::describe(std::shared_ptr<const Source> source, const std::string& text, const std::string& family) const {
+  Named named{.frame = Frame::of(source->name(), source->schema(), family)};
+  const auto array = context_.step.arrays.find(text);
+  named.is_boolean = array == context_.step.arrays.end() || array->second.is_boolean;
+  source->for_each_part([&](const Part& part) {
+    if (part.is_skipped) return;
+    named.is_boolean &= part.stored.conventions.is_boolean;
+    if (named.calendar.empty()) named.calendar = part.stored.conventions.calendar;
+  });
+  named.input = context_.whole_of(std::move(source));
+  return named;
+}
+
+const Named& Scope::keep(std::shared_ptr<const Source> source, Frame frame) {
+  return kept_.emplace_back(Named{.input = context_.whole_of(std::move(source)), .frame = std::move(frame)});
+}
+
+bool Scope::take_room(Index bytes) {
+  if (bytes > room_) return false;
+  room_ -= bytes;
+  return true;
+}
+
+const Named& Scope::open(const std::string& text, const std::string& option) {
+  return kept_.emplace_back(describe(context_.open_operand_source(text, option, inputs_.front().frame), text, ""));
+}
+
+const Named* Scope::find_input(const Node& name) const {
+  const auto has_name = [&](const auto& names) { return std::ranges::count(names, name.text) > 0; };
+  const auto found = std::ranges::find_if(input_names_, has_name);
+  if (found == input_names_.end()) return nullptr;
+  if (std::ranges::count_if(input_names_, has_name) > 1)
+    throw name.place.mistake(fmt::format("several INPUTs are called {}; they are also x1, x2 and so on", name.text));
+  return &inputs_[found - input_names_.begin()];
+}
+
+const Named& Scope::keep_numbers(const std::string& name, Frame frame, Type type, std::string units,
+                                 std::function<std::vector<long double>(Range)> numbers, const Source* sharded) {
+  const Range all{0, count_of(frame.shape())};
+  bool may_be_missing = true;
+  std::string identity = fmt::format("{}\n{}", name, frame.axes.empty() ? frame.owner : frame.axes.front().identity);
+  if (sharded == nullptr && all.size() <= most_kept_numbers) {
+    const auto kept = std::make_shared<const std::vector<long double>>(numbers(all));
+    may_be_missing = std::ranges::any_of(*kept, [](long double number) { return std::isnan(number); });
+    numbers = [kept](Range some) { return std::vector(kept->begin() + some.begin, kept->begin() + some.end); };
+    const std::vector<double> rounded(kept->begin(), kept->end());
+    identity = digest_of(std::string(reinterpret_cast<const char*>(rounded.data()), rounded.size() * sizeof(double)));
+    // A Zarr store keeps its coordinates in files of their own.
+    context_.add_to_fingerprint(identity);
+  }
+  Schema schema = frame.schema();
+  schema.packings = {Packing(widest(type), {}, false, may_be_missing)};
+  schema.units = std::move(units);
+  keep(std::make_shared<Numbered>(name, std::move(schema), identity, numbers, sharded), std::move(frame));
+  kept_.back().numbers = std::move(numbers);
+  return kept_.back();
+}
+
+const Named* Scope::find_coordinate(const std::string& name) {
+  for (const Named& input : inputs_) {
+    const auto number = input.frame.find(name);
+    if (!number) continue;
+    const FrameAxis& axis = input.frame.axes[*number];
+    const auto start = axis.coordinate({0, std::min<Index>(axis.length, 1)});
+    if (!start) continue;
+    // Times that were moved to one epoch need not be whole any more.
+    const auto whole = axis.length <= most_kept_numbers ? axis.coordinate({0, axis.length}) : start;
+    const auto read = [axis](Range indices) {
+      auto found = axis.coordinate(indices);
+      if (!found)
+        throw bad_input("some files of {} lack the coordinate {}, or differ in its units", axis.owner, axis.name);
+      return std::move(found->values);
+    };
+    keep_numbers(name, {.owner = name, .axes = {axis}}, whole.value_or(*start).type, start->units, read, nullptr);
+    kept_.back().calendar = start->calendar;
+    kept_.back().stored_type = whole.value_or(*start).type;
+    return &kept_.back();
+  }
+  return nullptr;
+}
+
+const Named* Scope::find_beside(const Node& name, bool is_sliced) {
+  const auto found = neighbours_ ? neighbours_->find(name.text, !is_sliced) : std::nullopt;
+  if (!found) return nullptr;
+  const std::string& option = name.place.script->option;
+  const Named*& known = found_[fmt::format("{} {}", Context::reads_data(option), found->text)];
+  if (known != nullptr) return known;
+  if (found->is_repeated && !context_.step.joins_as_is) {
+    neighbours_->require_same_in_all_files(
+        *found, {.raw = context_.step.raw, .skips_absent = context_.step.skip_absent}, context_.openers());
+  }
+  const auto source = context_.open_operand_source(found->text, option, inputs_.front().frame);
+  known = &kept_.emplace_back(describe(source, found->text, neighbours_->family(found->is_sliced)));
+  return known;
+}
+
+const Named* Scope::find(const Node& name, bool is_sliced) {
+  const Named*& known = found_[name.text];
+  const Step::Bindings& bindings = context_.step.bindings;
+  if (known == nullptr && bindings.contains(name.text)) known = &open(bindings.at(name.text), "let");
+  if (known == nullptr) known = find_input(name);
+  if (known == nullptr) known = find_coordinate(name.text);
+  if (known != nullptr) return known;
+  if (const Named* beside = find_beside(name, is_sliced)) return beside;
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    if (name.text == fmt::format("x{}", i + 1) || name.text == "x") return &inputs_[i];
+  }
+  return nullptr;
+}
+
+std::vector<std::string> Scope::names() const {
+  std::vector<std::string> names;
+  const auto add = [&](const std::string& name) {
+    if (!name.empty() && std::ranges::count(names, name) == 0) names.push_back(name);
+  };
+  std::ranges::for_each(std::views::keys(context_.step.bindings), add);
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    add(input_names_[i].back());
+    for (const FrameAxis& axis : inputs_[i].frame.axes) {
+      if (axis.length > 0 && axis.coordinate({0, 1})) add(axis.name);
+    }
+  }
+  if (neighbours_) std::ranges::for_each(neighbours_->names(), add);
+  for (std::size_t i = 0; i < inputs_.size(); ++i) add(inputs_.size() == 1 ? "x" : fmt::format("x{}", i + 1));
+  return names;
+}
+
+const Named& Scope::field_of(const Named& times, const Node& name) {
+  const std::string title = name.text + '.' + name.field;
+  if (const auto known = found_.find(title); known != found_.end()) return *known->second;
+  const auto field = time_fields().find(name.field);
+  if (field == time_fields().end()) {
+    const auto fields = std::views::keys(time_fields());
+    throw name.place.mistake(fmt::format(
+        "a time has no field '{}'{}", name.field,
+        suggestion(name.field, {fields.begin(), fields.end()}, fmt::format("; it has {}", fmt::join(fields, ", ")))));
+  }
+  const TimeScale scale = TimeScale::of(times.source()->schema().units, times.calendar, name.text);
+  const auto read = [&times, scale, take = field->second](Range elements) {
+    auto numbers = times.numbers ? times.numbers(elements) : times.input->read_numbers(Region::flat(elements));
+    for (long double& number : numbers) {
+      const auto time = scale.date_of(number, times.stored_type.value_or(times.input->value_type()));
+      if (!time && !std::isnan(number))
+        throw bad_input("{} has the value {}, which is no date", times.input->name(), number);
+      if (time) number = static_cast<long double>(take(*time));
+    }
+    return numbers;
+  };
+  const Source* sharded = times.input->shard_bounds().empty() ? nullptr : times.source().get();
+  Frame frame = times.frame;
+  frame.owner = title;
+  return *(found_[title] = &keep_numbers(title, std::move(frame), Type::i64, "", read, sharded));
+}
+
+}  // namespace shardrun::expression

@@ -1,0 +1,65 @@
+// What the names in a step's expressions stand for. An array is opened when an expression first names it.
+#pragma once
+
+#include "array/expression/frame.hpp"
+#include "array/expression/neighbours.hpp"
+#include "array/expression/syntax.hpp"
+#include "ops/common/context.hpp"
+
+namespace shardrun::expression {
+
+struct Named {
+  std::shared_ptr<const Input> input;  // all of one source
+  Frame frame;
+  bool is_boolean = false;
+  std::string calendar;  // if it holds times
+  // Of a coordinate: its values, with more precision than a source can give, and the type that they were rounded to.
+  std::function<std::vector<long double>(Range indices)> numbers;
+  std::optional<Type> stored_type;
+
+  const std::shared_ptr<const Source>& source() const { return input->sources().front(); }
+};
+
+// Its calls are collective.
+class Scope {
+ public:
+  // The step's INPUTs are open.
+  Scope(Context& context, const Sources& inputs);
+
+  Context& context() const { return context_; }
+  Broadcaster& broadcaster() { return broadcaster_; }
+  const Named& input(std::size_t number) const { return inputs_.at(number); }
+
+  // In this order: a name of --let, an INPUT's own name, a coordinate, a data set beside the first INPUT, and the names
+  // x, x1, x2 and so on of the INPUTs. Null if it is none. `is_sliced` says that the expression slices it.
+  const Named* find(const Node& name, bool is_sliced);
+  // For a message.
+  std::vector<std::string> names() const;
+  // The same for a name with a field, such as time.month.
+  const Named& field_of(const Named& times, const Node& name);
+  // An INPUT's text, or the name of a caller's array.
+  const Named& open(const std::string& text, const std::string& option);
+  const Named& keep(std::shared_ptr<const Source> source, Frame frame);
+
+  // Whether this much more may be held in memory for the whole run. If so, it is taken.
+  bool take_room(Index bytes);
+
+ private:
+  Named describe(std::shared_ptr<const Source> source, const std::string& text, const std::string& family) const;
+  const Named* find_input(const Node& name) const;
+  const Named* find_coordinate(const std::string& name);
+  const Named* find_beside(const Node& name, bool is_sliced);
+  const Named& keep_numbers(const std::string& name, Frame frame, Type type, std::string units,
+                            std::function<std::vector<long double>(Range)> numbers, const Source* sharded);
+
+  Context& context_;
+  std::deque<Named> inputs_;
+  std::vector<std::vector<std::string>> input_names_;
+  Broadcaster broadcaster_;
+  std::optional<Neighbours> neighbours_;  // nothing if the first INPUT is a caller's array
+  std::deque<Named> kept_;
+  std::map<std::string, const Named*> found_;
+  Index room_;
+};
+
+}  // namespace shardrun::expression

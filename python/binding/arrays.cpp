@@ -152,6 +152,15 @@ nb::object as_numpy(const Array& array) {
   return export_as<nb::numpy>(array, array.dtype == Dtype::bfloat16 ? Dtype::uint16 : array.dtype);
 }
 
+// A single float64 or int64 on the host that is not missing, or else None. It takes far less time than an array.
+nb::object plain_number(const Array& array) {
+  if (!array.shape.empty() || array.gpu != on_host) return nb::none();
+  if (array.dtype == Dtype::float64) return nb::float_(array.values<double>().front());
+  if (array.dtype != Dtype::int64) return nb::none();
+  const std::int64_t number = array.values<std::int64_t>().front();
+  return array.fill_bits == static_cast<std::uint64_t>(number) ? nb::none() : nb::object(nb::int_(number));
+}
+
 nb::list coordinates_of(const Array& array) {
   nb::list found;
   for (std::size_t axis = 0; axis < array.coordinates.size(); ++axis) {
@@ -193,6 +202,7 @@ void bind_arrays(nb::module_& module) {
       .def_ro("dimensions", &Array::dimension_names)
       .def_ro("units", &Array::units)
       .def("coordinates", coordinates_of)
+      .def("number", plain_number)
       .def("numpy", as_numpy)
       .def("dlpack", [](const Array& self) { return export_as<nb::array_api>(self, self.dtype); });
 }

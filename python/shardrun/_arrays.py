@@ -116,6 +116,8 @@ def _is_fill(values: NDArray[Any], fill_bits: int | None) -> Any:
 
 def as_numpy(name: str, array: Array) -> Any:
     """A missing float is NaN and a missing label is -1. Other integers have no such value, so they get a mask."""
+    if (number := array.number()) is not None:
+        return np.float64(number) if type(number) is float else np.int64(number)
     if array.gpu >= 0:
         return array.dlpack()  # NumPy cannot hold it, and the input's framework is unknown
     values = host_values(array)

@@ -21,7 +21,7 @@ using Clock = std::chrono::steady_clock;
 constexpr std::chrono::milliseconds signal_interval(100);
 
 // A file's name, and so a message, need not be UTF-8.
-nb::object python_text(std::string_view text) {
+nb::object python_text(std::span<const char> text) {
   return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
 }
 
@@ -146,7 +146,7 @@ void bind_errors(nb::module_& module) {
           std::rethrow_exception(thrown);
         } catch (const Error& error) {
           PyErr_SetObject(error.code() == Exit::bad_input ? PyExc_ValueError : static_cast<PyObject*>(type),
-                          python_text(error.what()).ptr());
+                          python_text(std::string_view(error.what())).ptr());
         }
       },
       failure);

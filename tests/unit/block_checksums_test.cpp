@@ -12,9 +12,9 @@ namespace {
 constexpr Index rows = 300;
 constexpr Index width = 1000;
 
-class Table {
+class TestTable {
  public:
-  Table() {
+  TestTable() {
     for (std::byte& byte : bytes_) byte = static_cast<std::byte>(random_());
   }
 
@@ -48,7 +48,7 @@ class Table {
 };
 
 TEST(BlockChecksums, TilesMergeIntoTheChecksumOfTheirUnion) {
-  Table table;
+  TestTable table;
   for (const Index columns : {width, Index{333}}) {
     BlockChecksums checksums;
     table.add_tiles(checksums, columns, 30, 64);
@@ -60,7 +60,7 @@ TEST(BlockChecksums, TilesMergeIntoTheChecksumOfTheirUnion) {
 }
 
 TEST(BlockChecksums, EveryBlockStaysTrueWhenManyTilesComeTwice) {
-  Table table;
+  TestTable table;
   BlockChecksums checksums;
   table.add_tiles(checksums, width, 7, 13);
   table.add_tiles(checksums, width, 1, 101);

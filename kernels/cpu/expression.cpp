@@ -8,6 +8,9 @@
 #include "kernels/expression/operators.hpp"
 #include "kernels/expression/put.hpp"
 
+// Only CUDA can compile it.
+extern template void shardrun::run_kernel<shardrun::gpu::Loops>(Backend&, const expression::Evaluate&);
+
 namespace shardrun::expression {
 namespace {
 

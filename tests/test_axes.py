@@ -108,6 +108,17 @@ def test_work_along_any_axes_continues_on_other_ranks(shardrun, rng, command, sh
     assert contents(shardrun) == contents(shardrun, "whole.h5")
 
 
+@pytest.mark.parametrize("method", ["lloyd --max-iter 2", "minibatch"])
+def test_kmeans_of_series_that_do_not_fit_in_memory(shardrun, rng, method):
+    data, weights = rng.integers(0, 99, (50, 200, 400), "i2"), rng.random((200, 400))
+    flat = f"{shardrun.store(data.reshape(50, -1).T)} --weights {shardrun.store(weights.ravel())}"
+    expected = shardrun.run(f"kmeans {flat} -k 5 --method {method}")
+    words = f"{store_grid(shardrun, data)} --axis time --weights {shardrun.store(weights)}"
+    found = shardrun.run(f"kmeans {words} -k 5 --method {method} {SMALL}")
+    assert_equal(found["centroids"], expected["centroids"])
+    assert_equal(found["labels"].ravel(), expected["labels"])
+
+
 def test_a_selection_comes_before_the_axes(shardrun, rng):
     data = rng.integers(-9, 9, (4, 3, 5))
     words, table = store_grid(shardrun, data), data.reshape(4, 15)

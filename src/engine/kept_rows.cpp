@@ -130,11 +130,15 @@ Batch KeptRows::upload_from_host(Worker& worker, Range rows) {
   return batch;
 }
 
-Batch KeptRows::read(Worker& worker, std::span<const Range> runs, Halves halves) const {
+Batch KeptRows::read_as_stored(Worker& worker, std::span<const Range> runs) const {
   Batch batch{worker.load_rows(source_.input, runs, type_, 0)};
   if (source_.weights != nullptr)
     batch.weights = static_cast<double*>(writable(worker.load_rows(*source_.weights, runs, Type::f64, 1)));
-  return made_ready(worker, batch, halves);
+  return batch;
+}
+
+Batch KeptRows::read(Worker& worker, std::span<const Range> runs, Halves halves) const {
+  return made_ready(worker, read_as_stored(worker, runs), halves);
 }
 
 Batch KeptRows::fetch(Worker& worker, Range rows, Halves halves) {
@@ -153,12 +157,14 @@ Batch KeptRows::fetch_weights(Worker& worker, Range rows) {
   return batch;
 }
 
-Batch KeptRows::fetch_slots(Worker& worker, const Batching& batching, Index batch, Range slots, Halves halves) {
+Batch KeptRows::fetch_slots(Worker& worker, const Batching& batching, Index batch, Range slots, Halves halves,
+                            std::optional<Tile> tile) {
   // A GPU can read pinned host memory itself.
-  if (const Store* store = store_of(batching.row_of(batch, slots.begin))) {
+  if (const Store* store = store_of(batching.row_of(batch, slots.begin)))
+    tile = {batch_of(*store, store->range), store->range.begin};
+  if (tile) {
     const Batch copies = scratch_batch(worker, slots.size());
-    worker.backend().kmeans().rows().copy_slots(batch_of(*store, store->range), store->range.begin, batching, batch,
-                                                slots.begin, copies);
+    worker.backend().kmeans().rows().copy_slots(tile->rows, tile->first_row, batching, batch, slots.begin, copies);
     return is_conditioned() ? copies : made_ready(worker, copies, halves);
   }
   std::vector<Range> runs;

@@ -83,8 +83,15 @@ class KeptRows {
   // Rows of any rank on the device, ready for the kernels.
   Batch fetch(Worker& worker, Range rows, Halves halves);
   Batch fetch_weights(Worker& worker, Range rows);
-  // The same for some slots of a mini-batch.
-  Batch fetch_slots(Worker& worker, const Batching& batching, Index batch, Range slots, Halves halves);
+  // The same for some slots of a mini-batch. Rows that are not kept come from the `tile`, if there is one.
+  struct Tile {
+    Batch rows;
+    Index first_row = 0;
+  };
+  Batch fetch_slots(Worker& worker, const Batching& batching, Index batch, Range slots, Halves halves,
+                    std::optional<Tile> tile = {});
+  // It lasts until the worker reads again.
+  Tile read_tile(Worker& worker, Range rows) const { return {read_as_stored(worker, {&rows, 1}), rows.begin}; }
   // The same for rising rows, which are all on the device or all not.
   Batch fetch_listed(Worker& worker, std::vector<Index> rows);
 
@@ -101,6 +108,7 @@ class KeptRows {
   Batch batch_of(const Store& store, Range rows) const;
   Batch scratch_batch(Worker& worker, Index rows) const;
   void copy_rows(Backend& backend, const Batch& to, const Batch& from) const;
+  Batch read_as_stored(Worker& worker, std::span<const Range> runs) const;
   Batch read(Worker& worker, std::span<const Range> runs, Halves halves) const;
   Batch upload_from_host(Worker& worker, Range rows);
   Batch widened(Worker& worker, Batch batch) const;

@@ -191,16 +191,22 @@ void LabelledRows::read_slots(const Batching& batching, Range batches, const Slo
   tasks.add(tiers.on_device, executor_.on_gpu() ? std::max<Index>(tiers.on_device.size(), 1) : span);
   tasks.add(tiers.on_host, span);
   // A chunk should serve all the batches while it is in the cache.
-  tasks.add(tiers.in_file, source_.input.is_chunked() ? tile_rows_ : span);
+  // Where a block of rows would take a short read for each column, it is quicker to read every row.
+  constexpr Index values_for_a_read = 512;
+  const bool reads_tiles =
+      source_.input.is_column_major() && batching.per_pass * batching.block_rows < values_for_a_read * batches.size();
+  tasks.add(tiers.in_file, source_.input.is_chunked() || reads_tiles ? tile_rows_ : span);
   executor_.for_each(tasks.count(), [&](Worker& worker, Index task) {
     const Range rows = tasks.at(task);
     const bool is_large = executor_.on_gpu() && tiers.on_device.contains(rows.begin);
     const Index step = std::max(tile_rows_, is_large ? batch_bytes_ / buffer_bytes() : 0);
+    std::optional<KeptRows::Tile> tile;
+    if (reads_tiles && tiers.in_file.contains(rows.begin)) tile = rows_.read_tile(worker, rows);
     for (Index batch = batches.begin; batch < batches.end; ++batch) {
       const Range slots{batching.first_slot_from(batch, rows.begin), batching.first_slot_from(batch, rows.end)};
       for (Index i = 0; i < slots.pieces(step); ++i) {
         const Range piece = slots.piece(i, step);
-        visit(worker, rows_.fetch_slots(worker, batching, batch, piece, Halves::take), batch, piece);
+        visit(worker, rows_.fetch_slots(worker, batching, batch, piece, Halves::take, tile), batch, piece);
       }
     }
   });

@@ -23,7 +23,7 @@ std::byte* Worker::buffer(Use use, int slot, Index bytes) {
 
 void Worker::read(const Input& input, std::span<const Region> regions, std::byte* to) {
   if (!resident_.holds(input) && try_evaluate(*this, input, regions, to)) return;
-  if (!backend_->is_gpu() || !input.in_place(regions.front()).is_on_gpu) return read_through_host(input, regions, to);
+  if (!backend_->is_gpu() || !input.on_gpu()) return read_through_host(input, regions, to);
   for (const Region& region : regions) {
     if (!try_read_on_gpu(input, region, to)) read_through_host(input, {&region, 1}, to);
     to += region.size() * size_of(input.type());
@@ -32,8 +32,8 @@ void Worker::read(const Input& input, std::span<const Region> regions, std::byte
 
 // Returns false if a value is refused, since only the host can say which and why.
 bool Worker::try_read_on_gpu(const Input& input, const Region& region, std::byte* to) {
-  const std::optional<GpuArray> array = input.sources().front()->on_gpu();
-  if (!array || input.in_place(region).data == nullptr || input.rows() != input.rows_before_selection()) return false;
+  const std::optional<GpuArray> array = input.on_gpu();
+  if (!array || region.size() == 0) return false;
   const Index value_bytes = size_of(input.type());
   const Range hull{region.first, region.element(region.size() - 1) + 1};
   Region own = region;

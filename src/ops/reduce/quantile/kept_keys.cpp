@@ -93,8 +93,9 @@ std::byte* KeptKeys::allocate(Backend& backend, Index bytes) {
   bytes = round_up(bytes, 8);
   const std::scoped_lock held(slabs_lock_);
   bytes_ += bytes;
+  if (bytes > slab_bytes_ / 8) return large_blocks_.emplace_back(backend.allocate(bytes)).data();
   if (slabs_.empty() || slab_used_ + bytes > slabs_.back().bytes()) {
-    slabs_.push_back(backend.allocate(bytes > slab_bytes_ / 8 ? bytes : slab_bytes_));
+    slabs_.push_back(backend.allocate(slab_bytes_));
     slab_used_ = 0;
   }
   return slabs_.back().data() + std::exchange(slab_used_, slab_used_ + bytes);
@@ -212,7 +213,6 @@ void KeptKeys::select(const std::vector<double>& fractions, Brackets brackets, c
                .counts = counts});
     store(worker, cells, results, counts);
   };
-  executor_.release();
   const Range all{0, buckets_.size()};
   const Index step = world.size() == 1 ? all.size() : world.size() * executor_.budget().workers;
   for (Index i = 0; i < all.pieces(step); ++i) {
@@ -222,7 +222,8 @@ void KeptKeys::select(const std::vector<double>& fractions, Brackets brackets, c
       select_in(worker, round.begin + place * world.size() + world.rank(), received[place]);
     });
   }
-  executor_.release();
+  // The workers' buffers may have grown past their budget.
+  if (world.size() > 1 || bytes_ > executor_.budget().worker_bytes / 2) executor_.release();
 }
 
 }  // namespace shardrun::quantile

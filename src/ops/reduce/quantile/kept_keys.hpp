@@ -56,7 +56,8 @@ class KeptKeys {
   Index slab_bytes_;
   Index open_size_;
   std::mutex slabs_lock_;
-  std::vector<Buffer> slabs_;
+  std::vector<Buffer> large_blocks_;
+  std::vector<Buffer> slabs_;  // of smaller ones
   Index slab_used_ = 0;
   Index bytes_ = 0;
 };

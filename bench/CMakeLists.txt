@@ -1,4 +1,4 @@
-foreach(name baselines expression kernels transfer)
+foreach(name baselines expression histogram kernels transfer)
   add_executable(bench_${name} ${name}.cu)
   target_link_libraries(bench_${name} PRIVATE shardrun_kernels Threads::Threads)
 endforeach()

@@ -7,6 +7,7 @@ namespace shardrun {
 
 // Each is defined in ops/NAME/NAME.cpp.
 Operation reduce_operation();
+Operation histogram_operation();
 Operation scan_operation();
 Operation sos_operation();
 Operation add_operation();
@@ -17,9 +18,9 @@ Operation generate_operation();
 Operation import_operation();
 
 const std::vector<Operation>& operations() {
-  static const std::vector all{reduce_operation(),  scan_operation(),     sos_operation(),
-                               add_operation(),     map_operation(),      kmeans_operation(),
-                               predict_operation(), generate_operation(), import_operation()};
+  static const std::vector all{reduce_operation(),   histogram_operation(), scan_operation(),   sos_operation(),
+                               add_operation(),      map_operation(),       kmeans_operation(), predict_operation(),
+                               generate_operation(), import_operation()};
   return all;
 }
 

@@ -58,9 +58,7 @@ class Histogram {
     if (!options_.range) {
       const auto range = histogram::find_range(executor, journal, reduction(), options_.is_logarithmic);
       *edges_ = histogram::edges_of(range, options_.bins, options_.is_logarithmic);
-      Backlog& layout = journal.next_pass({});
-      if (!layout.empty()) context_.results.lay_out();  // again, with the coordinate of the bins
-      layout.clear();
+      cells_.lay_out_again(journal);  // with the coordinate of the bins
     }
     const auto outside =
         histogram::write_counts(executor, journal, reduction(), *edges_, options_.is_logarithmic, counts());

@@ -71,7 +71,11 @@ void CellResults::find_groups(Executor& executor, Journal& journal, const std::f
     if (claimed_count(shape()) > max_elements) throw bad_input("the result would have more than 2^54 values");
     declare();
   }
-  // The journal notes that this is done, since a run that continues must keep what was written.
+  lay_out_again(journal);
+}
+
+// The journal notes that this is done, since a run that continues must keep what was written.
+void CellResults::lay_out_again(Journal& journal) const {
   Backlog& layout = journal.next_pass({});
   if (!layout.empty()) context_.results.lay_out();
   layout.clear();

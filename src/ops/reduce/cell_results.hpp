@@ -48,6 +48,8 @@ class CellResults {
   // With a key, it reads that, calls `declare` to declare the targets again, and lays out the output. It comes first in
   // the computation. A collective call.
   void find_groups(Executor& executor, Journal& journal, const std::function<void()>& declare);
+  // For targets that were not fully known when the output was first laid out. A collective call.
+  void lay_out_again(Journal& journal) const;
   // With a key, adds `left_out` if some values have none, and `groups` unless there are more than `most_listed`.
   void describe_groups(Json& result, Index most_listed) const;
 

@@ -69,6 +69,25 @@ def test_cdo_sees_the_grid_and_the_times(shardrun):
     assert tool(shardrun, "cdo", "-s", "showdate", "out.nc").split() == ["2000-01-16", "2000-02-16", "2000-03-16"]
 
 
+def test_a_curvilinear_grid_and_the_names_of_indices_are_kept(shardrun, rng, xarray):
+    coordinates = {
+        "member": ["first", "zwölf"],
+        "lat": (("y", "x"), rng.uniform(-9, 9, (4, 5)).astype("f4"), {"units": "degrees_north"}),
+        "lon": (("y", "x"), rng.uniform(0, 9, (4, 5)), {"units": "degrees_east"}),
+        "seed": ("member", [7, 8]),
+    }
+    t = xarray.DataArray(rng.integers(9, size=(2, 4, 5)), coordinates, ["member", "y", "x"], "t")
+    t.to_netcdf(shardrun.folder / "in.nc")
+    for command, name, expected in [
+        ("scan 'in.nc:/t[:,::-2,1]' --axis y --rows 1:", "scan", t[1:, ::-2, 1].cumsum("y")),
+        ("sos in.nc --axis y", "sos", (t**2).sum("y")),
+        ("reduce in.nc --expr 't + 1' --axis member --stats max", "max", t.max("member") + 1),
+    ]:
+        shardrun.succeed(f"{command} -o out.nc --force")
+        xarray.testing.assert_equal(xarray.load_dataset(shardrun.folder / "out.nc")[name], expected)
+    assert "curvilinear" in tool(shardrun, "cdo", "-s", "griddes", "out.nc")
+
+
 @pytest.mark.parametrize(
     ("names", "written"),
     [("scan lat lon", "scan_2 lat lon"), ("x x time", "x x_2 time"), ("- lat -", "phony_dim_0 lat phony_dim_1")],

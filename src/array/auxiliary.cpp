@@ -52,6 +52,15 @@ std::vector<Auxiliary> auxiliaries_beside(const Part& part, const Schema& whole,
   return found;
 }
 
+std::vector<Auxiliary> auxiliaries_of(const Input& input) {
+  if (input.is_flattened()) return {};
+  const Source& source = *input.sources().front();
+  if (input.rows() == input.rows_before_selection()) return source.auxiliaries();
+  const Range rows = input.rows_of_sources();
+  const auto subscript = Subscript::parse(fmt::format("[{}:{}]", rows.begin, rows.end));
+  return sliced(source.auxiliaries(), subscript->apply_to(source.schema().shape, source.name()));
+}
+
 std::vector<Auxiliary> sliced(std::vector<Auxiliary> auxiliaries, const AxisPicks& picks) {
   for (Auxiliary& auxiliary : auxiliaries) {
     std::vector<std::string> items;

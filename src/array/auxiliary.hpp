@@ -1,7 +1,7 @@
 // Coordinates that belong to no one dimension, such as the lat(y, x) of a curvilinear grid. CF calls them auxiliary.
 #pragma once
 
-#include "array/source.hpp"
+#include "array/input.hpp"
 #include "array/subscript.hpp"
 
 namespace shardrun {
@@ -9,6 +9,9 @@ namespace shardrun {
 // Those that the part's attribute `coordinates` names. The part is the leading one of `whole`, and one that
 // covers only the part's rows is left out.
 std::vector<Auxiliary> auxiliaries_beside(const Part& part, const Schema& whole, ChunkCache& cache);
+
+// Those of the selected rows. A flattened table has none.
+std::vector<Auxiliary> auxiliaries_of(const Input& input);
 
 // What is left of them after a slice of their array.
 std::vector<Auxiliary> sliced(std::vector<Auxiliary> auxiliaries, const AxisPicks& picks);

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "array/auxiliary.hpp"
 #include "array/lattice.hpp"
 #include "core/box.hpp"
 
@@ -90,6 +91,8 @@ ReadNotes Slice::notes(Range rows) const {
   const Progression& taken = picks_.taken.front();
   return whole_->notes(taken.hull(keeps_rows() ? rows : Range{0, taken.count}));
 }
+
+std::vector<Auxiliary> Slice::auxiliaries() const { return sliced(whole_->auxiliaries(), picks_); }
 
 void Slice::add_to(Fingerprint& fingerprint) const {
   whole_->add_to(fingerprint);

@@ -13,6 +13,7 @@ class Slice final : public Source {
   void read(Range rows, std::span<const ColumnRun> runs, const Form& form, StridedView destination) const override;
   std::string describe(Index row, Index column) const override;
   ReadNotes notes(Range rows) const override;
+  std::vector<Auxiliary> auxiliaries() const override;
   void for_each_part(const std::function<void(const Part&)>& visit) const override { whole_->for_each_part(visit); }
   std::string subscript() const override { return subscript_; }
   void add_to(Fingerprint& fingerprint) const override;

@@ -162,7 +162,8 @@ std::optional<Coordinate> Stack::coordinate(std::size_t axis, Range indices) con
   std::optional<Coordinate> joined = axes().row_scale();
   if (!joined) return {};
   for_each_share(indices, [&](Index part, Range own_rows, Index) {
-    std::ranges::copy(axes().row_positions(part, own_rows), std::back_inserter(joined->values));
+    const auto positions = axes().row_positions(part, own_rows);
+    joined->values.insert(joined->values.end(), positions.begin(), positions.end());
   });
   return joined;
 }

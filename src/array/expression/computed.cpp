@@ -110,6 +110,23 @@ void Computed::follow_shards() {
   }
 }
 
+// Those of the leading operand whose axes the expression takes whole.
+std::vector<Auxiliary> Computed::auxiliaries() const {
+  std::vector<Auxiliary> kept;
+  if (leading_ == nullptr) return kept;
+  const auto is_whole = [&](std::size_t axis) {
+    const Pick& pick = leading_->picks[axis];
+    return pick.axis && pick.first == 0 && pick.step == 1 &&
+           schema_.shape[*pick.axis] == leading_->input->shape()[axis];
+  };
+  for (Auxiliary& auxiliary : leading_->source().auxiliaries()) {
+    if (!std::ranges::all_of(auxiliary.axes, is_whole)) continue;
+    for (std::size_t& axis : auxiliary.axes) axis = *leading_->picks[axis].axis;
+    kept.push_back(std::move(auxiliary));
+  }
+  return kept;
+}
+
 void Computed::borrow_rows(Index count) const {
   for (const Operand& operand : reader_.operands()) operand.input->borrow_rows(count);
 }

@@ -23,6 +23,7 @@ class Computed final : public Derived {
 
   void fill(const Region& region, std::byte* to) const override;
   std::string describe(Index row, Index column) const override;
+  std::vector<Auxiliary> auxiliaries() const override;
   std::vector<Index> shard_bounds() const override { return shard_bounds_; }
   void borrow_rows(Index count) const override;
 

@@ -8,8 +8,8 @@
 namespace shardrun::h5 {
 namespace {
 
-// So that a coordinate of any length takes a few mebibytes of memory.
-constexpr Index coordinate_piece = 1 << 16;
+// A coordinate may be as long as the data, so it goes in pieces that stay in the cache.
+constexpr Index coordinate_piece = 1 << 13;
 
 // An entry of a scale's REFERENCE_LIST.
 struct ScaleUser {

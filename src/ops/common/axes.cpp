@@ -2,6 +2,8 @@
 
 #include <charconv>
 
+#include "array/auxiliary.hpp"
+
 namespace shardrun {
 namespace {
 
@@ -72,6 +74,22 @@ CoordinateValues written_values(const Coordinate& coordinate) {
   });
 }
 
+// Those whose first axis is this one.
+std::vector<Dimension::Auxiliary> auxiliaries_along(const Input& input, std::size_t axis) {
+  std::vector<Dimension::Auxiliary> found;
+  for (const Auxiliary& auxiliary : auxiliaries_of(input)) {
+    if (auxiliary.axes.front() != axis) continue;
+    const auto read = [values = Input({auxiliary.values}, {}, {}, 0), meaning = auxiliary.meaning](Range elements) {
+      Coordinate piece = meaning;
+      piece.type = values.value_type();
+      piece.values = values.read_numbers(Region::flat(elements));
+      return std::optional(written_values(piece));
+    };
+    found.push_back({auxiliary.name, {auxiliary.axes.begin(), auxiliary.axes.end()}, read});
+  }
+  return found;
+}
+
 }  // namespace
 
 ValueType<std::string> takes_axes() {
@@ -140,6 +158,8 @@ std::vector<Dimension> dimensions_of(const Input& input, const AxisSet& kept) {
       const auto found = read(axis, indices);
       return found ? std::optional(written_values(*found)) : std::nullopt;
     };
+    dimension.labels = std::bind_front(schema.labels, axis);
+    dimension.auxiliaries = [&input, axis] { return auxiliaries_along(input, axis); };
   }
   return dimensions;
 }

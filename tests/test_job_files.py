@@ -189,6 +189,20 @@ def check_reduce(read) -> None:
     assert read("columns", "argmax").tolist() == data.argmax(axis=0).tolist()
 
 
+def check_map(read) -> None:
+    velocity = read("velocity", "data").astype("f8")
+    expected = np.where(np.abs(velocity[:, 0]) > 0.5, np.linalg.norm(velocity, axis=1), np.nan)
+    np.testing.assert_allclose(read("speed", "map"), expected, rtol=1e-15)
+
+
+def check_histogram(read) -> None:
+    column, labels = read("points", "data")[:, 0].astype("f8"), read("clusters", "labels")
+    for cluster in range(3):
+        values = column[labels == cluster]
+        assert read("counts", "counts")[cluster].tolist() == np.histogram(values, 60, (-15, 15))[0].tolist()
+        assert read("percentiles", "p99")[cluster] == np.percentile(values, 99)
+
+
 def check_scan(read) -> None:
     data = read("data", "data")
     np.testing.assert_array_equal(read("sums", "scan").ravel(), data.cumsum())

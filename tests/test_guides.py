@@ -67,13 +67,13 @@ def test_particles(shardrun: Runner, shell: Shell) -> None:
     assert_allclose(shardrun.read("speed.h5", "p99.9"), np.quantile(np.linalg.norm(gas("velocity"), axis=1), 0.999))
     assert shardrun.read("parallel.h5", "sum") == math.fsum(mass)
 
-    members = [halo == number for number in range(5)]
-    assert_array_equal(shardrun.read("halos.h5", "halo"), range(5))
+    members = [halo == number for number in range(-1, 5)]
+    assert_array_equal(shardrun.read("halos.h5", "halo"), range(-1, 5))
     assert_array_equal(shardrun.read("halos.h5", "p90"), [np.quantile(temperature[own], 0.9) for own in members])
     means = [np.average(temperature[own], weights=mass[own]) for own in members]
     assert_allclose(shardrun.read("weighted.h5", "mean"), means, rtol=1e-12)
     edges = np.logspace(3, 8, 41)
-    masses = [np.histogram(temperature[own], edges, weights=mass[own])[0] for own in [halo == -1, *members]]
+    masses = [np.histogram(temperature[own], edges, weights=mass[own])[0] for own in members]
     assert_allclose(shardrun.read("phases.h5", "counts"), masses, atol=1e-8)
 
 

@@ -172,6 +172,12 @@ def test_no_line_joins_other_groups(shardrun: Runner) -> None:
     assert not figure.lines()
 
 
+def test_clusters_of_an_expression_are_not_drawn_on_its_operand(shardrun: Runner, rng: Generator) -> None:
+    page = page_of(shardrun, f"kmeans {shardrun.store(rng.normal(size=(50, 3)))} --expr 'exp(data)' -k 2")
+    assert "--expr 'exp(data)'" in page.text and "expression" in page.result["warnings"][0]
+    assert len(page["clusters"].dots("row")) == 0
+
+
 def test_histogram(shardrun: Runner, rng: Generator) -> None:
     data = rng.random(5000)
     for bins, bars in [(20, 20), (1000, 250)]:

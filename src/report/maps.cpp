@@ -186,6 +186,7 @@ std::string map_figure(const Array& array, Index first, const Positions& slow, c
   }
 
   std::string caption = map_caption(array, across, down, values, has_missing, categories);
+  if (has_panels) caption = "The maps share one scale of colours. " + caption;
   if (const Index all = count_of_layers(others); all > std::ssize(layers))
     caption = fmt::format("{} of {}, evenly spread. {}", layers.size(), counted(all, "map"), caption);
   return figure_html(

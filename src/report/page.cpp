@@ -20,6 +20,11 @@ std::string command_line(const Result& result) {
   for (std::size_t i = 0; i < std::min(operands.size(), most_operands); ++i)
     line += fmt::format(" {}", shell_word(operands[i]));
   if (operands.size() > most_operands) line += fmt::format(" and {} more", operands.size() - most_operands);
+  // The table of options has them all, but without these the line would describe another result.
+  for (const char* name : {"expr", "where", "axis", "by", "weights"}) {
+    const std::string value = result.option(name);
+    if (!value.empty() && value != "all") line += fmt::format(" --{} {}", name, shell_word(value));
+  }
   return escaped(line);
 }
 

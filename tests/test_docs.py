@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 # test_guides.py follows the guides.
 REFERENCE_PAGES = [page for page in PAGES if not page.name.startswith("guide-")]
-COMMANDS = "generate info reduce scan sos add kmeans predict report import run submit doctor completion"
+COMMANDS = "generate info reduce histogram map scan sos add kmeans predict report import run submit doctor completion"
 STEP = '[[step]]\nop = "reduce"\ninput = "points.h5"\n'
 
 

@@ -25,9 +25,9 @@ def test_results_keep_what_remains(tas, shardrun):
         xr.testing.assert_equal(result["mean"], tas.mean(axes))
         xr.testing.assert_equal(result["count"], tas.count(axes))
         assert result["mean"].units == "K" and "units" not in result["count"].attrs
-    xr.testing.assert_equal(
-        sr.add(tas, tas.isel(site=0, drop=True).T.drop_vars("area"), **on), tas + tas[..., 0].values[..., None]
-    )
+    xr.testing.assert_equal(sr.add(tas, tas, **on), tas + tas)
+    first = tas.isel(site=0, drop=True).T.drop_vars("area")
+    xr.testing.assert_equal(sr.map(tas, expr="tas - first", let={"first": first}, **on), tas - first)
     xr.testing.assert_equal(sr.scan(tas.fillna(0), axis="time", **on), tas.copy(data=np.nancumsum(tas, 0)))
     assert sr.reduce(tas, nan="propagate", **on)["sum"].isnull()
 
@@ -42,7 +42,7 @@ def test_groups_weights_and_expressions(tas, shardrun):
     normal = sr.reduce(tas, by="time.month", **on)["mean"]
     xr.testing.assert_equal(normal, tas.groupby("time.month").mean())
     anomalies = sr.map(tas, expr="tas - normal", let={"normal": normal})
-    xr.testing.assert_equal(anomalies, (tas.groupby("time.month") - normal).drop_vars("month"))
+    xr.testing.assert_equal(anomalies, tas.copy(data=tas.groupby("time.month") - normal))
     for weights in ("area", "sqrt(area * area)", tas.area):
         series = sr.reduce(tas, axis=("lat", "site"), weights=weights, **on)["mean"]
         xr.testing.assert_equal(series, tas.weighted(tas.area).mean(("lat", "site")))
@@ -73,5 +73,7 @@ def test_a_model_knows_its_features(tas):
     model = sr.KMeans(3).fit(maps)
     assert model.labels_.time.equals(tas.time) and model.n_features_in_ == 6
     xr.testing.assert_equal(model.predict(maps), model.labels_)
+    assert model.result_["centroids"].shape == (3, 6)
+    assert sr.kmeans(maps.drop_vars("time"), k=2)["labels"].dims == ("time",)
     with pytest.raises(ValueError, match="lat"):
         model.predict(maps.assign_coords(lat=[0.0, 1, 2]))

@@ -13,7 +13,7 @@ from ._call import call
 from ._core import KmeansModel
 from ._operations import load
 from ._options import TEXT_TYPES, declare_keywords, documentation_of, options_of, unknown_keyword
-from ._result import Result
+from ._result import OF_ROWS, Result
 from ._sessions import on_all_ranks
 
 if TYPE_CHECKING:
@@ -192,7 +192,7 @@ class KMeans(_Estimator):
         with on_all_ranks(comm):
             result = self._current_result()
         if comm is None:
-            for name in filter(result._is_shard, {"labels", "distances"} & result.keys()):
+            for name in filter(result._is_shard, OF_ROWS & result.keys()):
                 del result[name]
         result.save(path, force=force, comm=comm)
 

@@ -119,7 +119,7 @@ def _unchanged_coordinates(labelled: Any, sizes: Mapping[str, int], written: Map
         return after is None or (before is not None and np.array_equal(before.values, after.values, equal_nan=True))
 
     kept = set(filter(is_kept, labelled.dims))
-    return labelled.coords.to_dataset().drop_dims(set(labelled.coords.dims) - kept).coords
+    return labelled.coords.to_dataset().drop_dims(set(labelled.dims) - kept, errors="ignore").coords
 
 
 def to_labelled(name: str, values: Any, description: Description, inputs: Sequence[Any] = ()) -> Any:

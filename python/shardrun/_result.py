@@ -12,8 +12,11 @@ from ._arrays import Kind, is_instance, view_of
 from ._labelled import Description, to_labelled
 from ._sessions import in_session, on_all_ranks
 
+# The arrays of kmeans that describe the rows, and not the model.
+OF_ROWS = {"labels", "distances"}
 
-def bare(values: Any) -> Any:
+
+def _bare(values: Any) -> Any:
     """Without xarray's labels and NumPy's mask."""
     is_wrapped = is_instance(values, "xarray", "DataArray") or is_instance(values, "numpy.ma", "MaskedArray")
     return values.data if is_wrapped else values
@@ -70,7 +73,7 @@ class Result(dict[str, Any]):
         def labelled(name: str, values: Any) -> Any:
             if isinstance(values, xarray.DataArray):
                 return values
-            return to_labelled(name, bare(values), self._descriptions[name])
+            return to_labelled(name, _bare(values), self._descriptions[name])
 
         return xarray.Dataset({name: labelled(name, values) for name, values in self.items()})
 
@@ -90,10 +93,10 @@ class Result(dict[str, Any]):
         return bool(self[name].ndim and len(self[name]) < self._descriptions[name].all_rows)
 
     def _for_library(self, *names: str) -> _core.Result:
-        """Those of the named arrays that there are, as they are now."""
+        """With the named arrays as they are now."""
         arrays = {}
-        for name in filter(self.__contains__, names):
-            values = bare(self[name])
+        for name in names:
+            values = _bare(self[name])
             view, _ = view_of(np.asarray(values, order="C") if isinstance(values, np.ndarray) else values)
             description = self._descriptions[name]
             description.apply_to(view)
@@ -101,7 +104,7 @@ class Result(dict[str, Any]):
         return _core.Result(arrays, self._report, self._attributes)
 
     def _as_model(self) -> _core.KmeansModel:
-        return _core.KmeansModel(self._for_library("centroids", "offset", "factor"))
+        return _core.KmeansModel(self._for_library(*self.keys() - OF_ROWS))
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_arrays": {}, "_descriptions": self._descriptions}

@@ -54,6 +54,7 @@ def test_every_type(dtype):
 
 def test_scalars_and_empty_arrays():
     assert sr.reduce(2.5)["sum"] == 2.5 and type(sr.reduce([1, 2])["sum"]) is np.int64
+    assert list(sr.reduce([1, 5], stats=["sum", "max", "count"]).values()) == [6, 5, 2]
     assert sr.reduce(np.empty((0, 3)))["count"] == 0
     assert sr.scan(np.empty((0, 3)), axis=0).shape == (0, 3)
 
@@ -64,7 +65,7 @@ def test_scalars_and_empty_arrays():
         ("reduce", "--stats mean,std,argmax --axis 0", {"stats": ["mean", "std", "argmax"], "axis": np.int64(0)}),
         ("reduce", "--rows 5: --columns 0,2:4", {"rows": slice(5, None), "columns": [0, slice(2, 4)], "axis": None}),
         ("scan", "--op min --exclusive --dtype float64", {"op": "min", "exclusive": True, "dtype": np.float64}),
-        ("sos", "--rows 3:40 --transpose", {"rows": (3, 40), "transpose": True, "raw": False, "columns": None}),
+        ("sos", "--rows 3:40 --transpose", {"rows": range(3, 40), "transpose": True, "raw": False, "columns": None}),
         ("kmeans", "-k 2:4 --max-iter 3 --tol 0.5", {"k": range(2, 5), "max_iter": 3, "tol": 0.5, "memory": 2**28}),
     ],
 )
@@ -121,7 +122,7 @@ def test_masks_go_in_and_come_out(rng):
         assert result[name].tolist() == expected.tolist()
     assert sr.add(x, x).tolist() == (x + x).tolist()
     assert sr.reduce(np.ma.masked_all(3))["max"] is np.ma.masked
-    assert sr.reduce(np.ma.array([1, 2]))["sum"] == 3
+    assert sr.reduce(np.ma.array([1, 2]))["sum"] == 3 and sr.reduce(list(x))["sum"] == x.sum()
 
 
 def test_arrays_as_options(shardrun, rng):
@@ -161,6 +162,8 @@ def test_a_missing_integer_is_never_a_number():
         (lambda: sr.reduce([1], axis=True), "axis cannot be True"),
         (lambda: sr.reduce([1], stats={"a": 1}), "stats cannot be"),
         (lambda: sr.reduce([1], rows=slice(0, 4, 2)), "rows cannot be"),
+        (lambda: sr.reduce([1], rows=[0, 1]), "a slice"),
+        (lambda: sr.reduce([1], output=3), "a path"),
         (lambda: sr.reduce([1], raw=1), "True or False"),
         (lambda: sr.reduce([1], comm=3), "intracommunicator"),
         (lambda: sr.reduce([1], progress=3), "progress"),

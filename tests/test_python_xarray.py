@@ -43,6 +43,8 @@ def test_groups_weights_and_expressions(tas, shardrun):
     xr.testing.assert_equal(normal, tas.groupby("time.month").mean())
     anomalies = sr.map(tas, expr="tas - normal", let={"normal": normal})
     xr.testing.assert_equal(anomalies, tas.copy(data=tas.groupby("time.month") - normal))
+    by_array = sr.reduce(tas, by=tas.time.dt.month, **on)["mean"]
+    xr.testing.assert_equal(sr.map(tas, expr="tas - normal", let={"normal": by_array}), anomalies)
     for weights in ("area", "sqrt(area * area)", tas.area):
         series = sr.reduce(tas, axis=("lat", "site"), weights=weights, **on)["mean"]
         xr.testing.assert_equal(series, tas.weighted(tas.area).mean(("lat", "site")))

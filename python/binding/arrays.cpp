@@ -168,7 +168,7 @@ nb::list coordinates_of(const Array& array) {
     if (!each.data) continue;
     const Array positions{
         .data = std::const_pointer_cast<void>(each.data), .dtype = each.dtype, .shape = {array.shape[axis]}};
-    found.append(nb::make_tuple(axis, as_numpy(positions), each.units, each.calendar, each.attributes));
+    found.append(nb::make_tuple(axis, positions, each.units, each.calendar, each.attributes));
   }
   return found;
 }

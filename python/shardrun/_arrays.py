@@ -27,6 +27,10 @@ def is_instance(value: object, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
+def is_masked(value: object) -> bool:
+    return is_instance(value, "numpy.ma", "MaskedArray")
+
+
 def is_array(value: object) -> bool:
     """Whether it is an array already. Anything else, such as a list, goes through `numpy.asarray`."""
     return hasattr(value, "__dlpack__") or is_instance(value, "xarray", "DataArray")
@@ -36,13 +40,13 @@ def view_of(values: Any) -> tuple[View, Kind]:
     """Returns the library's view of an array without names, and the kind of the results that it asks for."""
     if type(values) is np.ndarray:
         return numpy_view(values), as_numpy
-    if is_instance(values, "numpy.ma", "MaskedArray"):
+    if is_masked(values):
         view = numpy_view(values.data)
         if values.mask is not np.ma.nomask:
             view.set_mask(numpy_view(np.asarray(values.mask)))
         return view, _as_masked
     if isinstance(values, np.ndarray) or not hasattr(values, "__dlpack__") or is_instance(values, "pyarrow", "Array"):
-        return numpy_view(to_numpy(values)), as_numpy
+        return view_of(to_numpy(values))
     try:
         return _dlpack_view(values)
     except (AttributeError, BufferError, RuntimeError, TypeError) as cause:
@@ -52,6 +56,8 @@ def view_of(values: Any) -> tuple[View, Kind]:
 def to_numpy(values: Any) -> NDArray[Any]:
     if hasattr(values, "nnz"):
         raise WrongType("sparse input is not supported; convert it to a dense array first")
+    if isinstance(values, list | tuple) and "numpy.ma" in sys.modules and any(map(is_masked, values)):
+        return np.ma.stack(values)
     array = np.asarray(values)
     if array.dtype.kind == "O" and array.ndim == 0:
         raise WrongType(f"expected an array or the text of an INPUT, not {type(values).__name__}")

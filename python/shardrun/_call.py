@@ -54,7 +54,7 @@ class _Call:
         if len(self._labelled) > 1 and keywords.get("join") != "as-is":
             require_same_labels(self._labelled)
         if gives_labels:
-            self.kind = partial(as_labelled, self._labelled, self.kind)
+            self.kind = partial(as_labelled, self._labelled, keywords.get("by"), self.kind)
 
     def _add_option(self, keyword: str, name: str, kind: str, value: Any) -> None:
         if kind == "bindings" and isinstance(value, Mapping):

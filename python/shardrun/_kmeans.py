@@ -166,9 +166,12 @@ class KMeans(_Estimator):
         """Fits, and returns ``labels_``."""
         return self.fit(X, sample_weight=sample_weight, **options).labels_
 
-    def fit_transform(self, X: Any, y: object = None, sample_weight: Any = None) -> Any:
+    def fit_transform(self, X: Any, y: object = None, sample_weight: Any = None, **options: Any) -> Any:
         """Fits, and returns the distances of `transform`."""
-        return self.fit(X, sample_weight=sample_weight).transform(X)
+        self.fit(X, sample_weight=sample_weight, **options)
+        return self.transform(
+            X, **{name: options[name] for name in options.keys() & {"comm", *options_of("predict"), "progress"}}
+        )
 
     def predict(self, X: Any, **options: Any) -> Any:
         """Returns each row's nearest centroid, or with ``top`` that many of the nearest."""

@@ -35,7 +35,7 @@ class Description(NamedTuple):
 
     @classmethod
     def of(cls, array: Array) -> "Description":
-        coordinates = [Coordinate(*each) for each in array.coordinates()]
+        coordinates = [Coordinate(each[0], host_values(each[1]), *each[2:]) for each in array.coordinates()]
         return cls(array.dimensions, array.units, coordinates, array.fill_bits, array.first_row, array.all_rows)
 
     def apply_to(self, view: View, name: str = "") -> None:
@@ -122,11 +122,17 @@ def _unchanged_coordinates(labelled: Any, sizes: Mapping[str, int], written: Map
     return labelled.coords.to_dataset().drop_dims(set(labelled.dims) - kept, errors="ignore").coords
 
 
-def to_labelled(name: str, values: Any, description: Description, inputs: Sequence[Any] = ()) -> Any:
+def to_labelled(
+    name: str, values: Any, description: Description, inputs: Sequence[Any], unnamed: dict[tuple[int, int], str]
+) -> Any:
+    """`unnamed` has the names that were made up so far, by the axis and its length. They are those of netCDF."""
     import xarray
 
     names = description.dimensions or [""] * values.ndim
-    dimensions = [each or f"{name}_dim_{axis}" for axis, each in enumerate(names)]
+    dimensions = [
+        each or unnamed.setdefault((axis, values.shape[axis]), f"phony_dim_{len(unnamed)}")
+        for axis, each in enumerate(names)
+    ]
     attributes: dict[str, Any] = {"units": description.units} if description.units else {}
     if description.fill_bits is not None and values.dtype.kind in "iu":
         attributes["_FillValue"] = np.array(description.fill_bits, f"u{values.dtype.itemsize}").view(values.dtype)[()]
@@ -140,6 +146,12 @@ def to_labelled(name: str, values: Any, description: Description, inputs: Sequen
     )
 
 
-def as_labelled(inputs: Sequence[Any], inner: Kind, name: str, array: Array) -> Any:
+def as_labelled(inputs: Sequence[Any], key: Any, inner: Kind, name: str, array: Array) -> Any:
+    """`key` is the value of `by`. If it has a name, the groups take that."""
     values = host_values(array) if array.gpu < 0 else inner(name, array)
-    return to_labelled(name, values, Description.of(array), inputs)
+    result = to_labelled(name, values, Description.of(array), inputs, {})
+    key_name = getattr(key, "name", None)
+    if isinstance(key_name, str) and result.dims[:1] == ("group",) and key_name not in result.coords:
+        result = result.rename(group=key_name)
+        result[key_name].attrs.pop("key", None)  # it names no expression
+    return result

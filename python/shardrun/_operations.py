@@ -61,7 +61,12 @@ def reduce(*inputs: Any, **options: Any) -> Result:
 
     >>> reduce(x, stats=["mean", "p99"], axis=0)["mean"]  # doctest: +SKIP
     """
-    return call("reduce", inputs, options)
+    result = call("reduce", inputs, options)
+    if len(result) > 1 and (stats := options.get("stats")) is not None:
+        # In the order that was asked for, so that the values can be unpacked.
+        for name in filter(result.__contains__, stats.split(",") if isinstance(stats, str) else stats):
+            result[name] = result.pop(name)
+    return result
 
 
 @_operation

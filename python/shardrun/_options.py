@@ -82,7 +82,10 @@ def text_of(keyword: str, kind: str, value: Any) -> Any:
         if not isinstance(value, bool | np.bool_):
             raise WrongType(f"{keyword} must be True or False, not {value!r}")
         return (("false", "true") if kind == "flag" else ("no", "yes"))[bool(value)]
+    if keyword == "rows" and isinstance(value, range):
+        value = slice(value.start, value.stop, value.step)
+    elif keyword == "output" or (keyword == "rows" and not isinstance(value, slice)):
+        raise WrongType(f"{keyword} must be {'a slice' if keyword == 'rows' else 'a path'}, not {value!r}")
     if isinstance(value, Iterable) and not isinstance(value, Mapping) and getattr(value, "ndim", 1) == 1:
-        separator = ":" if kind == "range" or keyword == "rows" else ","
-        return separator.join([_item_text(keyword, item) for item in value])
+        return (":" if kind == "range" else ",").join([_item_text(keyword, item) for item in value])
     return _item_text(keyword, value)

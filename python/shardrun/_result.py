@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._arrays import Kind, is_instance, view_of
+from ._arrays import Kind, is_instance, is_masked, view_of
 from ._labelled import Description, to_labelled
 from ._sessions import in_session, on_all_ranks
 
@@ -18,7 +18,7 @@ OF_ROWS = {"labels", "distances"}
 
 def _bare(values: Any) -> Any:
     """Without xarray's labels and NumPy's mask."""
-    is_wrapped = is_instance(values, "xarray", "DataArray") or is_instance(values, "numpy.ma", "MaskedArray")
+    is_wrapped = is_instance(values, "xarray", "DataArray") or is_masked(values)
     return values.data if is_wrapped else values
 
 
@@ -70,10 +70,12 @@ class Result(dict[str, Any]):
         """Returns a Dataset with the names, coordinates and units that the inputs gave."""
         import xarray
 
+        unnamed: dict[tuple[int, int], str] = {}
+
         def labelled(name: str, values: Any) -> Any:
             if isinstance(values, xarray.DataArray):
                 return values
-            return to_labelled(name, _bare(values), self._descriptions[name])
+            return to_labelled(name, _bare(values), self._descriptions[name], (), unnamed)
 
         return xarray.Dataset({name: labelled(name, values) for name, values in self.items()})
 

@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Times the Python package beside its peers: small calls, large NumPy arrays, and large arrays on a GPU.
 
-The package is the one that was built beside the program, or else the installed one. `gpu` needs CuPy, whose sum and
-cumsum are CUB's. Each time is the best of several runs, and every result is checked against the peer's.
+The package is the one that was built beside the program, or else the installed one. `gpu` needs CuPy and PyTorch,
+whose sum and cumsum respectively call CUB. Each time is the best of several runs, and every result is
+checked against the peer's.
 """
 
 import argparse
@@ -85,6 +86,7 @@ def host(size: int) -> None:
 
 def gpu(size: int) -> None:
     import cupy
+    import torch
 
     def waiting(work: Work) -> Work:
         return lambda: (work(), cupy.cuda.runtime.deviceSynchronize())
@@ -97,12 +99,13 @@ def gpu(size: int) -> None:
         check("sos", shardrun.sos(rows), (rows * rows).sum(1))
         check("add", shardrun.add(x, y), x + y)
         # Each copy moves as many bytes as the operation beside it.
-        both = cupy.concatenate([x, y])
+        source, target = cupy.empty((2, size * 3 // 2), np.uint8)
+        copy = partial(target.data.copy_from_device, source.data)
         cases: list[tuple[str, Work, str, Work]] = [
             ("sum", partial(statistic, x, "sum"), "CUB", x.sum),
-            ("scan", partial(shardrun.scan, x), "CUB", x.cumsum),
-            ("sos", partial(shardrun.sos, rows), "a copy", x[: len(x) // 2].copy),
-            ("add", partial(shardrun.add, x, y), "a copy", both[: len(x) * 3 // 2].copy),
+            ("scan", partial(shardrun.scan, x), "CUB", partial(torch.from_dlpack(x).cumsum, 0)),
+            ("sos", partial(shardrun.sos, rows), "a copy", partial(copy, size // 2)),
+            ("add", partial(shardrun.add, x, y), "a copy", partial(copy, size * 3 // 2)),
         ]
         for name, ours, peer_name, peer in cases:
             compare(f"{name} of {x.dtype} on the GPU", ours, peer_name, waiting(peer), runs=10)

@@ -317,4 +317,6 @@ def test_a_list_of_inputs_is_never_replaced(shardrun: Runner) -> None:
     shardrun.store(np.ones(3), name="in.h5")
     (shardrun.folder / "list.txt").write_text("in.h5")
     shardrun.succeed("sos @list.txt:/data -o out.h5")
-    shardrun.refuse("report out.h5 -o list.txt --force", "list.txt", device="")
+    shardrun.succeed("map in.h5 --let a=in.h5 --let b=@list.txt:/data --expr a+b -o named.h5")
+    for result in ("out.h5", "named.h5"):
+        shardrun.refuse(f"report {result} -o list.txt --force", "list.txt", device="")

@@ -65,7 +65,9 @@ Part find_unchanged(const Result& result, const std::string& file, const std::st
 
 Cells typed_inputs_of(const Result& result) {
   Cells typed = result.texts("operands");
-  for (const char* name : {"id", "weights", "init"}) typed.push_back(result.option(name));
+  for (const char* name : {"id", "weights", "by", "init"}) typed.push_back(result.option(name));
+  for (const std::string& binding : split(result.option("let"), '\n'))
+    typed.push_back(binding.substr(binding.find('=') + 1));
   return typed;
 }
 
@@ -150,7 +152,8 @@ std::vector<fs::path> files_behind_inputs(const Result& result) {
 }
 
 Input reopen_table(const Result& result) {
-  if (!result.option("expr").empty()) throw bad_input("the rows were the values of an expression");
+  if (!result.option("expr").empty() || !result.option("where").empty())
+    throw bad_input("the rows came through an expression");
   const Cells files = result.texts("table_files");
   const Cells datasets = result.texts("table_datasets");
   const Cells fingerprints = result.texts("table_stamps");

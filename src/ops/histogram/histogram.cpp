@@ -202,7 +202,7 @@ Operation histogram_operation() {
       option("log", &HistogramOptions::is_logarithmic, takes::nothing(), "bins of equal width in the logarithm")};
   return {{.name = "histogram",
            .summary = "Counts of the values in bins",
-           .example = "halos.h5:/mass --bins 100 --log -o masses.h5",
+           .example = "points.h5:/data --bins 100 -o counts.h5",
            .options =
                join({own, cell_options<HistogramOptions>(), {nan_option()}, reading_options(), running_options(false)}),
            .check = check_histogram},

@@ -9,6 +9,7 @@ namespace shardrun {
 namespace {
 
 constexpr Index most_statistics_rows = 32;
+constexpr Index most_statistics_drawn = 12;
 
 // A row for each of the first cells, which starts with the cell's position on each axis.
 std::string statistics_table(const std::vector<report::Array>& stats, const std::vector<report::Positions>& axes) {
@@ -45,8 +46,11 @@ report::Figures reduce_figures(const report::Result& result) {
     return figures;
   }
   const auto axes = positions_of(first, result.names_of_kept_axes(first.shape().size()));
-  for (const auto& stat : stats)
-    figures.plots += array_figure(stat, axes, report::escaped(stat.name()), {.figures = std::ssize(stats)});
+  const Index drawn = std::min(std::ssize(stats), most_statistics_drawn);
+  for (const auto& stat : std::span(stats).first(drawn))
+    figures.plots += array_figure(stat, axes, report::escaped(stat.name()), {.figures = drawn});
+  if (drawn < std::ssize(stats))
+    figures.warnings.push_back(fmt::format("only the first {} of {} statistics are drawn", drawn, stats.size()));
   // The first corner of a map would say little.
   if (first.size() > 0 && (first.size() <= most_statistics_rows || first.size() == std::ranges::max(first.shape())))
     figures.tables = statistics_table(stats, axes);

@@ -132,8 +132,12 @@ Figures kmeans_figures(const Result& result) {
 
 Figures predict_figures(const Result& result) {
   const Array labels = result.open("labels");
+  const char* title = result.option("all-distances").empty() && result.option("top").empty()
+                          ? "Distance to the nearest centroid"
+                          : "Distances to the centroids";
   return {.plots = labels_figure(result, labels) + histogram_figure(labels, "Rows by cluster", "cluster") +
-                   histogram_figure(result.open("distances"), "Distance to the nearest centroid", "distance")};
+                   histogram_figure(result.open("distances"), title,
+                                    result.option("squared").empty() ? "distance" : "squared distance")};
 }
 
 }  // namespace shardrun::report

@@ -4,6 +4,7 @@ import itertools
 import operator
 import shlex
 from dataclasses import dataclass
+from functools import partial
 
 import h5py
 import numpy as np
@@ -47,7 +48,10 @@ class RandomExpressions:
     def __init__(self, rng):
         self.rng = rng
         shape = (37, 11)
-        with_gaps = lambda array: np.ma.array(array, mask=rng.random(array.shape) < 0.1)
+
+        def with_gaps(array):
+            return np.ma.array(array, mask=rng.random(array.shape) < 0.1)
+
         self.arrays = {
             "a": rng.standard_normal(shape) * 5,
             "b": with_gaps(rng.standard_normal(shape).astype("f4")),
@@ -142,7 +146,7 @@ def ulps(actual, exact):
 
 def arguments(rng, count):
     """Of every size, with many near 0, near 1 and near the multiples of pi/2."""
-    sign = lambda: rng.choice([-1, 1], count)
+    sign = partial(rng.choice, [-1, 1], count)
     return np.concatenate(
         [
             rng.uniform(-1, 1, count),
@@ -157,8 +161,31 @@ def arguments(rng, count):
     )
 
 
-FUNCTIONS = """exp exp2 expm1 log log2 log10 log1p cbrt sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh
-arctanh power arctan2 hypot""".split()
+FUNCTIONS = [
+    "exp",
+    "exp2",
+    "expm1",
+    "log",
+    "log2",
+    "log10",
+    "log1p",
+    "cbrt",
+    "sin",
+    "cos",
+    "tan",
+    "arcsin",
+    "arccos",
+    "arctan",
+    "sinh",
+    "cosh",
+    "tanh",
+    "arcsinh",
+    "arccosh",
+    "arctanh",
+    "power",
+    "arctan2",
+    "hypot",
+]
 
 
 @pytest.mark.skipif(np.finfo(np.longdouble).nmant < 63, reason="needs a long double")
@@ -252,6 +279,11 @@ def test_a_fault_counts_only_where_its_value_is_used(shardrun):
     )
     assert mapped(shardrun, source, "n != 0 and 12 // n > 0")["map"].tolist() == [1, 0, 0, -128, 0]
     assert mapped(shardrun, source, "n * 2", "--rows :3")["map"].tolist() == [8, 0, -6]
+
+
+def test_a_small_number_less_an_unsigned_one_may_be_negative(shardrun):
+    source = store(shardrun, n=np.array([2, 7], "u8"))
+    assert mapped(shardrun, source, "abs(5 - n) * 10 + (5 - n) // 2")["map"].tolist() == [31, 19]
 
 
 def test_precedence_and_numbers_are_pythons(shardrun):

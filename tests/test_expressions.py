@@ -1,6 +1,7 @@
 """Names, broadcasting, lookups and mistakes in expressions, and their use in every command."""
 
 import shlex
+from functools import partial
 
 import h5py
 import numpy as np
@@ -29,7 +30,10 @@ def test_names_are_found_in_order(shardrun):
     source = store_grid(shardrun, np.ones((2, 5, 3)))
     add_to_grid(shardrun, "pi", np.full(5, 7.0), "lat")
     other = shardrun.store(np.full((2, 5, 3), 9.0))
-    first = lambda text, options="": mapped(shardrun, source, text, options)["map"].flat[0]
+
+    def first(text, options=""):
+        return mapped(shardrun, source, text, options)["map"].flat[0]
+
     assert [first("t"), first("lat"), first("pi"), first("x"), first("e")] == [1, -60, 7, 1, np.e]
     assert [first(name, f"--let {name}={other}") for name in ("t", "lat", "pi")] == [9, 9, 9]
     assert first("a - b * t", f"--let a={source} --let b={other}") == -8
@@ -104,6 +108,9 @@ def test_broadcasting_by_position(shardrun, rng):
 
 
 def random_slice(rng, length, count):
+    """A count of zero asks for an index."""
+    if count == 0:
+        return str(rng.integers(length))
     step = int(rng.choice([1, 1, 1, -1, 2, -2])) if 2 * count <= length + 1 else int(rng.choice([1, -1]))
     low = int(rng.integers(length - abs(step) * (count - 1)))
     high = low + abs(step) * (count - 1)
@@ -122,7 +129,7 @@ def test_random_slices_and_selections(shardrun, rng, request):
             else {}
         )
         counts = [int(rng.integers(1, length + 1)) if rng.random() < 0.8 else 0 for length in shape]
-        pick = lambda length, count: random_slice(rng, length, count) if count else str(rng.integers(length))
+        pick = partial(random_slice, rng)
         text = "{} * 3 + {} - {}".format(*(f"data[{','.join(map(pick, shape, counts))}]" for _ in range(3)))
         expected = np.asarray(eval(text, {"data": a.astype("i8" if a.dtype.kind == "i" else "f8")}))
         options = f"--threads {rng.integers(1, 3)}"
@@ -247,6 +254,81 @@ def test_the_same_bits_on_any_ranks_and_memory_and_after_a_stop(shardrun, rng):
     assert stop(shardrun, f"{words} out.h5").code == 75
     assert shardrun.report(f"{words} out.h5 --memory 16MiB", ranks=3)["resumed"]
     assert contents(shardrun) == contents(shardrun, "whole.h5")
+
+
+def store_years(shardrun, rng, months=30):
+    """Six months to a file. Returns the values of /tas, /u and /v, and each step's month from 0."""
+    fields = {name: rng.standard_normal((months, 5, 4)).astype("f4") for name in ("tas", "u", "v")}
+    for part, first in enumerate(range(0, months, 6)):
+        rows, file = slice(first, first + 6), f"part{part}.nc"
+        store_grid(shardrun, fields["u"][rows], file=file, coordinates={"time": 15.0 + 30 * np.arange(months)[rows]})
+        for name, values in fields.items():
+            add_to_grid(shardrun, name, values[rows], "time lat lon", file)
+    return *(values.astype("f8") for values in fields.values()), np.arange(months) % 12
+
+
+def test_wind_speed_and_a_weighted_series(shardrun, rng):
+    tas, u, v, _ = store_years(shardrun, rng)
+    wind = shardrun.run("reduce 'part*.nc:/u' --expr 'hypot(u, v)' --axis time --stats mean,p95")
+    np.testing.assert_allclose(wind["mean"], np.hypot(u, v).mean(axis=0), rtol=1e-14)
+    np.testing.assert_allclose(wind["p95"], np.quantile(np.hypot(u, v), 0.95, axis=0), rtol=1e-14)
+    series = shardrun.run("reduce 'part*.nc:/tas' --axis lat,lon --weights 'cos(radians(lat))' --stats mean")
+    np.testing.assert_allclose(series["mean"], np.average(tas.mean(axis=2), 1, np.cos(np.radians(LAT))), atol=1e-14)
+
+
+def test_anomalies_from_a_climatology(shardrun, rng):
+    tas, _, _, month = store_years(shardrun, rng)
+    normal = np.array([tas[month == each].mean(axis=0) for each in range(12)])
+    shardrun.succeed("reduce 'part*.nc:/tas' --by time.month --stats mean -o climate.nc")
+    anomalies = "map 'part*.nc:/tas' --let normal=climate.nc:/mean --expr 'tas - normal'"
+    output = shardrun.run(anomalies, ranks=2)
+    np.testing.assert_allclose(output["map"], tas - normal[month], atol=1e-14)
+    assert output.report["read"]["lookups"] == {"normal": "time.month"}
+    assert mapped(shardrun, "climate.nc:/mean", "mean * 2")["map"].shape == normal.shape
+    np.testing.assert_allclose(
+        shardrun.run(anomalies.replace("- normal", "- normal[3]"))["map"], tas - normal[3], atol=1e-14
+    )
+
+    # Another program's climatology records no key, and this one lacks most months.
+    store_grid(shardrun, normal[[0, 2]], "month lat lon", "theirs.nc", {"month": [1, 3]})
+    expected = np.ma.array(tas - normal[month])
+    expected[(month != 0) & (month != 2)] = np.ma.masked
+    assert_data_set(shardrun.run(anomalies.replace("climate.nc:/mean", "theirs.nc:/t")), "map", expected)
+
+
+def test_a_cut_and_the_means_of_clusters(shardrun, rng):
+    mass, density, pos = rng.random(900), rng.random(900) / 100, rng.random((900, 3))
+    labels = rng.choice([-1, 2, 3, 70], 900)
+    for part in range(3):
+        with h5py.File(shardrun.folder / f"snap.{part}.h5", "w") as file:
+            for name, values in {"mass": mass, "density": density, "pos": pos}.items():
+                file[f"gas/{name}"] = np.split(values, 3)[part]
+    output = shardrun.run("histogram 'snap.*.h5:/gas/mass' --where 'density > 1e-3' --bins 100")
+    assert_equal(output["counts"], np.histogram(mass[density > 1e-3], 100)[0])
+
+    keys = shardrun.store(labels, name="clusters.h5")
+    medians = shardrun.run(f"reduce 'snap.*.h5:/gas/mass' --by {keys} --stats count,mean,median")["median"]
+    np.testing.assert_allclose(medians, [np.median(mass[labels == key]) for key in np.unique(labels)], rtol=1e-15)
+    shardrun.succeed(f"reduce 'snap.*.h5:/gas/pos' --by {keys} --stats max -o tops.h5")
+    tops = np.array([pos[labels == key].max(axis=0) for key in labels])
+    assert_equal(mapped(shardrun, "'snap.*.h5:/gas/pos'", "pos - top", "--let top=tops.h5:/max")["map"], pos - tops)
+    (shardrun.folder / "clusters.h5").rename(shardrun.folder / "moved.h5")
+    refuse(shardrun, "'snap.*.h5:/gas/pos'", "pos - top", "--let data=", options="--let top=tops.h5:/max")
+    given = "--let top=tops.h5:/max --let data=moved.h5"
+    assert_equal(mapped(shardrun, "'snap.*.h5:/gas/mass'", "mass - top[:,1]", given)["map"], mass - tops[:, 1])
+
+
+@pytest.mark.parametrize("selection", ["", "--rows 1:3", "--columns 2,0 --rows 2:", "--transpose --rows 1:"])
+def test_weights_are_selected_with_the_data(shardrun, rng, selection):
+    arrays = {name: rng.integers(1, 9, shape) for name, shape in {"a": (4, 3), "r": 4, "c": 3, "full": (4, 3)}.items()}
+    source = store(shardrun, **arrays)
+    a, r, c, full = arrays.values()
+    for text, weights in {"in.h5:/r": r[:, None], "c": c, "full + c": full + c, "2": 2}.items():
+        expected = shardrun.report(f"reduce {shardrun.store(a * weights)} --stats sum --axis 0 {selection}")["result"]
+        assert (
+            shardrun.report(f"reduce {source} --stats sum --axis 0 --weights '{text}' {selection}")["result"]
+            == expected
+        )
 
 
 JOB = """

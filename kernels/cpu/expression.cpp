@@ -1,5 +1,4 @@
 // The CPU's interpreter. Each instruction is one vectorised loop over a piece of the box that stays in the L1 cache.
-#include <span>
 #include <tuple>
 #include <vector>
 
@@ -14,7 +13,7 @@ extern template void shardrun::run_kernel<shardrun::gpu::Loops>(Backend&, const 
 namespace shardrun::expression {
 namespace {
 
-constexpr Index piece_words = 256;
+constexpr Index piece_words = 512;
 
 struct Piece {
   Index first = 0;
@@ -66,9 +65,24 @@ void for_each_place(const Access& access, const Piece piece, const Visit visit) 
   }
 }
 
+// A column of short rows, such as one of three coordinates. With a constant stride, whole vectors are loaded and
+// shuffled.
+template <Index Stride, class T>
+bool try_load_column(const Access& access, const T* values, const Piece piece) {
+  if (access.axes > 1 || access.strides[0] != Stride) return false;
+#pragma GCC ivdep
+  for (Index i = 0; i < piece.count; ++i) piece.result[i] = word_of(values[(piece.first + i) * Stride]);
+  return true;
+}
+
 void load(const Access& access, const Piece piece) {
   with_type(access.type, [&]<class T>(T) {
     const auto* values = static_cast<const T*>(access.data);
+    if constexpr (std::is_floating_point_v<T>) {
+      if (try_load_column<2>(access, values, piece) || try_load_column<3>(access, values, piece) ||
+          try_load_column<4>(access, values, piece))
+        return;
+    }
     for_each_place(access, piece, [=](Index i, Index offset) { piece.result[i] = word_of(values[offset]); });
   });
 }
@@ -108,9 +122,13 @@ void check(const Evaluate& job, const Piece piece) {
   job.refuse(piece.first + (found - piece.a), *found);
 }
 
-void operate(Op op, const Piece& piece) {
-  const auto run = [&](const auto& operate) { cpu::with_simd([&](auto) { for_each_word(piece, operate); }); };
-  is_costly(op) ? with_costly_operator(op, run) : with_cheap_operator(op, run);
+using Loop = void (*)(const Piece& piece);
+
+Loop loop_of(Op op) {
+  const auto make = []<class Operator>(const Operator&) -> Loop {
+    return [](const Piece& piece) { cpu::with_simd([&](auto) { for_each_word(piece, Operator{}); }); };
+  };
+  return is_costly(op) ? with_costly_operator(op, make) : with_cheap_operator(op, make);
 }
 
 }  // namespace
@@ -125,8 +143,11 @@ void Evaluate::run_on_host() const {
     std::fill_n(room_of(slots + i), width, constants[i]);
     words[most_slots + i] = room_of(slots + i);
   }
+  std::vector<Loop> loops(instruction_count);
+  for (int i = 0; i < instruction_count; ++i) loops[i] = loop_of(instructions[i].op);
   for (Index first = 0; first < size; first += width) {
-    for (const Instruction& instruction : std::span(instructions, instruction_count)) {
+    for (int i = 0; i < instruction_count; ++i) {
+      const Instruction& instruction = instructions[i];
       const auto [a, b, c] = instruction.arguments;
       Piece piece{.first = first, .count = std::min(width, size - first), .result = room_of(instruction.slot)};
       if (instruction.op == Op::load || instruction.op == Op::load_missing) {
@@ -147,7 +168,7 @@ void Evaluate::run_on_host() const {
       } else if (instruction.op == Op::check) {
         cpu::with_simd([&](auto) { check(*this, piece); });
       } else {
-        operate(instruction.op, piece);
+        loops[i](piece);
         words[instruction.slot] = piece.result;
       }
     }
@@ -156,7 +177,7 @@ void Evaluate::run_on_host() const {
 
 Word apply(Op op, Word a, Word b, Word c) {
   Word result = 0;
-  operate(op, {.count = 1, .result = &result, .a = &a, .b = &b, .c = &c});
+  loop_of(op)({.count = 1, .result = &result, .a = &a, .b = &b, .c = &c});
   return result;
 }
 

@@ -168,14 +168,23 @@ SHARDRUN_HD inline double cbrt(double x) {
   return std::copysign(exponential(logarithm(std::abs(x)) * one_third()).rounded(), x);
 }
 
-SHARDRUN_HD inline double hypot(double x, double y) {
+// Whether a square might overflow, or lose bits to underflow.
+SHARDRUN_HD inline bool needs_scaling(double x, double y) {
+  const double sum = std::abs(x) + std::abs(y);
+  return (std::abs(x) > 0x1p500) | (std::abs(y) > 0x1p500) | ((sum < 0x1p-450) & (sum > 0));
+}
+
+SHARDRUN_HD inline double unscaled_hypot(double x, double y) {
   const bool is_ordered = std::abs(x) > std::abs(y);
-  const double larger = std::abs(is_ordered ? x : y);
-  const double smaller = std::abs(is_ordered ? y : x);
-  const double scale = larger > 0x1p500 ? 0x1p-600 : (larger < 0x1p-450 ? 0x1p600 : 1);
-  const double back = larger > 0x1p500 ? 0x1p600 : (larger < 0x1p-450 ? 0x1p-600 : 1);
-  const double result = std::sqrt(std::fma(larger * scale, larger * scale, smaller * scale * (smaller * scale))) * back;
-  return (larger == infinity) | (smaller == infinity) ? infinity : result;
+  const double larger = is_ordered ? x : y;
+  const double smaller = is_ordered ? y : x;
+  return std::sqrt(std::fma(larger, larger, smaller * smaller));
+}
+
+SHARDRUN_RARE inline double scaled_hypot(double x, double y) {
+  if (std::abs(x) == infinity || std::abs(y) == infinity) return infinity;
+  const double scale = std::abs(x) + std::abs(y) > 1 ? 0x1p-600 : 0x1p600;
+  return unscaled_hypot(x * scale, y * scale) / scale;
 }
 
 // Sines and cosines

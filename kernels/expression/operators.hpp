@@ -26,7 +26,15 @@ SHARDRUN_HD Word call(const Operator& operate, Word a, [[maybe_unused]] Word b, 
   }
 }
 
-// The next two have a way that vectorises, which gives the same bits unless the arguments are rare ones.
+// The next three have a way that vectorises, which gives the same bits unless the arguments are rare ones.
+
+struct Hypot {
+  SHARDRUN_HD static bool is_rare(double x, double y) { return elementary::needs_scaling(x, y); }
+  SHARDRUN_HD static double usually(double x, double y) { return elementary::unscaled_hypot(x, y); }
+  SHARDRUN_HD double operator()(double x, double y) const {
+    return is_rare(x, y) ? elementary::scaled_hypot(x, y) : usually(x, y);
+  }
+};
 
 template <elementary::Ratio ratio>
 struct Circular {
@@ -73,6 +81,9 @@ SHARDRUN_HD inline Word wrapping_power(Word base, Word exponent) {
   return result;
 }
 
+// An integer result that has wrapped is a multiple of 2^64 away from the same arithmetic in float64.
+SHARDRUN_HD inline bool has_wrapped(double result, double estimate) { return std::abs(result - estimate) > 0x1p63; }
+
 // Calls visit(operator), for an operator that is not costly.
 #ifdef __NVCC__
 #pragma nv_exec_check_disable
@@ -89,7 +100,7 @@ SHARDRUN_HD auto with_cheap_operator(Op op, const Visit& visit) {
     case Op::multiply: return visit([](double a, double b) { return a * b; });
     case Op::divide: return visit([](double a, double b) { return a / b; });
     case Op::sqrt: return visit([](double a) { return std::sqrt(a); });
-    case Op::hypot: return visit([](double a, double b) { return elementary::hypot(a, b); });
+    case Op::hypot: return visit(Hypot{});
     case Op::minimum: return visit([](double a, double b) { return (a < b) | std::isnan(a) ? a : b; });
     case Op::maximum: return visit([](double a, double b) { return (a > b) | std::isnan(a) ? a : b; });
     // The sign of a NaN depends on the device that made it.
@@ -115,8 +126,17 @@ SHARDRUN_HD auto with_cheap_operator(Op op, const Visit& visit) {
     case Op::from_unsigned: return visit([](Word a) { return static_cast<double>(a); });
     case Op::to_signed:
       return visit([](double a) { return static_cast<Index>((a >= -0x1p63) & (a < 0x1p63) ? a : 0); });
-    // An integer result that has wrapped is a multiple of 2^64 away from the same arithmetic in float64.
-    default: return visit([](double result, double estimate) { return std::abs(result - estimate) > 0x1p63; });
+    case Op::has_wrapped: return visit([](double result, double estimate) { return has_wrapped(result, estimate); });
+    // The same in one instruction, for the result of two signed integers.
+    case Op::sum_wrapped: return visit([](Word sum, Word a, Word b) { return ((a ^ sum) & (b ^ sum)) >> 63; });
+    case Op::product_wrapped:
+      return visit([](Index product, Index a, Index b) {
+        return has_wrapped(static_cast<double>(product), static_cast<double>(a) * static_cast<double>(b));
+      });
+    default:
+      return visit([](Word earlier, Word is_at_fault, Word number) {
+        return (earlier == 0) & (is_at_fault != 0) ? number : earlier;
+      });
   }
 }
 

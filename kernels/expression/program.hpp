@@ -20,7 +20,7 @@ enum class Op : std::uint8_t {
   add, subtract, multiply, divide, sqrt, hypot, minimum, maximum, copysign, floor, ceil, trunc, rint,
   less, less_equal, equal, not_equal,
   add_whole, subtract_whole, multiply_whole, less_whole, equal_whole, shift_left, shift_right,
-  from_signed, from_unsigned, to_signed, has_wrapped,
+  from_signed, from_unsigned, to_signed, has_wrapped, sum_wrapped, product_wrapped, first_fault,
   // Operators of dozens
   fmod, divide_whole, modulo_whole, power_whole, power, cbrt, exp, exp2, expm1, log, log2, log10, log1p,
   sin, cos, tan, arcsin, arccos, arctan2, sinh, cosh, tanh, arcsinh, arccosh, arctanh,

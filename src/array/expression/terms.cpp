@@ -8,7 +8,6 @@ namespace {
 using Id = Graph::Id;
 
 constexpr Id never = Graph::zero;
-constexpr long double least_signed = -0x1p63L;
 constexpr long double greatest_signed = 0x1p63L - 1;
 constexpr long double greatest_unsigned = 0x1p64L - 1;
 
@@ -16,8 +15,8 @@ bool has_reals(const Term& a, const Term& b) { return a.kind == Kind::real || b.
 
 // As in NumPy, an unsigned operand gives an unsigned result, unless the other may be negative.
 Domain room_for(const Domain& a, const Domain& b) {
-  if ((a.is_unsigned() || b.is_unsigned()) && a.least >= 0 && b.least >= 0) return {Kind::whole, 0, greatest_unsigned};
-  return {Kind::whole, least_signed, greatest_signed};
+  if ((a.is_unsigned() || b.is_unsigned()) && a.least >= 0 && b.least >= 0) return Domain::of(Type::u64);
+  return Domain::of(Type::i64);
 }
 
 std::string overflow_of(const Domain& room) {
@@ -80,7 +79,7 @@ Term Terms::refused_where(Id condition, Term a, std::string cause) {
   if (condition == never) return a;
   faults.push_back({std::move(cause), place});
   const Id number = graph.make(Op::select, a.missing, never, graph.constant(faults.size()));
-  a.fault = first_of(a.fault, graph.make(Op::select, condition, number, never));
+  a.fault = graph.make(Op::first_fault, a.fault, condition, number);
   return a;
 }
 
@@ -106,28 +105,35 @@ Term Terms::of_reals(Op op, const Term& a, const Term& b) {
 }
 
 Term Terms::checked(std::initializer_list<long double> bounds, Id value, const Term& estimate, const Term& a,
-                    const Term& b) {
+                    const Term& b, std::optional<Id> has_wrapped_if_signed) {
   const auto [least, greatest] = std::minmax(bounds);
-  const Domain room = room_for(a, b);
-  if (least >= least_signed && greatest <= greatest_signed)
-    return result_of({Kind::whole, least, greatest}, value, a, b);
+  const Domain room = greatest > greatest_signed ? room_for(a, b) : Domain::of(Type::i64);
   const Domain domain{Kind::whole, std::clamp(least, room.least, room.greatest),
                       std::clamp(greatest, room.least, room.greatest)};
   const Term result = result_of(domain, value, a, b);
   if (domain.least == least && domain.greatest == greatest) return result;
-  return refused_where(graph.make(Op::has_wrapped, as_real(result).value, estimate.value), result, overflow_of(room));
+  const Id has_wrapped = has_wrapped_if_signed && !a.is_unsigned() && !b.is_unsigned()
+                             ? *has_wrapped_if_signed
+                             : graph.make(Op::has_wrapped, as_real(result).value, estimate.value);
+  return refused_where(has_wrapped, result, overflow_of(room));
 }
 
 Term Terms::arithmetic(Op op, const Term& a, const Term& b) {
   const Term estimate = of_reals(op, a, b);
   if (has_reals(a, b)) return estimate;
-  const auto exact = [&](Op on_integers, std::initializer_list<long double> bounds) {
-    return checked(bounds, graph.make(on_integers, a.value, b.value), estimate, a, b);
-  };
-  if (op == Op::add) return exact(Op::add_whole, {a.least + b.least, a.greatest + b.greatest});
-  if (op == Op::subtract) return exact(Op::subtract_whole, {a.least - b.greatest, a.greatest - b.least});
-  return exact(Op::multiply_whole,
-               {a.least * b.least, a.least * b.greatest, a.greatest * b.least, a.greatest * b.greatest});
+  if (op == Op::add) {
+    const Id sum = graph.make(Op::add_whole, a.value, b.value);
+    return checked({a.least + b.least, a.greatest + b.greatest}, sum, estimate, a, b,
+                   graph.make(Op::sum_wrapped, sum, a.value, b.value));
+  }
+  if (op == Op::subtract) {
+    const Id difference = graph.make(Op::subtract_whole, a.value, b.value);
+    return checked({a.least - b.greatest, a.greatest - b.least}, difference, estimate, a, b,
+                   graph.make(Op::sum_wrapped, a.value, difference, b.value));
+  }
+  const Id product = graph.make(Op::multiply_whole, a.value, b.value);
+  return checked({a.least * b.least, a.least * b.greatest, a.greatest * b.least, a.greatest * b.greatest}, product,
+                 estimate, a, b, graph.make(Op::product_wrapped, product, a.value, b.value));
 }
 
 Term Terms::negative(const Term& a) { return arithmetic(Op::multiply, a, whole(-1)); }

@@ -96,7 +96,7 @@ class Terms {
   Term result_of(Domain domain, Graph::Id value, const Term& a, const Term& b);
   // An integer result whose true value lies within `bounds`. `estimate` is the same arithmetic in float64.
   Term checked(std::initializer_list<long double> bounds, Graph::Id value, const Term& estimate, const Term& a,
-               const Term& b);
+               const Term& b, std::optional<Graph::Id> has_wrapped_if_signed = {});
   // Gives both one type, which must hold whichever is used. Returns the domain of both together.
   Domain unite(Term& a, Term& b);
   Term floor_division_of_reals(const Term& a, const Term& b, bool wants_remainder);

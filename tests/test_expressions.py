@@ -1,5 +1,6 @@
 """Names, broadcasting, lookups and mistakes in expressions, and their use in every command."""
 
+import re
 import shlex
 from functools import partial
 
@@ -294,6 +295,25 @@ def test_anomalies_from_a_climatology(shardrun, rng):
     expected = np.ma.array(tas - normal[month])
     expected[(month != 0) & (month != 2)] = np.ma.masked
     assert_data_set(shardrun.run(anomalies.replace("climate.nc:/mean", "theirs.nc:/t")), "map", expected)
+
+
+def test_the_summary_names_each_expression(shardrun):
+    source = store_grid(shardrun, np.ones((2, 5, 3)))
+    text = shardrun.succeed(
+        f"reduce {source} --expr 't * 2' --where 'lon > 0' --weights 'abs(lat)' --by time.year"
+    ).stdout
+    for line in (
+        r"expr +t \* 2: time 2 x lat 5 x lon 3, float64",
+        "where +lon > 0",
+        r"weights +abs\(lat\)",
+        "by +time.year",
+    ):
+        assert re.search(f"(?m)^{line}", text), text
+
+
+def test_a_long_time_coordinate_is_read_in_pieces(shardrun):
+    source = store_grid(shardrun, np.ones(300_000, "f4"), "time", coordinates={"time": np.arange(300_000)})
+    assert_equal(mapped(shardrun, source, "time.day + time")["map"], np.arange(300_000) % 30 + 1 + np.arange(300_000))
 
 
 def test_a_cut_and_the_means_of_clusters(shardrun, rng):

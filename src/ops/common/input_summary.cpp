@@ -1,9 +1,13 @@
 #include "ops/common/input_summary.hpp"
 
 #include "core/text.hpp"
+#include "ops/common/expression/options.hpp"
 
 namespace shardrun {
 namespace {
+
+// An expression that they take is named in the summary. An INPUT is listed among those that were read.
+constexpr std::array aligned_options{"weights", "by"};
 
 std::string counted(Index count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
@@ -144,6 +148,10 @@ void summarize_inputs(const Context& context, Json& report) {
                     {"inputs", std::move(inputs)}};
   if (!context.step.expr.empty()) report["read"]["expr"] = describe_expression(context.step.expr, data);
   if (!context.step.where.empty()) report["read"]["where"] = context.step.where;
+  for (const char* option : aligned_options) {
+    const auto given = context.step.recorded.find(option);
+    if (given != context.step.recorded.end() && !names_input(given->second)) report["read"][option] = given->second;
+  }
   if (!context.lookups().empty()) report["read"]["lookups"] = context.lookups();
 }
 
@@ -166,12 +174,15 @@ std::string read_text(const Json& read, std::string_view label) {
   if (unlisted > 0) add(label, fmt::format("... and {} more", unlisted));
   if (read.contains("expr")) {
     const Json& values = read["expr"];
-    add("", fmt::format("values: {}: {}, {}", plain_text(values["text"]), named_shape_text(values),
-                        plain_text(values["dtype"])));
+    add("expr ",
+        fmt::format("{}: {}, {}", plain_text(values["text"]), named_shape_text(values), plain_text(values["dtype"])));
   }
-  if (read.contains("where")) add("", "missing: unless " + plain_text(read["where"]));
+  if (read.contains("where")) add("where ", plain_text(read["where"]) + "; the other values are missing");
+  for (const char* option : aligned_options) {
+    if (read.contains(option)) add(fmt::format("{} ", option), plain_text(read[option]));
+  }
   for (const Json lookups = read.value("lookups", Json::object()); const auto& [name, key] : lookups.items())
-    add("", fmt::format("looked up: {} by {}; it is missing for a key that it lacks", name, plain_text(key)));
+    add("lookup ", fmt::format("{} by {}; a key without a group gives a missing value", name, plain_text(key)));
   if (read["transposed"] || read["rows_left_out"] > 0 || read["columns_left_out"] > 0) {
     add("", fmt::format("selected: {}{}, leaving out {} and {}", shape_text(read["shape"]),
                         read["transposed"] ? " of the transposed table" : "", counted(read["rows_left_out"], "row"),

@@ -10,7 +10,7 @@ namespace shardrun::expression {
 namespace {
 
 // Longer coordinates are read again for each tile.
-constexpr Index most_kept_numbers = 1 << 20;
+constexpr Index most_kept_numbers = 1 << 18;
 
 // A file of one array, such as a .npy file, gives it the file's name.
 std::string own_name(const Part& part) {
@@ -105,16 +105,18 @@ const Named* Scope::find_coordinate(const std::string& name) {
     const auto start = axis.coordinate({0, std::min<Index>(axis.length, 1)});
     if (!start) continue;
     // Times that were moved to one epoch need not be whole any more.
-    const auto whole = axis.length <= most_kept_numbers ? axis.coordinate({0, axis.length}) : start;
-    const auto read = [axis](Range indices) {
+    const Type type =
+        axis.coordinate({std::max<Index>(axis.length - most_kept_numbers, 0), axis.length}).value_or(*start).type;
+    const auto read = [axis, type](Range indices) {
       auto found = axis.coordinate(indices);
-      if (!found)
-        throw bad_input("some files of {} lack the coordinate {}, or differ in its units", axis.owner, axis.name);
+      if (!found || (is_float(found->type) && !is_float(type)))
+        throw bad_input("some files of {} lack the coordinate {}, or differ in its units or type", axis.owner,
+                        axis.name);
       return std::move(found->values);
     };
-    keep_numbers(name, {.owner = name, .axes = {axis}}, whole.value_or(*start).type, start->units, read, nullptr);
+    keep_numbers(name, {.owner = name, .axes = {axis}}, type, start->units, read, nullptr);
     kept_.back().calendar = start->calendar;
-    kept_.back().stored_type = whole.value_or(*start).type;
+    kept_.back().stored_type = type;
     return &kept_.back();
   }
   return nullptr;

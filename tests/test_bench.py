@@ -34,6 +34,14 @@ def test_compare(tmp_path: Path) -> None:
     assert len(peers) >= 20 and all(peer["time"] for peer in peers), printed
 
 
+def test_compare_statistics(tmp_path: Path) -> None:
+    rows = "^(time mean|area mean|monthly means|95th percentile)$|std$|keys|histogram|quantiles"
+    arguments = f"series table --scale 0.00002 --only '{rows}' --peers series_pool,duckdb --runs 1"
+    code, printed, record = run_script("compare.py", arguments, tmp_path)
+    assert code == 0 and [len(part) for part in record["parts"].values()] == [4, 5], printed
+    assert all(row["peers"]["series_pool"]["time"] for row in record["parts"]["series"]), printed
+
+
 def test_compare_caps_a_peer_and_notices_a_wrong_result(tmp_path: Path) -> None:
     program = tmp_path / "wrong-scan"
     program.write_text(f'#!/bin/sh\n[ "$1" = scan ] && set -- "$@" --exclusive\nexec "{PROGRAM}" "$@"\n')

@@ -196,6 +196,18 @@ def test_an_epoch_for_each_file_as_cftime_counts(shardrun: Runner, rng: Generato
     assert joined_times(shardrun).tolist() == hours.tolist()
 
 
+@pytest.mark.filterwarnings("ignore:this date/calendar/year zero")
+@pytest.mark.parametrize("calendar", CALENDARS)
+def test_dates_as_cftime_gives_them(shardrun, rng, calendar):
+    hours = np.concatenate([rng.integers(-15_000_000, 15_000_000, 3000), np.arange(-48, 48 * 365, 7)])
+    dates = cftime.num2date(hours, "hours since 1582-10-01", calendar)
+    # Half of them lie one bit before their hour.
+    days = np.where(hours % 2, hours / 24, np.nextafter(hours / 24, -np.inf))
+    source = write(shardrun, "f.nc", time=(days, "days since 1582-10-01", calendar))
+    found = shardrun.run(f"map {source} --expr '(time.yearmonth * 1000 + time.dayofyear) * 100 + time.hour'")["map"]
+    assert found.tolist() == [((100 * one.year + one.month) * 1000 + one.dayofyr) * 100 + one.hour for one in dates]
+
+
 def test_joined_times_stay_exact(shardrun):
     nanoseconds = 1_700_000_000_000_000_001 + np.arange(3)
     write(shardrun, "f1.nc", time=(nanoseconds, "nanoseconds since 1970-01-01"))
@@ -251,6 +263,19 @@ def test_zarr_stores(shardrun):
     assert shardrun.report("reduce 's{0,1}.zarr:/v'")["result"]["sum"] == 4
     require_refusal(shardrun, "reduce 's{1,2}.zarr:/v'", "time")
     require_refusal(shardrun, "reduce 's{0,3}.zarr:/v'", "lat")
+
+
+@pytest.mark.filterwarnings("ignore:The data type")
+@pytest.mark.parametrize("version", [2, 3])
+def test_named_columns_in_zarr(shardrun, version):
+    xarray = pytest.importorskip("xarray")
+    pytest.importorskip("zarr")
+    for number, names in enumerate([["âge", "pay", "x"], ["âge", "pay", "x"], ["âge", "x", "pay"]]):
+        array = xarray.DataArray(np.ones((1, 3)), dims=("row", "feature"), coords={"feature": names}, name="v")
+        encoding = {"feature": {"chunks": (number + 1,)}}
+        array.to_zarr(shardrun.folder / f"s{number}.zarr", zarr_format=version, consolidated=False, encoding=encoding)
+    assert shardrun.report("reduce 's{0,1}.zarr:/v'")["result"]["sum"] == 6
+    require_refusal(shardrun, "reduce s*.zarr:/v", '"pay" in s0.zarr', '"x" in s2.zarr')
 
 
 def store_virtual(shardrun: Runner, name: str, source: str, selection: Any) -> None:

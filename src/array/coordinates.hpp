@@ -26,6 +26,8 @@ class PartAxes {
   PartAxes(const Part& part, ChunkCache& cache, const Container* container = nullptr);
 
   const std::string& name(std::size_t axis) const { return axes_[axis].name; }
+  // If not, it has no coordinate, and only the columns of a table can have labels.
+  bool has_dimension(std::size_t axis) const { return !name(axis).empty() || !axes_[axis].coordinate.empty(); }
   // Null unless the file has a number for each index of the axis.
   std::shared_ptr<const CoordinateArray> coordinate(std::size_t axis) const;
   // Empty unless it has a name for each.

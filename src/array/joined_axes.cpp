@@ -32,8 +32,10 @@ JoinedAxes::JoinedAxes(const PackedList<Part>& parts, Index leading, const Shape
   const auto opened = first->summary ? std::nullopt : std::optional<PartAxes>(std::in_place, *first, cache);
   for (std::size_t axis = 0; axis < shared_axes(*first); ++axis) {
     if (opened && !opened->name(axis).empty()) names_[axis] = opened->name(axis);
-    if (with_coordinate_[axis] == no_index) with_coordinate_[axis] = leading;
-    if (with_labels_[axis] == no_index && (axis > 0 || parts_.size() == 1)) with_labels_[axis] = leading;
+    // Asking opens the file again, which is spared where the answer is known.
+    const bool is_bare = opened && !opened->has_dimension(axis);
+    if (with_coordinate_[axis] == no_index && !is_bare) with_coordinate_[axis] = leading;
+    if (with_labels_[axis] == no_index && (axis > 0 || (parts_.size() == 1 && !is_bare))) with_labels_[axis] = leading;
   }
 }
 
@@ -65,6 +67,7 @@ const std::optional<Coordinate>& JoinedAxes::row_scale() const {
 }
 
 std::optional<Coordinate> JoinedAxes::find_row_scale() const {
+  if (with_coordinate_.empty() || with_coordinate_.front() == no_index) return {};
   std::optional<Coordinate> scale;
   std::string origins;
   Index next = 0;

@@ -108,7 +108,7 @@ TEST(MakeStep, OnlyWhatDiffersFromTheDefaultsEntersTheIdentity) {
   const Operation scale = scale_operation();
   const Step step =
       make_step(scale, {"in.h5"}, {{"factor", "2.0"}, {"columns", "0,1"}, {"raw", "false"}, {"threads", "2"}});
-  EXPECT_EQ(step.recorded, (Given{{"factor", "2.0"}, {"columns", "0,1"}}));
+  EXPECT_EQ(step.recorded, (Given{{"factor", "2.0"}, {"columns", "0,1"}, {"join", "checked"}}));
   EXPECT_EQ(step.identity, (Given{{"columns", "0:2"}}));
 }
 
@@ -116,7 +116,7 @@ TEST(MakeStep, RefusesInTheWordsOfTheCommandLine) {
   EXPECT_EQ(refusal("scan", {}), "");
   EXPECT_EQ(refusal("scna", {}), "there is no operation 'scna'; did you mean 'scan'?");
   EXPECT_EQ(refusal("scan", {{"axsi", "0"}}), "unrecognised option '--axsi'; did you mean '--axis'?");
-  EXPECT_EQ(refusal("scan", {{"axis", "2"}}), "--axis is '2', but must be one of all, 0, 1");
+  EXPECT_EQ(refusal("scan", {{"join", "outer"}}), "--join is 'outer', but must be one of checked, as-is");
   EXPECT_EQ(refusal("scan", {{"exclusive", "no"}}), "--exclusive is 'no', but must be true or false");
   EXPECT_EQ(refusal("add", {}), "add takes INPUT INPUT, but was given 1 operands");
   EXPECT_EQ(refusal("kmeans", {}), "kmeans needs -k K|MIN:MAX|LIST");

@@ -44,6 +44,11 @@ ElementType ElementType::of(const json& name) {
     if (kinds.contains(text[1]) && std::from_chars(&text[2], end, bytes).ptr == end)
       text = fmt::format("{}{}", kinds.at(text[1]), 8 * bytes);
   }
+  if (text.starts_with("<U") || text.starts_with(">U"))
+    std::from_chars(&text[2], text.data() + text.size(), element.characters);
+  if (const json::json_pointer length("/configuration/length_bytes");
+      text == "fixed_length_utf32" && name.contains(length) && name[length].is_number_integer())
+    element.characters = name[length].get<Index>() / 4;
   if (text == "bool") text = "uint8";
   if (const auto* known = std::ranges::find(type_names, text); known != type_names.end())
     element.type = static_cast<Type>(known - type_names.begin());

@@ -11,6 +11,7 @@ struct ElementType {
   std::optional<Type> type;  // nothing unless it can be read
   bool is_numeric = false;
   bool is_boolean = false;
+  Index characters = 0;                          // of a text of fixed length, in UTF-32
   std::endian byte_order = std::endian::little;  // Zarr 3 leaves it to a codec
 
   // From a name of Zarr 3 such as "float32", or one of NumPy such as "<f4".

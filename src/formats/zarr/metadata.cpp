@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "formats/stored_axis.hpp"
 #include "storage/failure.hpp"
 #include "storage/plain_array.hpp"
 
@@ -44,6 +45,7 @@ class MetadataParser {
       throw Failure(fmt::format("it claims the impossible shape {}", excerpt_of(document_.at("shape"))));
     found_.element = ElementType::of(document_.at(found_.version == 2 ? "dtype" : "data_type"));
     if (!found_.element.type) {
+      lay_out_characters();
       found_.refusal = found_.element.is_numeric
                            ? fmt::format("has the type {}, which cannot be read", found_.element.name)
                            : fmt::format("is not numeric: its type is {}", found_.element.name);
@@ -58,6 +60,18 @@ class MetadataParser {
   }
 
  private:
+  void lay_out_characters() {
+    const Index width = found_.element.characters;
+    if (width <= 0 || width > most_labels || found_.shape.size() != 1) return;
+    layout_.type = Type::u32;
+    layout_.fill.resize(size_of(layout_.type));
+    found_.version == 2 ? read_version_2() : read_version_3();
+    if (!found_.refusal.empty() || std::max(found_.shape[0], layout_.files.shape[0]) > 64 * most_labels / width) return;
+    for (ChunkGrid* grid : {&layout_.chunks, &layout_.files})
+      *grid = {{grid->extent[0] * width}, {grid->shape[0] * width}};
+    found_.has_labels = true;
+  }
+
   void refuse(const std::string& what) {
     if (found_.refusal.empty()) found_.refusal = fmt::format("uses {}, which cannot be read", what);
   }

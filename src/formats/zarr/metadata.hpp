@@ -15,6 +15,7 @@ struct ArrayMetadata {
   // An array that is sound may still have a type or codec that cannot be read. Then `refusal` says so, after its name.
   Layout layout;
   std::string refusal;
+  bool has_labels = false;  // it is a list of texts, and `layout` gives their characters end to end
 
   // Damage throws a Failure.
   static ArrayMetadata parse(const json& document);

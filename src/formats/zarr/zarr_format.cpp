@@ -1,5 +1,6 @@
 #include "formats/zarr/zarr_format.hpp"
 
+#include <boost/locale/encoding_utf.hpp>
 #include <map>
 #include <set>
 
@@ -93,20 +94,30 @@ class Store final : public Container {
     return only ? describe({.path = *only}, cache) : DescribedArray::skipped(name_, request.path, {root()});
   }
 
-  // A coordinate is the array of the same group that is named after its only dimension.
   std::vector<StoredAxis> axes(const StoredArray& array, ChunkCache&) const override {
     std::vector<StoredAxis> axes = array.axes;
     for (StoredAxis& axis : axes) {
       const fs::path path = fs::path(array.path).parent_path() / axis.name;
-      try {
-        const Nodes nodes = axis.name.empty() ? Nodes() : nodes_along(path);
-        if (!nodes.empty() && nodes.front()->dimension_names() == std::vector{axis.name} &&
-            nodes.front()->array()->element.type)
-          axis.coordinate = path;
-      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the array can be read without a damaged coordinate
-      }
+      const Nodes nodes = nodes_of_coordinate(path);
+      if (!nodes.empty() && nodes.front()->array()->element.type) axis.coordinate = path;
     }
     return axes;
+  }
+
+  std::vector<std::string> labels(const StoredArray& array, std::size_t, const StoredAxis& axis,
+                                  ChunkCache& cache) const override {
+    const fs::path path = fs::path(array.path).parent_path() / axis.name;
+    const Nodes nodes = nodes_of_coordinate(path);
+    if (nodes.empty() || !nodes.front()->array()->has_labels) return {};
+    const ArrayMetadata& metadata = *nodes.front()->array();
+    const Index width = metadata.element.characters;
+    std::u32string all(metadata.shape.front() * width, 0);
+    const StoredArray stored = describe_layout(path, nodes);
+    if (!all.empty()) Reader(stored, cache).read(Region::flat({0, std::ssize(all)}), all.data());
+    std::vector<std::string> texts;
+    for (std::size_t first = 0; first < all.size(); first += width)
+      texts.push_back(boost::locale::conv::utf_to_utf<char>(all.substr(first, width).c_str()));
+    return texts;
   }
 
   // The node at the path, and then the groups around it. Empty if there is none.
@@ -129,6 +140,16 @@ class Store final : public Container {
     auto node = std::make_shared<const Node>(folder);
     if (!node->array()) groups_.emplace(folder, node);
     return node;
+  }
+
+  // A coordinate is the array that is named after its only dimension. Empty if there is none.
+  Nodes nodes_of_coordinate(const fs::path& path) const {
+    try {
+      Nodes nodes = path.has_filename() ? nodes_along(path) : Nodes();
+      if (!nodes.empty() && nodes.front()->dimension_names() == std::vector{path.filename().string()}) return nodes;
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the array can be read without a damaged coordinate
+    }
+    return {};
   }
 
   void apply_anndata(const AttributeReader& group, DescribedArray& array) const {
@@ -181,9 +202,8 @@ class Store final : public Container {
     }
   }
 
-  StoredArray describe(const std::string& path, const Nodes& nodes) const {
-    const Node& node = *nodes.front();
-    const ArrayMetadata& metadata = *node.array();
+  StoredArray describe_layout(const std::string& path, const Nodes& nodes) const {
+    const ArrayMetadata& metadata = *nodes.front()->array();
     StoredArray array{.format = std::string(zarr_format().name()),
                       .file = name_,
                       .path = path,
@@ -191,18 +211,23 @@ class Store final : public Container {
                       .shape = metadata.shape,
                       .type = metadata.layout.type,
                       .details = to_bytes(metadata.layout)};
-    if (!metadata.refusal.empty()) throw bad_input("{} {}", array.name(), metadata.refusal);
+    for (const auto& one : nodes) array.files.insert(array.files.end(), one->files().begin(), one->files().end());
+    const fs::path folder = fs::path(nodes.front()->files().front().name).parent_path();
+    naming_failures(array.name(), [&] { survey_chunks(folder, metadata.layout, array); });
+    return array;
+  }
+
+  StoredArray describe(const std::string& path, const Nodes& nodes) const {
+    const Node& node = *nodes.front();
+    const ArrayMetadata& metadata = *node.array();
+    if (!metadata.refusal.empty()) throw bad_input("{}:{} {}", name_, path, metadata.refusal);
+    StoredArray array = describe_layout(path, nodes);
     std::vector<const AttributeReader*> groups;
-    for (const auto& one : nodes) {
-      array.files.insert(array.files.end(), one->files().begin(), one->files().end());
-      if (one != nodes.front()) groups.push_back(&one->attributes());
-    }
+    for (const auto& one : std::span(nodes).subspan(1)) groups.push_back(&one->attributes());
     array.conventions = read_cf_attributes(array.name(), array.type, node.attributes(), groups, /*is_netcdf=*/false);
     if (array.type == Type::i64 && has_units_of_time(node.attributes())) declare_not_a_time(array.conventions);
     array.conventions.is_boolean |= metadata.element.is_boolean;
     for (const std::string& name : node.dimension_names()) array.axes.push_back({.name = name});
-    const fs::path folder = fs::path(node.files().front().name).parent_path();
-    naming_failures(array.name(), [&] { survey_chunks(folder, metadata.layout, array); });
     return array;
   }
 

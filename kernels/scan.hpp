@@ -3,6 +3,8 @@
 
 #include <vector>
 
+#include "kernels/backend.hpp"
+#include "kernels/cpu/plain_scan.hpp"
 #include "kernels/scan_algebra.hpp"
 
 namespace shardrun::scan {
@@ -63,7 +65,7 @@ template <class Algebra, class Loops>
 void totals(Loops& loops, Algebra algebra, const ScanTile& tile) {
   const Scanner<Algebra> scanner{algebra, tile, {}};
   if (tile.block == wide_block) {
-    loops.wide_totals(scanner);
+    if (!std::is_same_v<Loops, cpu::Loops> || !cpu::try_wide_totals(tile)) loops.wide_totals(scanner);
   } else {
     loops.for_each_scalar(scanner.block_count(), [=] SHARDRUN_HD(Index number) {
       const auto block = scanner.block(number);
@@ -87,6 +89,7 @@ void apply(Loops& loops, Algebra algebra, const ScanTile& tile, const Output& ou
     scan_groups<Algebra>(loops, levels[i - 1], carry_fan, levels[i].carries, true, true);
   }
   const Scanner<Algebra> scanner{algebra, tile, out};
+  if (std::is_same_v<Loops, cpu::Loops> && tile.block == wide_block && cpu::try_wide_scan(tile, out)) return;
   if (tile.block == wide_block) return loops.wide_scan(scanner);
   loops.for_each_scalar(scanner.block_count(), [=] SHARDRUN_HD(Index number) {
     const auto block = scanner.block(number);

@@ -41,6 +41,7 @@ RunningSummaries& SharedSummaries::of(Worker& worker) {
 Summaries SharedSummaries::combine() {
   Backend& backend = executor_.lead().backend();
   const Summaries total = of(executor_.lead()).state();
+  if (executor_.on_gpu() && by_worker_.size() == 1 && executor_.world().size() == 1) return total;
   backend.move_carries(total);
   const Range lines{0, lines_};
   const Index step = executor_.on_gpu() ? std::max<Index>(lines_, 1) : 64;

@@ -30,8 +30,7 @@ Context::Context(const Step& step, Machine& machine, Results& results, std::shar
       threads_(machine.threads(step.settings)),
       cache_(cache ? std::move(cache)
                    : std::make_shared<ChunkCache>(chunk_cache_share(machine.memory(step.settings)), results.folder())),
-      awaited_(std::move(awaited)),
-      folder_(FileStatus::of(results.folder()).path) {
+      awaited_(std::move(awaited)) {
   results.check_inputs = [this] { require_inputs_unchanged(); };
 }
 
@@ -183,14 +182,15 @@ std::set<std::string> Context::files() const {
 
 std::vector<std::string> Context::linked_files() const {
   std::set<std::string> names;
+  const std::filesystem::path from = folder();
   for_each_source([&](const Source& source) {
-    for (const std::filesystem::path path : linked_files_of(source)) names.insert(path.lexically_relative(folder_));
+    for (const std::filesystem::path path : linked_files_of(source)) names.insert(path.lexically_relative(from));
   });
   return {names.begin(), names.end()};
 }
 
 std::string Context::fingerprint(const std::string& request, const std::string& choice) const {
-  Fingerprint fingerprint(folder_);
+  Fingerprint fingerprint(folder());
   fingerprint.add_text(request);
   fingerprint.add_text_since_version_1(choice);
   for_each_source([&](const Source& source) {

@@ -103,12 +103,13 @@ class Context {
   expression::Frame frame_of(const Input& table, const Selection& selection);
   void require_same_on_all_ranks(const Input& input) const;
   void for_each_source(const std::function<void(const Source&)>& visit) const;
+  // The output's, from which sources are named.
+  std::filesystem::path folder() const { return FileStatus::of(results.folder()).path; }
   void require_inputs_unchanged() const;
 
   Index threads_;
   std::shared_ptr<ChunkCache> cache_;  // shared by all the INPUTs
   Awaited awaited_;
-  std::filesystem::path folder_;  // the output's, from which sources are named
   std::vector<Opened> opened_;
   Sources input_sources_;
   std::shared_ptr<expression::Scope> scope_;  // made when it is first needed, since it looks at the files' dimensions

@@ -99,7 +99,28 @@ class LineStatistics {
                        [&] { return save_total(executor_, shared.combine()); });
     if (!pass.ends_lines()) return;
     const Summaries total = shared.combine();
-    if (executor_.world().is_root()) finish(executor_.lead(), total, lines);
+    if (executor_.world().is_root() && !try_finish_on_host(total, lines)) finish(executor_.lead(), total, lines);
+  }
+
+  // One thread of a GPU takes longer to round an exact sum than the host does to fetch it and round it. Returns false
+  // if a value is refused, so that finish() says which.
+  bool try_finish_on_host(const Summaries& total, Range lines) const {
+    constexpr Index most_lines = 8;
+    if (!executor_.on_gpu() || lines.size() > most_lines) return false;
+    const auto downloaded =
+        executor_.lead().download(total.missing, total.lines * Summaries::bytes_per_line(needs_) / 8);
+    std::vector words(downloaded.begin(), downloaded.end());
+    std::vector<std::array<std::int64_t, most_lines>> values(stats_.size());
+    std::int64_t fault = no_index;
+    StatOutputs outputs;
+    for (std::size_t i = 0; i < stats_.size(); ++i)
+      outputs[stats_[i]] = {values[i].data(), &fault, targets_[i].spec.type, targets_[i].spec.fill_bits.has_value()};
+    make_cpu_backend()->finish(Summaries::over(words.data(), total.lines, needs_), float_kernel_type(input_.type()),
+                               length_, outputs);
+    if (fault != no_index) return false;
+    for (std::size_t i = 0; i < stats_.size(); ++i)
+      targets_[i].results->write(targets_[i], Region::flat(lines), values[i].data());
+    return true;
   }
 
   StatOutputs outputs_for(Worker& worker, Range lines) const {

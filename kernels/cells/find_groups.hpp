@@ -37,6 +37,9 @@ SHARDRUN_HD bool lacks_key(T key, Missing missing) {
   return is_float_v<T> ? is_nan(key) : missing.is(key);
 }
 
+// The type in which FindGroups takes keys.
+constexpr Type key_type(Type stored) { return stored == Type::i32 ? stored : kernel_type(stored); }
+
 struct FindGroups {
   View keys;
   GroupIndex index;
@@ -61,9 +64,10 @@ struct FindGroups {
 
   template <class Loops>
   void operator()(Loops& loops) const {
-    with_kernel_type(keys.type, [&]<class T>(T) {
+    const auto find_as = [&]<class T>(T) {
       index.keys == nullptr ? find<T, false>(loops, *this) : find<T, true>(loops, *this);
-    });
+    };
+    keys.type == Type::i32 ? find_as(std::int32_t{}) : with_kernel_type(keys.type, find_as);
   }
 };
 

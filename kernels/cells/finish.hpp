@@ -29,13 +29,11 @@ SHARDRUN_HD Binary sum_of_limbs(int count, Term term) {
 class CellFigures : public Counts {
  public:
   struct Total {
+    SumKind kind;
     NonFinite non_finite{};
-    Binary exact;
-
-    SHARDRUN_HD Binary value() const { return exact; }
   };
-  Total sum;
-  Total squares;
+  Total sum{values_sum};
+  Total squares{squares_sum};
 
   SHARDRUN_HD CellFigures(const CellBlock& block, Index cell, bool is_weighted, Index line_length)
       : block_(block), cell_(cell), is_weighted_(is_weighted) {
@@ -52,22 +50,25 @@ class CellFigures : public Counts {
       sum.non_finite = {word(first), word(first + 1), word(first + 2)};
       squares.non_finite = {word(first), word(first + 1) + word(first + 2), 0};
     }
-    sum.exact = total(values_sum);
   }
 
-  SHARDRUN_HD void total_squares() { squares.exact = total(squares_sum); }
-
-  SHARDRUN_HD static void write_total(const Total& total, const Output& out, Index line) {
-    Summary::write_total(total, out, line);
+  SHARDRUN_HD void write_total(const Total& own, const Output& out, Index line) const {
+    if (own.non_finite.any()) return out.put(line, own.non_finite.value());
+    const double quick = out.type == Type::f64 ? short_total(own.kind) : not_a_number;
+    std::isnan(quick) ? out.put(line, total(own.kind)) : out.put(line, quick);
   }
 
   SHARDRUN_HD double mean() const {
     if (sum.non_finite.any()) return sum.non_finite.value();
-    if (!is_weighted_) return Summary::mean(sum.exact, count);
+    if (!is_weighted_) {
+      const double quick = short_total(values_sum);
+      return std::isnan(quick) ? Summary::mean(total(values_sum), count) : quick / static_cast<double>(count);
+    }
+    const Binary products = total(values_sum);
     const Binary weights = total(weights_sum);
     if (weights.magnitude == 0) return not_a_number;
-    const double near_one = sum.exact.scaled(-sum.exact.top()).nearest() / weights.scaled(-weights.top()).nearest();
-    return Binary::of(near_one).scaled(sum.exact.top() - weights.top()).nearest();
+    const double near_one = products.scaled(-products.top()).nearest() / weights.scaled(-weights.top()).nearest();
+    return Binary::of(near_one).scaled(products.top() - weights.top()).nearest();
   }
 
   SHARDRUN_HD void write_spread(bool root, const Output& out, Index line) {
@@ -92,6 +93,18 @@ class CellFigures : public Counts {
   SHARDRUN_HD std::int64_t word(int number) const { return block_.at(cell_, number); }
   SHARDRUN_HD Limbs limbs_of(SumKind kind) const {
     return {&block_.at(cell_, block_.format.first_word_of(kind)), block_.word_step, block_.format.sums[kind]};
+  }
+
+  // The rounded total if it is the sum of two ordinary float64 values, or else NaN.
+  SHARDRUN_HD double short_total(SumKind kind) const {
+    const Limbs limbs = limbs_of(kind);
+    const auto [first, end] = limbs.range;
+    if (end - first < 1 || end - first > 2 || std::abs(first) > 20) return not_a_number;
+    const auto low = static_cast<double>(*limbs.first);
+    const auto high = static_cast<double>(end - first == 2 ? limbs.first[limbs.step] : 0);
+    if (std::abs(low) >= 0x1p53 || std::abs(high) >= 0x1p53) return not_a_number;
+    const auto unit = same_bits<double>(std::int64_t{1023 + exponent_of_limb(first)} << 52);
+    return (high * (std::int64_t{1} << limb_bits) + low) * unit;
   }
 
   SHARDRUN_HD Binary total(SumKind kind) const {
@@ -157,7 +170,6 @@ void finish_cells(Loops& loops, const CellBlock& block, bool is_weighted, Index 
   }
   loops.for_each(block.cells, [=] SHARDRUN_HD(Index cell) {
     CellFigures figures(block, cell, is_weighted, line_length);
-    if (outputs[Stat::sumsq].data != nullptr) figures.total_squares();
     for (int i = 0; i < wanted.count; ++i) write_statistic<T>(figures, wanted.stats[i], outputs[wanted.stats[i]], cell);
   });
 }

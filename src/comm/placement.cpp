@@ -1,5 +1,8 @@
 #include "comm/placement.hpp"
 
+#include <fnmatch.h>
+
+#include <filesystem>
 #include <map>
 #include <numeric>
 #include <set>
@@ -103,8 +106,14 @@ Placement place_on_gpus(World& world, int preferred) {
 }
 
 bool lists_a_gpu_a_rank(World& world) {
+  // Asking CUDA takes a third of a second, which is wasted where the driver's files show too few GPUs.
+  Index device_files = 0;
+  std::error_code ignored;
+  for (const auto& file : std::filesystem::directory_iterator("/dev", ignored))
+    device_files += fnmatch("nvidia[0-9]*", file.path().filename().c_str(), 0) == 0 ? 1 : 0;
+  const bool has_too_few = device_files > 0 && device_files < std::ssize(world.neighbours());
   std::string why_none;
-  const std::vector<int> gpus = listed_gpus(why_none);
+  const std::vector<int> gpus = has_too_few ? std::vector<int>{} : listed_gpus(why_none);
   return place_among(world, gpus, why_none).all_distinct;
 }
 

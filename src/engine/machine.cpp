@@ -47,18 +47,17 @@ bool Machine::gpu_may_pay(const Settings& settings, double cpu_seconds) const {
          cpu_seconds > (has_started_gpu_ ? gpu_start_seconds / 5 : gpu_start_seconds);
 }
 
-bool Machine::may_choose_gpu(const Settings& settings, double core_seconds) const {
+bool Machine::wants_gpu(const Settings& settings, double core_seconds) {
   return requires_gpu(settings) ||
-         gpu_may_pay(settings, core_seconds / static_cast<double>(threads(settings) * world_.size()));
+         gpu_may_pay(settings, core_seconds / static_cast<double>(threads(settings) * world_.size())) ||
+         (settings.device != DeviceChoice::cpu && world_.size() > 1 && has_a_gpu_a_rank());
 }
 
-bool Machine::chooses_gpu(const Settings& settings, double core_seconds) {
+bool Machine::gets_gpu(const Settings& settings) {
   require_device(settings);
-  const bool wants_gpu = may_choose_gpu(settings, core_seconds) ||
-                         (settings.device != DeviceChoice::cpu && world_.size() > 1 && has_a_gpu_a_rank());
-  if (wants_gpu && placement().lacks_working_gpu && !std::exchange(has_told_of_failed_gpu_, true))
+  if (placement().lacks_working_gpu && !std::exchange(has_told_of_failed_gpu_, true))
     world_.say(fmt::format("staying on the CPU: {}", placement().why_none));
-  return wants_gpu && placement().has_gpu();
+  return placement().has_gpu();
 }
 
 bool Machine::has_a_gpu_a_rank() {
@@ -119,14 +118,12 @@ std::unique_ptr<Executor> Machine::start(const Settings& settings, const Workloa
   const Timed timed(seconds.start);
   Index bytes_read = 0;
   std::jthread reader;
-  const bool starts_cuda =
-      !has_started_gpu_ &&
-      (may_choose_gpu(settings, workload.core_seconds) ||
-       (settings.device != DeviceChoice::cpu && world_.size() > 1 && !placement_ && !lists_a_gpu_a_rank_));
+  const bool is_gpu_wanted = wants_gpu(settings, workload.core_seconds);
+  const bool starts_cuda = is_gpu_wanted && !has_started_gpu_;
   if (starts_cuda && input != nullptr && !input->is_in_memory() && resident_.bytes() == 0)
     reader = read_ahead(settings, workload, *input, bytes_read);
 
-  const bool on_gpu = chooses_gpu(settings, workload.core_seconds);
+  const bool on_gpu = is_gpu_wanted && gets_gpu(settings);
   Collectives& combining = collectives(settings, on_gpu);
   Index gpu_bytes = 0;
   if (on_gpu) {

@@ -59,9 +59,9 @@ class Machine {
 
  private:
   bool gpu_may_pay(const Settings& settings, double cpu_seconds) const;
-  bool may_choose_gpu(const Settings& settings, double core_seconds) const;
+  bool wants_gpu(const Settings& settings, double core_seconds);
   std::jthread read_ahead(const Settings& settings, const Workload& workload, const Input& input, Index& bytes_read);
-  bool chooses_gpu(const Settings& settings, double core_seconds);
+  bool gets_gpu(const Settings& settings);
   bool has_a_gpu_a_rank();
   std::string obstacle_to_nccl();
   Index gpu_share(const Workload& workload);

@@ -37,6 +37,21 @@ std::optional<const CellBlock*> CellStore::Cursor::take(Index block, Index steps
   return store_.prepare(worker_.backend(), block, copy, format_, steps);
 }
 
+// The many small blocks of a large box share slabs of huge pages, since their page faults would cost more than their
+// sums. A block that widens leaves its room there unused, so slabs take only a part of the memory.
+Buffer CellStore::allocate(Backend& backend, Index bytes) {
+  constexpr Index slab_bytes = 16 << 20;
+  constexpr Index least_cells = 1 << 18;
+  if (backend.is_gpu() || layout_.cells < least_cells || bytes > slab_bytes / 4) return backend.allocate(bytes);
+  const std::scoped_lock held(slabs_mutex_);
+  if (slabs_.empty() || slab_used_ + bytes > slab_bytes) {
+    if (2 * (std::ssize(slabs_) + 1) * slab_bytes > layout_.most_bytes) return backend.allocate(bytes);
+    slabs_.push_back(Buffer::host(slab_bytes));
+    slab_used_ = 0;
+  }
+  return {slabs_.back().data() + std::exchange(slab_used_, round_up(slab_used_ + bytes, 64)), bytes, [](void*) {}};
+}
+
 void CellStore::widen(Backend& backend, Slot& slot, Index block, const CellFormat& format) {
   // As many blocks are kept as would fit if all became this wide.
   const Index cell_bytes = std::max<Index>(CellBlock::shaped(format, 1, layout_.in_planes).bytes(), 1);
@@ -46,7 +61,7 @@ void CellStore::widen(Backend& backend, Slot& slot, Index block, const CellForma
   if (block >= kept_blocks_) return;
 
   CellBlock wider = CellBlock::shaped(format, cells_of(block).size(), layout_.in_planes);
-  Buffer memory = backend.allocate(wider.bytes());
+  Buffer memory = allocate(backend, wider.bytes());
   wider.words = memory.data<std::int64_t>();
   clear(backend, wider);
   if (slot.block.words != nullptr) {

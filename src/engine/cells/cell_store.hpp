@@ -71,12 +71,16 @@ class CellStore {
     Index steps = 0;  // since its carries moved
   };
 
+  Buffer allocate(Backend& backend, Index bytes);
   void widen(Backend& backend, Slot& slot, Index block, const CellFormat& format);
 
   Layout layout_;
   std::atomic<Index> kept_blocks_;
   std::atomic<Index> unfreed_blocks_;
   std::atomic<Index> widest_ = 0;
+  std::mutex slabs_mutex_;
+  std::vector<Buffer> slabs_;
+  Index slab_used_ = 0;  // bytes of the last
   std::deque<Slot> slots_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "engine/cells/key_set.hpp"
 #include "kernels/cells/find_groups.hpp"
+#include "kernels/cpu/simd.hpp"
 
 namespace shardrun::cells {
 namespace {
@@ -11,34 +12,60 @@ constexpr Index most_groups = std::numeric_limits<std::int32_t>::max();
 // Reads keys on the host, whatever the device.
 class KeyReader {
  public:
-  // The keys that are present, as ordered_key() gives them. They last until the next call.
-  std::span<const std::int64_t> read(const Input& key, Range elements) {
+  using Bounds = std::function<bool(std::int64_t least, std::int64_t greatest)>;
+
+  // The keys that are present, as ordered_key() gives them, or none if `are_known` is true of their bounds. They last
+  // until the next call.
+  std::span<const std::int64_t> read(const Input& key, Range elements, const Bounds& are_known) {
     stored_.resize(elements.size());
     keys_.resize(elements.size());
     const View view = key.read(Region::flat(elements), stored_.data());
-    const Index present = with_type(view.type, [&]<class T>(T) { return order<T>(view, key, elements.begin); });
-    missing += elements.size() - present;
-    return std::span(keys_).first(present);
+    return std::span(keys_).first(with_type(
+        view.type, [&]<class T>(T) { return is_known<T>(view, are_known) ? 0 : order<T>(view, key, elements.begin); }));
   }
 
   Index missing = 0;
 
  private:
   template <class T>
+  using Widened =
+      std::conditional_t<is_float_v<T>, double, std::conditional_t<std::is_signed_v<T>, Index, std::uint64_t>>;
+
+  // Finding the bounds of integers is many times faster than looking each one up.
+  template <class T>
+  static bool is_known(const View& view, const Bounds& are_known) {
+    if constexpr (!is_float_v<T>) {
+      std::pair<T, T> bounds;
+      cpu::with_simd([&bounds, stored = view.as<T>(), count = view.size()](auto) {
+        T least = *stored;
+        T greatest = *stored;
+        for (Index i = 0; i < count; ++i) {
+          const T value = stored[i];
+          least = value < least ? value : least;
+          greatest = value > greatest ? value : greatest;
+        }
+        bounds.first = least;
+        bounds.second = greatest;
+      });
+      // The mark for missing values is never added, so it is not among keys that are known.
+      return are_known(ordered_key(Widened<T>{bounds.first}), ordered_key(Widened<T>{bounds.second}));
+    }
+    return false;
+  }
+
+  template <class T>
   Index order(const View& view, const Input& key, Index first) {
-    using Widened =
-        std::conditional_t<is_float_v<T>, double, std::conditional_t<std::is_signed_v<T>, Index, std::uint64_t>>;
     const T* __restrict stored = view.as<T>();
     std::int64_t* __restrict keys = keys_.data();
     const Index count = view.size();
     if (!is_float_v<T> && !view.missing.declared) {
-      for (Index i = 0; i < count; ++i) keys[i] = ordered_key(static_cast<Widened>(stored[i]));
+      for (Index i = 0; i < count; ++i) keys[i] = ordered_key(static_cast<Widened<T>>(stored[i]));
       return count;
     }
     Index present = 0;
     for (Index i = 0; i < count; ++i) {
       if (lacks_key(stored[i], view.missing)) continue;
-      const auto value = static_cast<Widened>(stored[i]);
+      const auto value = static_cast<Widened<T>>(stored[i]);
       if constexpr (is_float_v<T>) {
         if (!(std::abs(value) < 0x1p63) || static_cast<double>(ordered_key(value)) != value) {
           throw bad_input(
@@ -49,6 +76,7 @@ class KeyReader {
       }
       keys[present++] = ordered_key(value);
     }
+    missing += count - present;
     return present;
   }
 
@@ -72,7 +100,8 @@ Groups::Groups(Executor& executor, const Input& key) : type_(is_unsigned(key.typ
       std::min(std::max(cpu_tile_bytes, key.least_tile_bytes()) / size_of(key.type()), worker_bytes / 48);
   Index least = no_index;
   if (KeyReader reader; mine.size() > 0) {
-    for (const std::int64_t sampled : reader.read(key, mine.piece(0, 1024))) least = std::min(least, sampled);
+    for (const std::int64_t sampled : reader.read(key, mine.piece(0, 1024), [](auto...) { return false; }))
+      least = std::min(least, sampled);
   }
   const Index bits = std::min({64 * count_of(key.shape()) + (1 << 16), 4 * worker_bytes, Index{1} << 28});
   KeySet seen(executor, world.combined(least, Combine::min), bits);
@@ -83,7 +112,8 @@ Groups::Groups(Executor& executor, const Input& key) : type_(is_unsigned(key.typ
   executor.for_each(mine.pieces(step), [&](Worker& worker, Index number) {
     const Timed timed(worker.seconds_reading);
     const Range piece = mine.piece(number, step);
-    seen.add(worker, readers[worker.number()].read(key, piece));
+    seen.add(worker,
+             readers[worker.number()].read(key, piece, std::bind_front(&KeySet::has_all, &seen, std::cref(worker))));
     worker.bytes_read += piece.size() * size_of(key.type());
     stage.add(static_cast<double>(piece.size()) * value_bytes);
   });

@@ -56,6 +56,19 @@ void KeySet::add(const Worker& worker, std::span<const std::int64_t> keys) {
   }
 }
 
+bool KeySet::has_all(const Worker& worker, std::int64_t least, std::int64_t greatest) const {
+  const auto* bitmap = by_worker_[worker.number()].bitmap.data<std::uint64_t>();
+  const std::uint64_t first = bits_of(least) - bits_of(first_);
+  const std::uint64_t last = bits_of(greatest) - bits_of(first_);
+  if (bitmap == nullptr || first > last || last >= bits_) return false;
+  for (std::uint64_t word = first / 64; word <= last / 64; ++word) {
+    const std::uint64_t below = word == first / 64 ? (std::uint64_t{1} << first % 64) - 1 : 0;
+    const std::uint64_t above = word == last / 64 ? ~std::uint64_t{1} << last % 64 : 0;
+    if (~(bitmap[word] | below | above) != 0) return false;
+  }
+  return true;
+}
+
 void KeySet::insert(TablePart& part, std::span<const std::int64_t> keys) const {
   if (const std::size_t most = part.used + keys.size(); 4 * most > 3 * part.places.size()) {
     auto old = std::exchange(part.places, std::vector<std::int64_t>(std::bit_ceil(2 * most), first_));

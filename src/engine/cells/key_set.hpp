@@ -18,6 +18,8 @@ class KeySet {
 
   // Threads may call at once.
   void add(const Worker& worker, std::span<const std::int64_t> keys);
+  // Whether this worker has added every key from `least` to `greatest`. It may say no though it has.
+  bool has_all(const Worker& worker, std::int64_t least, std::int64_t greatest) const;
   // In rising order. A collective call.
   std::vector<std::int64_t> take();
 

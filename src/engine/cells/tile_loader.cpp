@@ -58,7 +58,7 @@ TileLoader::TileLoader(Executor& executor, const Reduction& reduction, const Til
       keys_{.input = reduction.key, .operand = 1},
       weights_{.input = reduction.weights, .operand = 2} {
   if (keys_.input != nullptr) {
-    keys_.type = kernel_type(keys_.input->type());
+    keys_.type = key_type(keys_.input->type());
     index_groups(executor.lead().backend());
   }
   for (Companion* companion : {&keys_, &weights_}) {
@@ -71,7 +71,7 @@ Index TileLoader::bytes_a_value(const Reduction& reduction, Type type) {
     return input == nullptr ? 0 : std::max(Worker::load_bytes(*input, as), size_of(as));
   };
   return Worker::load_bytes(reduction.data, type) + bytes_of(reduction.weights, Type::f64) +
-         (reduction.key == nullptr ? 0 : bytes_of(reduction.key, kernel_type(reduction.key->type())) + 4);
+         (reduction.key == nullptr ? 0 : bytes_of(reduction.key, key_type(reduction.key->type())) + 4);
 }
 
 void TileLoader::index_groups(Backend& backend) {

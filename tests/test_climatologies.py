@@ -72,6 +72,14 @@ def test_a_summary_names_the_seasons(shardrun):
     ]
 
 
+def test_a_summary_shows_the_coordinates_that_are_kept(shardrun):
+    source = store_grid(shardrun, np.arange(12.0).reshape(2, 2, 3))
+    lines = shardrun.succeed(f"reduce {source} --axis lon --stats max").stdout.splitlines()
+    assert [line.split() for line in lines[:2]] == [["time", "lat", "max"], ["2000-01-16", "-60.0", "2.0"]]
+    kept = shardrun.report(f"reduce {source} --axis time,lon --stats max")["kept_axes"]
+    assert kept == [{"axis": 1, "name": "lat", "coordinate": [-60, 60]}]
+
+
 def test_errors_list_what_there_is(shardrun):
     source = store_grid(shardrun, np.ones((4, 2, 3)))
     shardrun.refuse(f"reduce {source} --axis level", "level", "0 time (4), 1 lat (2) and 2 lon (3)")

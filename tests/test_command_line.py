@@ -14,7 +14,7 @@ NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
     [
         ("integrate {0}", "integrate"),
         ("reduce", ""),
-        ("reduce {0} --stats sum,median", "median"),
+        ("reduce {0} --stats sum,mode", "mode"),
         ("reduce {0} --axis 2", "axis"),
         ("reduce {0} --exclusive", "exclusive"),
         ("reduce {0} --device tpu", "device"),

@@ -115,7 +115,7 @@ def test_matlab_arrays_are_as_matlab_shows_them(shardrun: Runner, rng: Generator
     shardrun.refuse(f"reduce {store_matlab(shardrun, 'c.mat', cube)} --nan error", "row 3, column 14")
 
 
-@pytest.mark.parametrize(("axis", "stats"), [("all", "sum,var,max,count"), ("all", "argmax"), ("1", "sum,argmin")])
+@pytest.mark.parametrize(("axis", "stats"), [("all", "sum,var,max,count"), ("all", "argmax"), ("1:", "sum,argmin")])
 def test_long_rows_of_a_matlab_array(shardrun: Runner, rng: Generator, axis: str, stats: str) -> None:
     images = eighths(rng, (5, 300, 301))
     source = store_matlab(shardrun, "images.mat", images, "single")
@@ -143,12 +143,12 @@ def test_columns_of_frames_too_large_to_cache(shardrun: Runner, rng: Generator, 
     frames = eighths(rng, (150, 90, 101))
     frames[77, 5, 5] = frames[140, 5, 5] = 1e4
     source = shardrun.store(frames, chunks=(1, 90, 101), compression="gzip", compression_opts=1)
-    table = frames.reshape(150, -1).astype("f8")
+    wide = frames.astype("f8")
     output = shardrun.run(f"reduce {source} --axis 0 --stats sum,max,argmax --memory 16MiB", ranks=ranks)
-    for name, expected in {"sum": table.sum(0), "max": frames.max(0).ravel(), "argmax": table.argmax(0)}.items():
+    for name, expected in {"sum": wide.sum(0), "max": frames.max(0), "argmax": frames.argmax(0)}.items():
         assert_equal(output[name], expected, name)
     output = shardrun.run(f"scan {source} --axis 0 --memory 16MiB", ranks=ranks)
-    assert_equal(output["scan"], table.cumsum(0).reshape(frames.shape))
+    assert_equal(output["scan"], wide.cumsum(0))
 
 
 @pytest.mark.parametrize("dtype", ["i1", "u4", "f2", "f8"])

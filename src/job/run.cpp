@@ -160,7 +160,9 @@ class Runner {
           fmt::format("{} is up to date, so this run did not verify it; delete it to compute and verify it again",
                       task.step().output));
     Json report{{"op", task.step().command}, {"skipped", true}};
-    if (world_.is_root()) report["result"] = task.computation().recall(read_attributes(task.step().output));
+    if (!world_.is_root()) return report;
+    report["result"] = task.computation().recall(read_attributes(task.step().output));
+    task.computation().annotate(report);
     return report;
   }
 

@@ -35,6 +35,8 @@ struct Computation {
   std::string choice;
   // What --axis came to, if the operation has that option. It enters the recipe in place of the text.
   std::optional<AxisSet> axes;
+  // Adds to a JSON report that has its `result`, on the root.
+  std::function<void(Json& report)> annotate = [](Json&) {};
 };
 
 struct Operation : Command {
@@ -42,8 +44,10 @@ struct Operation : Command {
   Computation (*prepare)(Context& context);
   // What the HTML report shows of an output.
   report::Figures (*figures)(const report::Result& result) = report::no_figures;
-  // The `result` of the JSON report as text.
-  std::string (*summarize)(const Step& step, const Json& result) = list_values;
+  // The result in a JSON report as text.
+  std::string (*summarize)(const Step& step, const Json& report) = [](const Step&, const Json& report) {
+    return list_values(report["result"]);
+  };
 };
 
 // The `result` of an operation that writes one array.

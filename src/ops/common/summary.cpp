@@ -17,7 +17,7 @@ std::string line(std::string_view name, const std::string& value) {
 
 std::string value_text(const Json& value) { return value.is_null() ? "undefined" : plain_text(value); }
 
-std::string list_values(const Step& /*step*/, const Json& result) {
+std::string list_values(const Json& result) {
   std::string text;
   for (const auto& [key, value] : result.items()) {
     if (key == "shape") {
@@ -34,7 +34,7 @@ std::string title_of(const Step& step) {
 }
 
 std::string summary_of(const Step& step, const Json& report) {
-  std::string text = step.operation->summarize(step, report["result"]);
+  std::string text = step.operation->summarize(step, report);
   if (report.contains("read")) text += read_text(report["read"], fmt::format("{:<{}}", "read", name_width));
   if (step.output.empty() || report.contains("skipped")) return text;
   const int ranks = report["ranks"];

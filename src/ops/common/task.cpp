@@ -189,6 +189,7 @@ Json Task::finish(std::optional<double> began, Attributes attributes) {
   attributes.merge(figures.attributes());
   results_.publish(std::move(attributes), [&] { journal_.discard(); });
 
+  if (machine_.world().is_root()) computation_.annotate(report_);
   if (journal_.has_resumed()) report_["resumed"] = true;
   report_["seconds"] = json_of(seconds_, now() - since);
   if (computation_.reports_stages)

@@ -156,7 +156,8 @@ Computation prepare_histogram(Context& context) {
           .is_one_pass = false,
           .amend = std::bind_front(&Histogram::amend, histogram),
           .recall = std::bind_front(&Histogram::recall, histogram),
-          .axes = histogram->reduction().is_reduced};
+          .axes = histogram->reduction().is_reduced,
+          .annotate = [histogram](Json& report) { describe_kept_axes(histogram->reduction(), report); }};
 }
 
 // Makes one text of each innermost list.
@@ -169,18 +170,19 @@ Json bins_as_text(const Json& lists) {
 }
 
 // One histogram gets a line for each bin, and several a line each.
-std::string summarize_histogram(const Step& step, const Json& result) {
+std::string summarize_histogram(const Step& step, const Json& report) {
+  const Json& result = report["result"];
   Json rest = result;
   for (const char* key : {"nan", "missing"}) {
     if (rest.value(key, Index{0}) == 0) rest.erase(key);
   }
-  if (!result.contains("counts")) return list_values(step, rest);
+  if (!result.contains("counts")) return list_values(rest);
   const Json& counts = result["counts"];
   const Json& edges = result["edges"];
   if (counts.empty() || counts.front().is_array()) {
     rest["counts"] = bins_as_text(counts);
     rest["edges"] = bins_as_text(edges);
-    return cell_table(step, step.options<HistogramOptions>(), rest);
+    return cell_table(step, step.options<HistogramOptions>(), rest, report["kept_axes"]);
   }
   constexpr std::size_t most_listed = 20;
   const std::size_t shown = step.output.empty() ? counts.size() : std::min(counts.size(), most_listed);
@@ -188,7 +190,7 @@ std::string summarize_histogram(const Step& step, const Json& result) {
   for (std::size_t bin = 0; bin < shown; ++bin)
     table.push_back({plain_text(edges[bin]), plain_text(edges[bin + 1]), plain_text(counts[bin])});
   return aligned(table) + (shown < counts.size() ? fmt::format("... and {} more\n", counts.size() - shown) : "") +
-         list_values(step, rest);
+         list_values(rest);
 }
 
 }  // namespace

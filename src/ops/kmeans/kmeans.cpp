@@ -309,8 +309,9 @@ Computation prepare_kmeans(Context& context) {
                                     .choice = kmeans.is_minibatch_by_size() ? "minibatch" : ""});
 }
 
-std::string summarize_kmeans(const Step& step, const Json& result) {
-  if (!result.contains("sweep")) return list_values(step, result);
+std::string summarize_kmeans(const Step& /*step*/, const Json& report) {
+  const Json& result = report["result"];
+  if (!result.contains("sweep")) return list_values(result);
   Table table{{"k", "inertia", "rmse", "score", ""}};
   for (const Json& fit : result["sweep"]) {
     const auto number = [&](const char* name) {
@@ -319,7 +320,7 @@ std::string summarize_kmeans(const Step& step, const Json& result) {
     table.push_back({value_text(fit["k"]), number("inertia"), number("rmse"), number("score"),
                      fit["k"] == result["k"] ? "kept" : ""});
   }
-  return aligned(table) + list_values(step, result);
+  return aligned(table) + list_values(result);
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "ops/reduce/printed_values.hpp"
 
+#include "array/calendar.hpp"
+
 namespace shardrun {
 namespace {
 
@@ -28,7 +30,55 @@ Index selected_column(const Step& step, Index place) {
   return place;
 }
 
+// Times become dates.
+Json json_coordinate(const Coordinate& coordinate) {
+  const auto times = TimeScale::parse(coordinate.units, coordinate.calendar);
+  Json values = Json::array();
+  for (const long double value : coordinate.values) {
+    if (const auto date = times ? times->date_of(value, coordinate.type) : std::nullopt) {
+      values.push_back(date->text());
+    } else if (is_float(coordinate.type) || std::isnan(value)) {
+      // A float32 shows its own shortest digits.
+      values.push_back(json_number(coordinate.type == Type::f32
+                                       ? std::strtod(fmt::to_string(static_cast<float>(value)).c_str(), nullptr)
+                                       : static_cast<double>(value)));
+    } else {
+      value < 0 ? values.push_back(static_cast<Index>(value)) : values.push_back(static_cast<std::uint64_t>(value));
+    }
+  }
+  return values;
+}
+
+// Of a table's column, for one of the kept axes.
+std::string heading_of(const Json& axis, bool is_alone) {
+  if (axis["name"].is_string()) return printable_line(plain_text(axis["name"]));
+  if (axis["axis"] == 0) return "row";
+  return is_alone && axis["axis"] == 1 ? "column" : fmt::format("axis {}", plain_text(axis["axis"]));
+}
+
+std::string label_of(const Step& step, const Json& axis, Index index) {
+  if (axis.contains("coordinate")) return plain_text(axis["coordinate"][index]);
+  return fmt::to_string(axis["axis"] == 0 ? index + step.selection.rows.value_or(Range{}).begin
+                                          : selected_column(step, index));
+}
+
 }  // namespace
+
+void describe_kept_axes(const cells::Reduction& reduction, Json& report) {
+  Json kept = Json::array();
+  if (!reduction.lengths(false).empty()) {
+    const Schema schema = reduction.data.schema();
+    const auto names = schema.dimension_names();
+    for (const Index axis : numbers_of(other_axes(reduction.is_reduced))) {
+      kept.push_back({{"axis", axis}, {"name", names[axis].empty() ? Json() : Json(names[axis])}});
+      if (names[axis].empty() || report["result"].contains("shape") || schema.shape[axis] > most_printed_values)
+        continue;
+      if (const auto found = schema.coordinate(axis, {0, schema.shape[axis]}))
+        kept.back()["coordinate"] = json_coordinate(*found);
+    }
+  }
+  report["kept_axes"] = std::move(kept);
+}
 
 Json json_values(const DatasetSpec& spec, const std::vector<std::int64_t>& words, const EmptyCells* empty_cells) {
   Json values = Json::array();
@@ -50,20 +100,18 @@ Json json_values(const DatasetSpec& spec, const std::vector<std::int64_t>& words
   return nested(spec.shape, next);
 }
 
-std::string cell_table(const Step& step, const CellOptions& options, const Json& result) {
+std::string cell_table(const Step& step, const CellOptions& options, const Json& result, const Json& kept_axes) {
   constexpr Index most_listed = 12;
   const bool has_groups = result.contains("groups");
   const Shape shape = shape_of_lists(result.front());
   const Index count = count_of(shape);
   const Index shown = step.output.empty() ? count : std::min(count, most_listed);
-  const bool has_one_index = shape.size() == (has_groups ? 2U : 1U);
-  const bool lists_columns = has_one_index && (has_groups || options.axis == "0");
-  const bool lists_rows = has_one_index && !has_groups && (options.axis == "1" || options.axis == all_but_first_axis);
+  // A vector's one column is no axis of its own.
+  const Json axes = kept_axes.empty() && !has_groups ? Json::array({{{"axis", 1}, {"name", nullptr}}}) : kept_axes;
 
   Table table(shown + 1);
   if (has_groups) table.front().push_back(printable_line(key_name(options.by)));
-  if (!has_groups || shape.size() > 1)
-    table.front().emplace_back(lists_columns ? "column" : lists_rows ? "row" : "index");
+  for (const Json& axis : axes) table.front().push_back(heading_of(axis, axes.size() == 1));
   for (const auto& [name, values] : result.items()) {
     if (values.is_array() && name != "groups") table.front().push_back(name);
   }
@@ -72,10 +120,8 @@ std::string cell_table(const Step& step, const CellOptions& options, const Json&
     for_each_box(shape, {cell, cell + 1}, [&](const Box& box, Index) { indices = box.start; });
     auto& line = table[cell + 1];
     if (has_groups) line.push_back(group_label(options.by, result["groups"][indices.front()]));
-    Shape kept(indices.begin() + (has_groups ? 1 : 0), indices.end());
-    if (lists_columns) kept.front() = selected_column(step, kept.front());
-    if (lists_rows) kept.front() += step.selection.rows.value_or(Range{}).begin;
-    if (!kept.empty()) line.push_back(fmt::to_string(fmt::join(kept, ",")));
+    for (std::size_t i = 0; i < axes.size(); ++i)
+      line.push_back(label_of(step, axes[i], indices[i + (has_groups ? 1 : 0)]));
     for (const auto& [name, values] : result.items()) {
       if (!values.is_array() || name == "groups") continue;
       const Json* value = &values;
@@ -83,8 +129,7 @@ std::string cell_table(const Step& step, const CellOptions& options, const Json&
       line.push_back(value_text(*value));
     }
   }
-  return aligned(table) + (shown < count ? fmt::format("... and {} more\n", count - shown) : "") +
-         list_values(step, result);
+  return aligned(table) + (shown < count ? fmt::format("... and {} more\n", count - shown) : "") + list_values(result);
 }
 
 }  // namespace shardrun

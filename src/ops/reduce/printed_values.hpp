@@ -19,7 +19,10 @@ using EmptyCells = std::vector<Index>;
 // Nested lists in the data set's shape. Where the empty cells are not known, every fill value is taken for undefined.
 Json json_values(const DatasetSpec& spec, const std::vector<std::int64_t>& words, const EmptyCells* empty_cells);
 
+// Adds `kept_axes` to a report: the number and name of each, and its coordinate if the result lists its values.
+void describe_kept_axes(const cells::Reduction& reduction, Json& report);
+
 // A line for each cell and a column for each list of the result. The table is cut short if the output holds it.
-std::string cell_table(const Step& step, const CellOptions& options, const Json& result);
+std::string cell_table(const Step& step, const CellOptions& options, const Json& result, const Json& kept_axes);
 
 }  // namespace shardrun

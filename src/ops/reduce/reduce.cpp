@@ -219,12 +219,14 @@ Computation prepare_reduce(Context& context) {
           .keeps_column_states = axis == Axis::down_columns,
           .amend = std::bind_front(&Reduce::amend, reduce),
           .recall = std::bind_front(&Reduce::recall, reduce),
-          .axes = reduced};
+          .axes = reduced,
+          .annotate = [reduce](Json& report) { describe_kept_axes(reduce->cells().reduction(), report); }};
 }
 
-std::string summarize_reduce(const Step& step, const Json& result) {
-  if (result.empty() || !result.front().is_array() || result.contains("shape")) return list_values(step, result);
-  return cell_table(step, step.options<ReduceOptions>(), result);
+std::string summarize_reduce(const Step& step, const Json& report) {
+  const Json& result = report["result"];
+  if (result.empty() || !result.front().is_array() || result.contains("shape")) return list_values(result);
+  return cell_table(step, step.options<ReduceOptions>(), result, report["kept_axes"]);
 }
 
 }  // namespace

@@ -28,23 +28,26 @@ struct Case {
 
 std::vector<Case> cases() {
   using enum Op;
-  const std::vector<Instruction> product{{load, 0, {0, zero, zero}},
-                                         {load, 1, {1, zero, zero}},
-                                         {multiply, 0, {0, 1, zero}},
-                                         {add, 0, {0, two, zero}},
-                                         {store, 0, {0, zero, zero}}};
+  const std::vector<Instruction> product{{load, 0, 0, {0, zero, zero}},
+                                         {load, 1, 0, {1, zero, zero}},
+                                         {multiply, 0, 0, {0, 1, zero}},
+                                         {add, 0, 0, {0, two, zero}},
+                                         {store, 0, 0, {0, zero, zero}}};
   const auto of_two = [](Op op) {
-    return std::vector<Instruction>{
-        {load, 0, {0, zero, zero}}, {load, 1, {1, zero, zero}}, {op, 0, {0, 1, zero}}, {store, 0, {0, zero, zero}}};
+    return std::vector<Instruction>{{load, 0, 0, {0, zero, zero}},
+                                    {load, 1, 0, {1, zero, zero}},
+                                    {op, 0, 0, {0, 1, zero}},
+                                    {store, 0, 0, {0, zero, zero}}};
   };
   const auto of_one = [](Op op) {
-    return std::vector<Instruction>{{load, 0, {0, zero, zero}}, {op, 0, {0, zero, zero}}, {store, 0, {0, zero, zero}}};
+    return std::vector<Instruction>{
+        {load, 0, 0, {0, zero, zero}}, {op, 0, 0, {0, zero, zero}}, {store, 0, 0, {0, zero, zero}}};
   };
   const std::vector<Instruction> squares{
-      {load, 0, {0, zero, zero}},       {multiply, 1, {0, 0, zero}}, {load, 2, {1, zero, zero}},
-      {multiply, 2, {2, 2, zero}},      {add, 1, {1, 2, zero}},      {load, 2, {2, zero, zero}},
-      {multiply, 2, {2, 2, zero}},      {add, 1, {1, 2, zero}},      {less, 0, {zero, 0, zero}},
-      {bit_xor, 0, {0, one_bit, zero}}, {store, 0, {1, 0, zero}}};
+      {load, 0, 0, {0, zero, zero}},       {multiply, 1, 0, {0, 0, zero}}, {load, 2, 0, {1, zero, zero}},
+      {multiply, 2, 0, {2, 2, zero}},      {add, 1, 0, {1, 2, zero}},      {load, 2, 0, {2, zero, zero}},
+      {multiply, 2, 0, {2, 2, zero}},      {add, 1, 0, {1, 2, zero}},      {less, 0, 0, {zero, 0, zero}},
+      {bit_xor, 0, 0, {0, one_bit, zero}}, {store, 0, 0, {1, 0, zero}}};
   return {{"a * b + 2", Type::f32, 2, false, product},
           {"a * b + 2", Type::f64, 2, false, product},
           {"hypot(u, v)", Type::f32, 2, false, of_two(hypot)},
@@ -69,7 +72,8 @@ Buffer on_device(Backend& backend, const std::vector<T>& values) {
 }
 
 // Returns the seconds that the case takes.
-double time_case(Backend& backend, const Case& timed, Index rows) {
+double time_case(Backend& backend, Case timed, Index rows) {
+  mark_results_passed_on(timed.instructions);
   const Index value_bytes = size_of(timed.type);
   const Buffer input = backend.allocate(rows * timed.operands * value_bytes);
   const Buffer output = backend.allocate(rows * 8);
@@ -89,7 +93,8 @@ double time_case(Backend& backend, const Case& timed, Index rows) {
   };
   const std::vector<Word> constants{0, bits_of(2.0), 1};
   const auto job = [&](const Instruction* instructions, const Word* words, const Access* accesses, Index size) {
-    const int slots = 1 + std::ranges::max(timed.instructions, {}, &Instruction::slot).slot;
+    const int slots =
+        1 + std::ranges::max(timed.instructions, {}, [](const Instruction& one) { return one.slot; }).slot;
     return Evaluate{
         instructions, static_cast<int>(timed.instructions.size()), slots, words, 3, timed.operands, accesses, size};
   };

@@ -87,13 +87,6 @@ void load(const Access& access, const Piece piece) {
   });
 }
 
-// Only the size of a type matters to its mark.
-template <class Visit>
-void with_bits_of(Type type, const Visit& visit) {
-  if (size_of(type) < 4) return size_of(type) == 1 ? visit(std::uint8_t{}) : visit(std::uint16_t{});
-  size_of(type) == 4 ? visit(std::uint32_t{}) : visit(std::uint64_t{});
-}
-
 void load_missing(const Access& access, const Piece piece) {
   with_bits_of(access.type, [&]<class T>(T) {
     const auto* values = static_cast<const T*>(access.data);
@@ -150,7 +143,7 @@ void Evaluate::run_on_host() const {
       const Instruction& instruction = instructions[i];
       const auto [a, b, c] = instruction.arguments;
       Piece piece{.first = first, .count = std::min(width, size - first), .result = room_of(instruction.slot)};
-      if (instruction.op == Op::load || instruction.op == Op::load_missing) {
+      if (instruction.is_load()) {
         const Access& access = accesses[a];
         words[instruction.slot] = piece.result;
         if (instruction.op == Op::load_missing) {

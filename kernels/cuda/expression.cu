@@ -1,5 +1,5 @@
-// The GPU's interpreter. A thread takes a few values through the whole program, with their slots in shared memory. No
-// thread reads another's slots, so there are no barriers.
+// The GPU's interpreter. A thread takes a few values through the whole program, with the latest result in
+// registers and the others in shared memory. No thread reads another's slots, so there are no barriers.
 #include "kernels/backend_on.hpp"
 #include "kernels/cuda/loops.cuh"
 #include "kernels/expression/operators.hpp"
@@ -9,121 +9,147 @@ namespace shardrun {
 namespace expression {
 namespace {
 
-// They share the cost of decoding each instruction, and their loads are in flight together.
-constexpr int values_a_thread = 4;
-
-using Words = Run<Word, values_a_thread>;
-
-// One copy of these serves all the values, which keeps the kernel short and spares its registers.
+// One copy of each of these serves all the values, which keeps the kernel short and spares its registers.
 __device__ __noinline__ Word apply_costly(Op op, Word a, Word b, Word c) {
   return with_costly_operator(op, [&](const auto& operate) { return call(operate, a, b, c); });
 }
 
-// A thread's values lie a block's width apart, so a warp's accesses coalesce at any alignment.
-template <int Threads>
+__device__ __noinline__ Index offset_in(const Access* access, Index at) { return access->offset_of(at); }
+
+// A thread's values lie a block's width apart, so a warp's accesses coalesce at any alignment. They share the cost of
+// decoding each instruction, and their loads are in flight together.
+template <int Threads, int Values>
 class Interpreter {
  public:
+  using Words = Run<Word, Values>;
+
   __device__ Interpreter(const Evaluate& job, Word* shared)
-      : job_(job), slots_(shared + threadIdx.x), first_(Index{blockIdx.x} * Threads * values_a_thread + threadIdx.x) {}
+      : job_(job), slots_(shared + threadIdx.x), first_(Index{blockIdx.x} * Threads * Values + threadIdx.x) {}
 
   // The program loads one operand after another, and would wait for the memory each time.
   __device__ void prefetch() const {
-    const Index at = first_ + threadIdx.x * (values_a_thread - 1);
-    for (int i = 1; i < job_.operand_count && at < job_.size; ++i) {
-      const Access& access = job_.accesses[i];
-      if (access.axes == 1)
-        gpu::prefetch(static_cast<const char*>(access.data) + at * access.strides[0] * size_of(access.type));
+    if (!is_whole_block()) return;
+    constexpr int values_a_sector = 4;
+    const Index at = first_ + threadIdx.x * (values_a_sector - 1);
+#pragma unroll 1
+    for (int operand = 1; operand < job_.operand_count; ++operand) {
+      const Access& access = job_.accesses[operand];
+      const Index step = access.strides[0] * size_of(access.type);
+      if (access.axes > 1) continue;
+#pragma unroll
+      for (int i = 0; i < Values; i += values_a_sector)
+        gpu::prefetch(static_cast<const char*>(access.data) + (at + i * Threads) * step);
     }
   }
 
   __device__ void run(const Instruction instruction) {
     const Op op = instruction.op;
-    const int first = instruction.arguments[0];
-    if (op == Op::load || op == Op::load_missing)
-      return write(instruction.slot, load(job_.accesses[first], op == Op::load_missing));
-    if (op == Op::store) return store(job_.accesses[job_.operand_count], read(first), read(instruction.arguments[1]));
-    if (op == Op::check) return check(read(first));
+    const int a = instruction.arguments[0];
+    const int b = instruction.arguments[1];
+    const int c = instruction.arguments[2];
+    if (op == Op::store) return store(job_.accesses[job_.operand_count], read(a), read(b));
+    if (op == Op::check) return check(read(a));
     if (is_costly(op)) {
 #pragma unroll 1
-      for (int i = 0; i < values_a_thread; ++i) {
-        place(instruction.slot, i) =
-            apply_costly(op, read(first, i), read(instruction.arguments[1], i), read(instruction.arguments[2], i));
-      }
+      for (int i = 0; i < Values; ++i)
+        place(instruction.slot, i) = apply_costly(op, kept(a, i), kept(b, i), kept(c, i));
+      latest_ = kept(instruction.slot);
+      latest_slot_ = instruction.slot;
       return;
     }
-    with_cheap_operator(op, [&](const auto& operate) {
-      // Arguments that the operator does not take are never read.
-      Words a = read(first);
-      const Words b = read(instruction.arguments[1]);
-      const Words c = read(instruction.arguments[2]);
+    if (instruction.is_load()) {
+      load(job_.accesses[a], op == Op::load_missing);
+    } else {
+      with_cheap_operator(op, [&](const auto& operate) {
+        // Arguments that the operator does not take are never read.
+        const Words third = read(c);
+        const Words second = read(b);
+        const Words first = read(a);
 #pragma unroll
-      for (int i = 0; i < values_a_thread; ++i) a[i] = call(operate, a[i], b[i], c[i]);
-      write(instruction.slot, a);
-    });
+        for (int i = 0; i < Values; ++i) latest_[i] = call(operate, first[i], second[i], third[i]);
+      });
+    }
+    latest_slot_ = instruction.slot;
+    if (instruction.is_passed_on) return;
+#pragma unroll
+    for (int i = 0; i < Values; ++i) place(instruction.slot, i) = latest_[i];
   }
 
  private:
+  __device__ bool is_whole_block() const { return (Index{blockIdx.x} + 1) * Threads * Values <= job_.size; }
   __device__ Index index_of(int i) const { return first_ + i * Threads; }
-  __device__ Word& place(int slot, int i) const { return slots_[(slot * values_a_thread + i) * Threads]; }
+  __device__ Word& place(int slot, int i) const { return slots_[(slot * Values + i) * Threads]; }
+  __device__ Word constant(int argument) const { return __ldg(job_.constants + (argument - most_slots)); }
+  __device__ Word kept(int argument, int i) const {
+    return argument < most_slots ? place(argument, i) : constant(argument);
+  }
 
-  __device__ Word read(int argument, int i) const {
-    return argument < most_slots ? place(argument, i) : __ldg(job_.constants + (argument - most_slots));
+  __device__ Words kept(int slot) const {
+    Words words;
+#pragma unroll
+    for (int i = 0; i < Values; ++i) words[i] = place(slot, i);
+    return words;
   }
 
   __device__ Words read(int argument) const {
+    if (argument == latest_slot_) return latest_;
+    if (argument < most_slots) return kept(argument);
     Words words;
+    const Word word = constant(argument);
 #pragma unroll
-    for (int i = 0; i < values_a_thread; ++i) words[i] = read(argument, i);
+    for (int i = 0; i < Values; ++i) words[i] = word;
     return words;
   }
 
-  __device__ void write(int slot, const Words& words) {
+  // Calls visit(number of the value, its address, whether it exists) for each. A value beyond the end stands for the
+  // last one.
+  template <class T, class Visit>
+  __device__ void for_each_address(const Access& access, const Visit& visit) const {
+    auto* data = static_cast<T*>(access.data);
+    if (access.axes == 1 && is_whole_block()) {
+      const Index stride = access.strides[0];
+      data += first_ * stride;
 #pragma unroll
-    for (int i = 0; i < values_a_thread; ++i) place(slot, i) = words[i];
-  }
-
-  // A value beyond the end stands for the last one.
-  __device__ Run<Index, values_a_thread> offsets_in(const Access& access) const {
-    Run<Index, values_a_thread> offsets;
-    const bool is_straight = access.axes == 1;
-    const Index stride = access.strides[0];
-#pragma unroll
-    for (int i = 0; i < values_a_thread; ++i) {
-      const Index at = std::min(index_of(i), job_.size - 1);
-      offsets[i] = is_straight ? at * stride : access.offset_of(at);
+      for (int i = 0; i < Values; ++i, data += stride * Threads) visit(i, data, true);
+      return;
     }
-    return offsets;
+#pragma unroll
+    for (int i = 0; i < Values; ++i)
+      visit(i, data + offset_in(&access, std::min(index_of(i), job_.size - 1)), index_of(i) < job_.size);
   }
 
-  __device__ Words load(const Access& access, bool wants_missing) const {
-    const auto offsets = offsets_in(access);
-    Words words;
-    with_type(access.type, [&]<class T>(T) {
-      Run<Bits<T>, values_a_thread> bits;
-#pragma unroll
-      for (int i = 0; i < values_a_thread; ++i) bits[i] = __ldg(static_cast<const Bits<T>*>(access.data) + offsets[i]);
-#pragma unroll
-      for (int i = 0; i < values_a_thread; ++i)
-        words[i] = wants_missing ? word_of(access.missing.is(bits[i])) : word_of(same_bits<T>(bits[i]));
+  __device__ void load(const Access& access, bool wants_missing) {
+    with_bits_of(access.type, [&]<class T>(T) {
+      for_each_address<T>(access, [&](int i, const T* address, bool) { latest_[i] = __ldg(address); });
     });
-    return words;
+    if (wants_missing) {
+      const Word mark = access.missing.bits;
+#pragma unroll
+      for (int i = 0; i < Values; ++i) latest_[i] = word_of(latest_[i] == mark);
+      return;
+    }
+    with_type(access.type, [&]<class T>(T) {
+#pragma unroll
+      for (int i = 0; i < Values; ++i) latest_[i] = word_of(same_bits<T>(static_cast<Bits<T>>(latest_[i])));
+    });
   }
 
-  __device__ void store(const Access& access, const Words& words, const Words& missing) const {
-    const auto offsets = offsets_in(access);
+  __device__ void store(const Access& access, Words words, const Words& missing) const {
     with_type(access.type, [&]<class T>(T) {
-      auto* values = static_cast<Bits<T>*>(access.data);
       const auto mark = access.missing.value<Bits<T>>();
 #pragma unroll
-      for (int i = 0; i < values_a_thread; ++i) {
-        if (index_of(i) < job_.size) values[offsets[i]] = stored_bits<T>(words[i], missing[i], mark);
-      }
+      for (int i = 0; i < Values; ++i) words[i] = stored_bits<T>(words[i], missing[i], mark);
+    });
+    with_bits_of(access.type, [&]<class T>(T) {
+      for_each_address<T>(access, [&](int i, T* address, bool exists) {
+        if (exists) __stcg(address, static_cast<T>(words[i]));
+      });
     });
   }
 
   __device__ void check(const Words& faults) const {
 #pragma unroll
-    for (int i = 0; i < values_a_thread; ++i) {
+    for (int i = 0; i < Values; ++i) {
       if (faults[i] != 0 && index_of(i) < job_.size) job_.refuse(index_of(i), faults[i]);
     }
   }
@@ -131,36 +157,38 @@ class Interpreter {
   const Evaluate& job_;
   Word* slots_;
   Index first_;
+  Words latest_{};  // the result of the last instruction
+  int latest_slot_ = -1;
 };
 
-template <int Threads>
-__global__ void __launch_bounds__(Threads, 8) evaluate_kernel(const __grid_constant__ Evaluate job) {
+template <int Threads, int Values>
+__global__ void __launch_bounds__(Threads, 6) evaluate_kernel(const __grid_constant__ Evaluate job) {
   extern __shared__ Word shared_slots[];
-  Interpreter<Threads> interpreter(job, shared_slots);
+  Interpreter<Threads, Values> interpreter(job, shared_slots);
   interpreter.prefetch();
-  for (int i = 0; i < job.instruction_count; ++i) interpreter.run(job.instructions[i]);
+  // Read as one word.
+  const auto* instructions = reinterpret_cast<const Word*>(job.instructions);
+#pragma unroll 1
+  for (int i = 0; i < job.instruction_count; ++i) interpreter.run(same_bits<Instruction>(__ldg(instructions + i)));
 }
 
-template <int Threads>
-constexpr std::size_t shared_bytes_of(const Evaluate& job) {
-  return job.slots * sizeof(Words) * Threads;
-}
-
-template <int Threads>
-void launch(const gpu::Stream& stream, const Evaluate& job) {
-  constexpr std::size_t allowed_by_default = 48 << 10;
-  if (shared_bytes_of<Threads>(job) > allowed_by_default) stream.allow_all_shared_memory(evaluate_kernel<Threads>);
-  const auto blocks = static_cast<unsigned>(ceil_div(job.size, Threads * values_a_thread));
-  stream.launch(evaluate_kernel<Threads>, blocks, Threads, shared_bytes_of<Threads>(job), job);
+// Returns false if the slots do not fit the shared memory.
+template <int Threads, int Values>
+bool try_launch(const gpu::Stream& stream, const Evaluate& job) {
+  constexpr int allowed_by_default = 48 << 10;
+  const int shared_bytes = job.slots * Threads * Values * static_cast<int>(sizeof(Word));
+  if (shared_bytes > stream.shared_bytes) return false;
+  if (shared_bytes > allowed_by_default) stream.allow_all_shared_memory(evaluate_kernel<Threads, Values>);
+  const auto blocks = static_cast<unsigned>(ceil_div(job.size, Threads * Values));
+  stream.launch(evaluate_kernel<Threads, Values>, blocks, Threads, shared_bytes, job);
+  return true;
 }
 
 }  // namespace
 
 void Evaluate::operator()(gpu::Loops& loops) const {
-  constexpr int usual_threads = 128;
-  if (shared_bytes_of<usual_threads>(*this) <= static_cast<std::size_t>(loops.stream.shared_bytes))
-    return launch<usual_threads>(loops.stream, *this);
-  launch<gpu::warp_size>(loops.stream, *this);
+  if (!try_launch<128, 8>(loops.stream, *this) && !try_launch<gpu::warp_size, 4>(loops.stream, *this))
+    throw std::runtime_error("this GPU has too little shared memory for the expression; use --device cpu");
 }
 
 }  // namespace expression

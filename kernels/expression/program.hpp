@@ -5,6 +5,9 @@
 // instructions for them only where they can happen.
 #pragma once
 
+#include <bitset>
+#include <span>
+
 #include "kernels/backend.hpp"
 #include "kernels/output.hpp"
 
@@ -36,9 +39,24 @@ inline constexpr int most_slots = 96;
 
 struct alignas(8) Instruction {
   Op op = Op::load;
-  std::uint8_t slot = 0;  // for the result
+  std::uint8_t slot : 7 = 0;          // for the result
+  std::uint8_t is_passed_on : 1 = 0;  // only the next instruction takes the result, so it can stay in registers
   std::uint16_t arguments[3] = {most_slots, most_slots, most_slots};
+
+  SHARDRUN_HD bool is_load() const { return op == Op::load || op == Op::load_missing; }
 };
+
+inline void mark_results_passed_on(std::span<Instruction> instructions) {
+  std::bitset<most_slots> read_later;  // by the instructions after the next one
+  for (std::size_t i = instructions.size(); i-- > 1;) {
+    const Instruction& next = instructions[i];
+    if (next.op != Op::store && next.op != Op::check) read_later[next.slot] = false;
+    instructions[i - 1].is_passed_on = !read_later[instructions[i - 1].slot] && !is_costly(next.op);
+    for (const int argument : next.arguments) {
+      if (!next.is_load() && argument < most_slots) read_later[argument] = true;
+    }
+  }
+}
 
 // Where the values of a box lie in memory, in the box's row-major order.
 struct Access {
@@ -63,6 +81,17 @@ struct Access {
     return offset + at * strides[axis];
   }
 };
+
+// Calls visit(Bits<T>{}), for work that depends only on the size of a type.
+#ifdef __NVCC__
+#pragma nv_exec_check_disable
+#endif
+template <class Visit>
+SHARDRUN_HD void with_bits_of(Type type, const Visit& visit) {
+  const Index bytes = size_of(type);
+  if (bytes < 4) return bytes == 1 ? visit(std::uint8_t{}) : visit(std::uint16_t{});
+  bytes == 4 ? visit(std::uint32_t{}) : visit(std::uint64_t{});
+}
 
 template <class T>
 SHARDRUN_HD Word word_of(T value) {

@@ -65,13 +65,13 @@ std::optional<Program> Graph::finish(Id value, Id missing, Id fault) const {
       instruction.arguments[i] = places[argument];
       if (last_use[argument] == id && places[argument] < most_slots) free_slots.insert(places[argument]);
     }
-    if (entry.op == Op::load || entry.op == Op::load_missing)
-      instruction.arguments[0] = static_cast<std::uint16_t>(entry.operand);
+    if (instruction.is_load()) instruction.arguments[0] = static_cast<std::uint16_t>(entry.operand);
     if (id >= entries_.size()) continue;
     if (free_slots.empty()) free_slots.insert(program.slots++);
     if (program.slots > most_slots) return {};
     places[id] = instruction.slot = static_cast<std::uint8_t>(free_slots.extract(free_slots.begin()).value());
   }
+  mark_results_passed_on(program.instructions);
   return program;
 }
 

@@ -91,3 +91,5 @@ def test_a_step_names_the_axes_of_an_output_that_is_yet_to_be_written(shardrun, 
     write_job(shardrun, steps[0], steps[1] | {"axis": "time"})
     assert skipped(shardrun, ranks=2) == [False, False]
     assert_equal(shardrun.read("sos.nc", "sos"), (data.cumsum(1) ** 2).sum(0))
+    write_job(shardrun, steps[0] | {"axis": "lon"}, steps[1] | {"axis": "time"})
+    assert skipped(shardrun) == [False, False]

@@ -93,6 +93,9 @@ def test_each_ranks_array_is_its_shard_and_errors_reach_all(shardrun):
                 assert cause in str(error), error
         assert (shardrun.reduce(whole[rows], axis=0, **on)["sum"] == whole.sum(0)).all()
         assert (shardrun.scan(whole[rows], axis=0, **on) == whole.cumsum(0)[rows]).all()
+        cube = whole[:, :, None] * np.arange(4)
+        assert (shardrun.scan(cube[rows], axis=1, **on) == cube.cumsum(1)[rows]).all()
+        assert (shardrun.sos(cube[rows], axis=1, **on) == (cube**2).sum(1)[rows]).all()
         fit, alone = shardrun.KMeans(3, **on).fit(whole[rows]), shardrun.kmeans(whole, k=3)
         assert (fit.cluster_centers_ == alone["centroids"]).all() and (fit.labels_ == alone["labels"][rows]).all()
         if comm.rank == 2:

@@ -95,7 +95,8 @@ bool Pass::take_work_range() {
 
   const World& world = executor_.world();
   std::optional<Range> own_rows;
-  if (executor_.sharded_input() != nullptr) own_rows = executor_.my_rows(rows_of(shape_));
+  if (executor_.sharded_input() != nullptr)
+    own_rows = executor_.my_rows(axis_ == Axis::down_slabs ? shape_[0] * shape_[1] : rows_of(shape_));
   const auto plan = [&](const WorkRange& work) {
     return Plan(shape_, axis_, demands_, executor_.budget(), world.rank(), world.size(), work, own_rows);
   };

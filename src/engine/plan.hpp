@@ -95,6 +95,7 @@ std::vector<Range> ranges_within(const std::vector<Range>& ranges, Range share);
 class Plan {
  public:
   // With `own_rows`, each rank takes the rows that it holds. A cut within a line then moves up to the alignment.
+  // The rows of slabs count through all of them.
   Plan(const Shape& shape, Axis axis, const Demands& demands, const Budget& budget, int rank, int ranks,
        const WorkRange& work, std::optional<Range> own_rows = {});
 

@@ -219,6 +219,13 @@ def test_joined_times_stay_exact(shardrun):
     assert joined_times(shardrun).tolist() == [0, *range(744, 792)]
 
 
+def test_the_epoch_comes_from_the_first_file_that_has_one(shardrun):
+    write(shardrun, "f1.nc", time=[0])
+    write(shardrun, "f2.nc", time=([1], DAYS))
+    write(shardrun, "f3.nc", time=([0], "days since 2001-02-01"))
+    assert joined_times(shardrun).tolist() == [0, 1, 31]
+
+
 def test_times_that_are_too_many_to_keep_are_read_again(shardrun, rng):
     times = np.cumsum(rng.integers(1, 9, 140_000))
     write(shardrun, "f1.nc", time=(times[:70_000], DAYS))

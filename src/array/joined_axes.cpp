@@ -1,5 +1,6 @@
 #include "array/joined_axes.hpp"
 
+#include "array/units.hpp"
 #include "core/box.hpp"
 
 namespace shardrun {
@@ -79,6 +80,7 @@ std::optional<Coordinate> JoinedAxes::find_row_scale() const {
     Coordinate own = array ? array->read({}) : part.summary->rows->kept;
     origins += own.origin + '\n';
     if (!scale) scale = own.part({});
+    if (!declares_units(scale->units)) std::tie(scale->units, scale->calendar) = std::tie(own.units, own.calendar);
     // If these two stay whole numbers, all do.
     own.values = {0, 1};
     if (!own.convert_to(scale->units, scale->calendar)) return {};

@@ -16,7 +16,7 @@ class JoinedAxes {
   std::optional<Coordinate> coordinate(std::size_t axis, Range indices) const;  // of any axis but the first
 
   // The coordinate of the rows, without values. Every part's rows are given in its type and units, which are those of
-  // the first part. Nothing if a part has no coordinate, or one that cannot be converted.
+  // the first part that has any. Nothing if a part has no coordinate, or one that cannot be converted.
   const std::optional<Coordinate>& row_scale() const;
   // Some rows of one part, as it counts them.
   std::vector<long double> row_positions(Index number, Range rows) const;

@@ -74,7 +74,8 @@ struct UnitProduct {
   void multiply(const UnitProduct& other, int power) {
     factor *= std::pow(other.factor, power);
     for (const auto& [base, own] : other.powers) {
-      if ((powers[base] += own * power) == 0) powers.erase(base);
+      powers[base] += own * power;
+      if (powers[base] == 0) powers.erase(base);
     }
   }
 };

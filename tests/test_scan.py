@@ -159,3 +159,12 @@ def test_an_exclusive_scan_refuses_only_results(shardrun: Runner, last: float) -
     assert_equal(shardrun.run(command.format(shardrun.store(data)))["scan"], np.arange(len(data)))
     data[8191] = last
     shardrun.refuse(command.format(shardrun.store(data)) + " -o out.h5", "row 8192", ranks=3)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_late_infinity_changes_no_earlier_bit(shardrun: Runner, rng: Generator, dtype: str) -> None:
+    """Values that are all finite take quicker loops, on either device."""
+    data = np.ldexp(rng.standard_normal(3 * 4096 + 77), rng.integers(0, 40, 3 * 4096 + 77)).astype(dtype)
+    finite = shardrun.run(f"scan {shardrun.store(data)}")["scan"]
+    data[-1] = np.inf
+    assert shardrun.run(f"scan {shardrun.store(data)}")["scan"][:-1].tobytes() == finite[:-1].tobytes()

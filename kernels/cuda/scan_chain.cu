@@ -1,12 +1,9 @@
 // A chained scan with decoupled look-back (Merrill and Garland, 2016).
 //
-// A thread block holds one wide block in shared memory. Its first warp publishes the block's total, and adds up those
-// of earlier blocks until it meets one that has published its whole prefix. Carries give the same bits in any order, so
-// it does not matter where that is. The other warps meanwhile total the strips, so that all can then scan a share of
-// them.
+// A thread block holds one wide block in shared memory. Its first warp publishes the block's total, and adds up what
+// earlier blocks have published. Carries give the same bits in any order, so it does not matter how far it has to look.
+// The other warps meanwhile total the strips, so that all can then scan a share of them.
 #include <cuda_pipeline_primitives.h>
-
-#include <cstdlib>
 
 #include "kernels/cuda/scan.cuh"
 #include "kernels/scan.hpp"
@@ -16,12 +13,14 @@ namespace shardrun::gpu {
 namespace {
 
 constexpr int block_strips = wide_block / strip_size;
-constexpr int most_threads = 4 * warp_size;
 
-struct Tuning {
-  int ahead;
-  int nap;
-};
+// As many blocks as fit in shared memory then have 80 registers a thread.
+template <class Algebra>
+constexpr int chain_threads = 16 * sizeof(typename Algebra::Element);
+constexpr int resident_threads = 768;
+
+// The cache fetches this far ahead, so that no block keeps the later ones waiting for a slow load.
+constexpr Index prefetch_bytes = Index{4} << 20;
 
 enum class Published : unsigned { nothing, total, prefix };
 
@@ -64,11 +63,12 @@ struct Link {
   }
 };
 
-// The carry of the `count` blocks before a link. Each lane reads one of them at a time, the nearest in lane 0.
+// This lane's part of the carry of the `count` links before one. Each lane reads one of them at a time, the nearest in
+// lane 0, as far back as the first that holds a prefix.
 template <class Carry>
-__device__ Carry look_back(const Link* link, Index count, int nap) {
+__device__ Carry look_back(const Link* link, int count) {
   Carry sum{};
-  for (Index distance = 1 + lane_index();; distance += warp_size) {
+  for (int distance = 1 + lane_index();; distance += warp_size) {
     Carry carry{};
     Published found = distance > count ? Published::prefix : Published::nothing;
     unsigned prefixes = 0;
@@ -78,30 +78,69 @@ __device__ Carry look_back(const Link* link, Index count, int nap) {
       prefixes = __ballot_sync(whole_warp, found == Published::prefix);
       needed = prefixes ^ (prefixes - 1);
       if ((__ballot_sync(whole_warp, found == Published::nothing) & needed) == 0) break;
-      if (nap > 0) __nanosleep(nap);
+      __nanosleep(200);
     }
-    if ((needed >> lane_index() & 1) != 0) sum = sum + carry;
-    if (prefixes != 0) return across_lanes(sum);
+    if ((needed >> lane_index() & 1) != 0) sum = distance <= warp_size ? carry : sum + carry;
+    if (prefixes != 0) return sum;
   }
 }
 
-// Takes a block's total, and returns what comes before the block. `running` is its line's, or null.
-template <class Algebra>
-__device__ typename Algebra::Value pass_on(typename Algebra::Value total, Link* link, Index position, bool is_last,
-                                           typename Algebra::Carry* running, int nap) {
-  using Carry = Algebra::Carry;
-  const bool leads = lane_index() == 0;
-  Carry before{};
-  if (position > 0) {
-    if (leads) link->publish(Algebra::to_carry(total), Published::total);
-    before = look_back<Carry>(link, position, nap);
-  } else if (running != nullptr) {
-    before = *running;
+// A block's place in its line. Hundreds of blocks run at once, so they go in groups that have links of their own.
+struct Place {
+  static_assert(scan::Chain::group_blocks == warp_size);
+
+  Link* link;
+  Link* group_link;
+  int position;
+
+  // Takes the block's total, and returns the sum of those before it in every lane.
+  template <class Carry>
+  __device__ Carry pass_on(const Carry& total) const {
+    const bool leads = lane_index() == 0;
+    const bool ends_group = position % warp_size == warp_size - 1;
+    if (leads && !ends_group) link->publish(total, Published::total);
+    const Carry in_group = look_back<Carry>(link, position % warp_size);
+    if (ends_group) {
+      Carry part = in_group;
+      if (lane_index() == warp_size - 1) part = total;  // the one lane that had no link to read
+      part = across_lanes(part);
+      if (leads) group_link->publish(part, Published::total);
+    }
+    const Carry before = across_lanes(in_group + look_back<Carry>(group_link, position / warp_size));
+    if (leads && ends_group) group_link->publish(before + total, Published::prefix);
+    return before;
   }
-  const Carry through = before + Algebra::to_carry(total);
-  if (leads) link->publish(through, Published::prefix);
-  if (leads && is_last && running != nullptr) *running = through;
-  return Algebra::from_carry(before);
+};
+
+// Float64Sum without its track for huge values, which nearly always stays zero.
+struct OrdinarySum {
+  using Element = double;
+  using Value = double;
+  using Carry = Binned;
+  static constexpr bool has_plain_result = true;
+
+  __device__ static Value load(double element) { return element; }
+  __device__ static double plain_result(Value value) { return value; }
+  __device__ static void put(const Output& out, Index at, Value value) { out.put(at, value); }
+};
+
+// The same, but a value that belongs on that track makes the sum NaN.
+struct CheckedSum : OrdinarySum {
+  __device__ static Value load(double element) { return std::abs(element) < 0x1p960 ? element : not_a_number; }
+};
+
+template <class Other, class Algebra>
+__device__ Strips<Other> under(const Strips<Algebra>& strips) {
+  return {strips.elements, strips.first, strips.length, strips.is_plain};
+}
+
+template <class Other, class Algebra>
+__device__ Scanner<Other> under(const Scanner<Algebra>& scanner) {
+  if constexpr (std::is_same_v<Other, Algebra>) {
+    return scanner;
+  } else {
+    return {{}, scanner.tile, scanner.out};
+  }
 }
 
 // The sum of `Count` elements as a tree of neighbours, which is how the last lane of a Kogge-Stone scan adds them.
@@ -121,26 +160,40 @@ __device__ typename Algebra::Value tree_sum(const Scanner<Algebra>& scanner, con
   }
 }
 
-template <class Element>
-__device__ void stage(Element* staged, const Element* elements, int length) {
+// Copies a block to shared memory, and waits for the whole thread block to have done so.
+template <class Algebra>
+__device__ void stage(typename Algebra::Element* staged, const Scanner<Algebra>& scanner,
+                      typename Scanner<Algebra>::Block block) {
+  using Element = Algebra::Element;
   constexpr int run = 16 / sizeof(Element);
+  constexpr int threads = chain_threads<Algebra>;
   const int thread = static_cast<int>(threadIdx.x);
-  const int threads = static_cast<int>(blockDim.x);
-  const int in_runs = Run<Element, run>::aligned(elements) ? length / run * run : 0;
+  const Element* elements = scanner.elements() + block.first;
+  const int in_runs = Run<Element, run>::aligned(elements) ? block.length / run * run : 0;
   for (int i = thread * run; i < in_runs; i += threads * run) __pipeline_memcpy_async(staged + i, elements + i, 16);
-  for (int i = in_runs + thread; i < length; i += threads)
+  for (int i = in_runs + thread; i < block.length; i += threads)
     __pipeline_memcpy_async(staged + i, elements + i, sizeof(Element));
   __pipeline_commit();
+
+  constexpr Index ahead = prefetch_bytes / sizeof(Element);
+  constexpr int cache_line = 128 / sizeof(Element);
+  if (block.first + ahead + block.length <= scanner.tile.values.size()) {
+    for (int i = thread * cache_line; i < block.length; i += threads * cache_line) prefetch(elements + ahead + i);
+  }
+  __pipeline_wait_prior(0);
+  __syncthreads();
 }
 
 template <class Algebra>
-__global__ void __launch_bounds__(most_threads, 6)
-    chain_kernel(const Scanner<Algebra> scanner, void* running, Tuning tuning) {
-  using Element = Algebra::Element;
-  using Value = Algebra::Value;
-  __shared__ alignas(16) Element staged[wide_block];
-  __shared__ Value strip_totals[block_strips];
-  __shared__ Value offset;
+__global__ void __launch_bounds__(chain_threads<Algebra>, resident_threads / chain_threads<Algebra>)
+    chain_kernel(const Scanner<Algebra> scanner, void* running) {
+  constexpr bool has_two_tracks = std::is_same_v<Algebra, Float64Sum>;
+  using Usual = std::conditional_t<has_two_tracks, OrdinarySum, Algebra>;
+  using Carry = Algebra::Carry;
+  __shared__ alignas(16) typename Algebra::Element staged[wide_block];
+  __shared__ typename Usual::Value strip_totals[block_strips];
+  __shared__ typename Algebra::Value offset;
+  [[maybe_unused]] __shared__ bool is_usual;
   __shared__ unsigned ticket;
 
   // Blocks are numbered as they start, so that each waits only for some that are running already.
@@ -148,60 +201,73 @@ __global__ void __launch_bounds__(most_threads, 6)
   if (threadIdx.x == 0) ticket = atomicAdd(&links->pieces[0].x, 1);
   __syncthreads();
   const unsigned number = ticket;
-  const auto blocks = static_cast<unsigned>(ceil_div(scanner.tile.lines.length, wide_block));
+  const Index length = scanner.tile.lines.length;
+  const auto blocks = static_cast<unsigned>(ceil_div(length, wide_block));
   const Index line = number / blocks;
-  const Index position = number % blocks;
-  const typename Scanner<Algebra>::Block place{
-      line * scanner.tile.lines.length + position * wide_block,
-      static_cast<int>(std::min(Index{wide_block}, scanner.tile.lines.length - position * wide_block))};
-  stage(staged, scanner.elements() + place.first, place.length);
-  if (const Index later = place.first + Index{tuning.ahead} * 1024 / Index{sizeof(Element)};
-      tuning.ahead > 0 && later + wide_block <= scanner.tile.values.size()) {
-    constexpr int step = 128 / sizeof(Element);
-    for (unsigned i = threadIdx.x * step; i < wide_block; i += blockDim.x * step)
-      prefetch(scanner.elements() + later + i);
-  }
-  __pipeline_wait_prior(0);
-  __syncthreads();
+  const auto position = static_cast<int>(number % blocks);
+  const typename Scanner<Algebra>::Block where{
+      line * length + position * wide_block,
+      static_cast<int>(std::min(Index{wide_block}, length - position * wide_block))};
+  stage(staged, scanner, where);
 
-  const auto block = Strips<Algebra>::of(scanner, place, staged);
+  const auto block = Strips<Algebra>::of(scanner, where, staged);
+  const Scanner<Usual> usual = under<Usual>(scanner);
   const int warp = static_cast<int>(threadIdx.x / warp_size);
-  const int warp_strips = block_strips / static_cast<int>(blockDim.x / warp_size);
+  constexpr int warp_strips = block_strips / (chain_threads<Algebra> / warp_size);
   if (warp == 0) {
-    const Value before =
-        pass_on<Algebra>(block_total(scanner, block), links + 1 + number, position, position + 1 == blocks,
-                         running == nullptr ? nullptr : &scanner.carry_at(running, line), tuning.nap);
-    if (lane_index() == 0) offset = before;
+    typename Algebra::Value total{};
+    bool is_ordinary = false;
+    if constexpr (has_two_tracks) {
+      total.ordinary = block_total(under<CheckedSum>(scanner), under<CheckedSum>(block));
+      is_ordinary = is_finite(total.ordinary);
+    }
+    if (!is_ordinary) total = block_total(scanner, block);
+
+    // The first block counts what earlier tiles have left as its own, and the last leaves the same for later ones.
+    const bool continues = running != nullptr && position == 0;
+    Carry own = Algebra::to_carry(total);
+    if (continues && lane_index() == 0) {
+      const Carry left = scanner.carry_at(running, line);
+      offset = Algebra::from_carry(left);
+      own = own + left;
+    }
+    const Index group = line * ceil_div(blocks, warp_size) + position / warp_size;
+    const Carry before = Place{links + 1 + number, links + 1 + gridDim.x + group, position}.pass_on(own);
+    if (lane_index() == 0) {
+      if (running != nullptr && position + 1 == blocks) scanner.carry_at(running, line) = before + own;
+      if (!continues) offset = Algebra::from_carry(before);
+      if constexpr (has_two_tracks) is_usual = is_ordinary && offset.huge == 0;
+    }
   } else if (const int strip = static_cast<int>(threadIdx.x) - warp_size;
              strip < block_strips - warp_strips && (strip + 1) * strip_size < block.length) {
-    const Element* elements = staged + strip * strip_size;
-    strip_totals[strip] = block.is_plain ? tree_sum<strip_size, true>(scanner, elements, 0, strip % 8)
-                                         : tree_sum<strip_size, false>(scanner, elements, 0, strip % 8);
+    const auto* elements = staged + strip * strip_size;
+    strip_totals[strip] = block.is_plain ? tree_sum<strip_size, true>(usual, elements, 0, strip % 8)
+                                         : tree_sum<strip_size, false>(usual, elements, 0, strip % 8);
   }
   __syncthreads();
 
-  const auto mine = block.part(warp * warp_strips * strip_size, warp_strips * strip_size);
+  typename Usual::Value before{};
+  if constexpr (has_two_tracks) {
+    if (!is_usual && warp == 0) scan_strips(scanner, block, offset);
+    if (!is_usual) return;
+    before = offset.ordinary;
+  } else {
+    before = offset;
+  }
+  const auto mine = under<Usual>(block).part(warp * warp_strips * strip_size, warp_strips * strip_size);
   if (mine.length <= 0) return;
-  Value before = offset;
 #pragma unroll 8
   for (int strip = 0; strip < warp * warp_strips; ++strip) before = before + strip_totals[strip];
-  scan_strips(scanner, mine, before);
-}
-
-int switched(const char* name, int usual) {
-  const char* text = std::getenv(name);
-  return text == nullptr ? usual : std::atoi(text);
+  scan_strips(usual, mine, before);
 }
 
 template <class Algebra>
 void launch_chain(const Stream& stream, const Scanner<Algebra>& scanner, void* running) {
   const auto kernel = chain_kernel<Algebra>;
   // Each block holds its values for microseconds, so the more blocks fit, the nearer the scan comes to a copy's speed.
-  check(cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout, switched("SCAN_CARVE", 100)),
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout, cudaSharedmemCarveoutMaxShared),
         "sizing a kernel");
-  const int threads = switched("SCAN_THREADS", most_threads * sizeof(typename Algebra::Element) / 8);
-  stream.launch(kernel, static_cast<unsigned>(scanner.block_count()), threads, 0, scanner, running,
-                Tuning{switched("SCAN_AHEAD", 0), switched("SCAN_NAP", 100)});
+  stream.launch(kernel, static_cast<unsigned>(scanner.block_count()), chain_threads<Algebra>, 0, scanner, running);
 }
 
 }  // namespace

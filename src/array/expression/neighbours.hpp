@@ -2,6 +2,7 @@
 #pragma once
 
 #include "array/catalog.hpp"
+#include "array/input.hpp"
 
 namespace shardrun::expression {
 

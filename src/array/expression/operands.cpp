@@ -136,6 +136,7 @@ std::vector<Strided> OperandReader::read(Device& device, const Box& box) const {
   int slot = 0;
   for (const Feed& feed : feeds_) {
     std::vector<Cover> covers;
+    covers.reserve(feed.windows.size());
     for (const Window& window : feed.windows) covers.push_back(cover_of(window.picks, feed.input->shape(), box));
     Cover hull = covers.front();
     for (const Cover& cover : covers) widen(hull, cover);

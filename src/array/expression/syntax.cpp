@@ -117,12 +117,12 @@ using x3::lit;
 TreeBuilder& builder_of(const auto& context) { return x3::get<TreeBuilder>(context); }
 std::string_view matched(const auto& context) { return {x3::_attr(context).begin(), x3::_attr(context).end()}; }
 
-auto token(auto parser) {
+auto token(const auto& parser) {
   return x3::raw[x3::lexeme[parser]][([](auto& context) { builder_of(context).push(matched(context)); })];
 }
 
 // A token that opens a level.
-auto opening(auto parser) {
+auto opening(const auto& parser) {
   return x3::raw[parser][([](auto& context) { builder_of(context).descend(matched(context)); })];
 }
 
@@ -134,11 +134,13 @@ auto add(Kind kind, std::size_t count) {
   return x3::eps[([=](auto& context) { builder_of(context).add(kind, count); })];
 }
 
-auto expect(auto parser, const char* expected) {
+auto expect(const auto& parser, const char* expected) {
   return parser | x3::eps[([=](auto& context) { builder_of(context).refuse(x3::_where(context).begin(), expected); })];
 }
 
-auto left_to_right(auto operand, auto sign) { return operand >> *(token(sign) >> operand >> add(Kind::call, 2)); }
+auto left_to_right(const auto& operand, const auto& sign) {
+  return operand >> *(token(sign) >> operand >> add(Kind::call, 2));
+}
 
 const x3::rule<class Either> either;
 const x3::rule<class Both> both;

@@ -135,14 +135,14 @@ std::shared_ptr<const Source> Context::open_operand_source(const std::string& te
   const auto array = step.arrays.find(text);
   if (array == step.arrays.end() || world.size() == 1)
     return open_source(text, option.c_str(), step.selection, step.nan);
-  const auto source = open_source(text, option.c_str(), {}, step.nan);
+  auto source = open_source(text, option.c_str(), {}, step.nan);
   const auto names = source->schema().dimension_names();
   const bool has_rows =
       !data.axes.empty() && !array->second.values.shape.empty() && source->schema().rows() == data.axes.front().length;
   if (has_rows && (names.front().empty() || data.axes.front().name.empty() || names.front() == data.axes.front().name))
     return source;
   opened_.pop_back();
-  const auto whole = open_source(text, option.c_str(), {}, step.nan, false);
+  auto whole = open_source(text, option.c_str(), {}, step.nan, false);
   require_same_on_all_ranks(*whole_of(whole));
   return whole;
 }

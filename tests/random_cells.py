@@ -62,7 +62,7 @@ class Reduction:
 def random_reduction(shardrun: Runner, rng: np.random.Generator, size: int, most_cells: int = 300) -> Reduction:
     while True:
         shares = rng.dirichlet(np.ones(rng.integers(1, 5)))
-        shape = tuple(int(size**share) for share in shares)
+        shape = tuple(max(int(size**share), 2) for share in shares)
         has_keys = rng.random() < 0.4
         axes = tuple(axis for axis in range(len(shape)) if rng.random() < 0.5 or (has_keys and axis == 0))
         groups = min(shape[0], int(rng.choice([2, 12, 200]))) if has_keys else 1

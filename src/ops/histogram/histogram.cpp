@@ -79,7 +79,7 @@ class Histogram {
 
   // What a step that is skipped would have printed if it had run.
   Json recall(const Attributes& attributes) const {
-    const Json stored = stored_result(attributes);
+    Json stored = stored_result(attributes);
     if (!stored.contains("shape")) return stored;
     return with_values(stored,
                        [&](const Target&, const DatasetSpec& spec) { return read_back(context_.step.output, spec); });

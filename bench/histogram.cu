@@ -7,6 +7,7 @@
 #include "bench/timing.cuh"
 #include "kernels/cuda/for_each.cuh"
 #include "kernels/histogram_bins.hpp"
+#include "kernels/random.hpp"
 
 namespace shardrun::bench {
 namespace {

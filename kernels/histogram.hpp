@@ -5,7 +5,6 @@
 
 #include "kernels/output.hpp"
 #include "kernels/quantile/order.hpp"
-#include "kernels/random.hpp"
 
 namespace shardrun::histogram {
 
@@ -27,8 +26,8 @@ struct Bins {
   const void* thresholds = nullptr;
   int count = 0;
   Guess guess = Guess::none;
-  double origin = 0;
-  double scale = 0;
+  double origin = 0;  // the first edge, or its reciprocal for a logarithmic guess
+  double scale = 0;   // bins a unit, or bins an octave
 
   SHARDRUN_HD int slots() const { return count + extra_slots; }
 };
@@ -48,9 +47,12 @@ struct SlotOf {
 
   // In bins from the first edge. A guess is allowed only if this is within half a bin at every edge.
   SHARDRUN_HD F place(F value) const {
-    if constexpr (How == Guess::logarithmic)
-      return static_cast<F>(portable_log(value > 0 ? value / double{origin} : 0x1p-1000)) * scale;
-    return (value - origin) * scale;
+    if constexpr (How == Guess::linear) return (value - origin) * scale;
+#ifdef __CUDA_ARCH__
+    return __log2f(static_cast<float>(value * origin)) * static_cast<float>(scale);
+#else
+    return std::log2(static_cast<float>(value * origin)) * static_cast<float>(scale);
+#endif
   }
 
   template <class T>

@@ -13,12 +13,15 @@ class DeviceBins {
   // `edges` rise. `type` is the kernel type of the values.
   DeviceBins(Backend& backend, const std::vector<double>& edges, bool is_logarithmic, Type type) {
     bins_.count = static_cast<int>(edges.size() - 1);
-    bins_.origin = edges.front();
-    bins_.scale =
-        bins_.count / (is_logarithmic ? std::log(edges.back() / edges.front()) : edges.back() - edges.front());
+    const double span = is_logarithmic ? std::log2(edges.back() / edges.front()) : edges.back() - edges.front();
+    bins_.origin = is_logarithmic ? 1 / edges.front() : edges.front();
+    bins_.scale = bins_.count / span;
+    // The devices' float32 logarithms differ, but up to here each is within a twentieth of a bin of the true one.
+    const bool has_good_logarithm = bins_.scale * (1 + span) < 0x1p16;
     with_float_type(type, [&]<class F>(F) {
       const std::vector<F> thresholds = thresholds_of<F>(edges);
-      if (is_logarithmic ? guesses_well<Guess::logarithmic>(thresholds) : guesses_well<Guess::linear>(thresholds))
+      if (is_logarithmic ? has_good_logarithm && guesses_well<Guess::logarithmic>(thresholds)
+                         : guesses_well<Guess::linear>(thresholds))
         bins_.guess = is_logarithmic ? Guess::logarithmic : Guess::linear;
       memory_ = backend.allocate(std::ssize(thresholds) * Index{sizeof(F)});
       backend.copy(memory_.data(), thresholds.data(), memory_.bytes());

@@ -90,8 +90,14 @@ def test_decades_are_exact(shardrun):
     assert (result["edges"], result["counts"]) == ([1, 10, 100, 1000], [1, 1, 2])
 
 
-@pytest.mark.parametrize("trial", [*range(20), *(pytest.param(i, marks=pytest.mark.slow) for i in range(20, 300))])
-def test_random_reductions(shardrun, rng, trial):
+def test_random_reductions(shardrun, rng, request):
+    for trial in range(300 if request.config.getoption("--slow") else 20):
+        check_random_reduction(shardrun, rng, trial)
+        for name in shardrun.files():
+            (shardrun.folder / name).unlink()
+
+
+def check_random_reduction(shardrun, rng, trial):
     case = random_reduction(shardrun, rng, int(rng.choice([50, 5000, 200_000])), most_cells=100)
     bins = int(rng.choice([1, 10, 300]))
     cells = case.by_cell(case.data)

@@ -49,8 +49,14 @@ def test_beside_other_statistics(shardrun):
     ]
 
 
-@pytest.mark.parametrize("trial", [*range(25), *(pytest.param(i, marks=pytest.mark.slow) for i in range(25, 400))])
-def test_random_reductions(shardrun, rng, trial):
+def test_random_reductions(shardrun, rng, request):
+    for trial in range(400 if request.config.getoption("--slow") else 25):
+        check_random_reduction(shardrun, rng, trial)
+        for name in shardrun.files():
+            (shardrun.folder / name).unlink()
+
+
+def check_random_reduction(shardrun, rng, trial):
     case = random_reduction(shardrun, rng, int(rng.choice([50, 5000, 100_000, 2_500_000 if trial >= 22 else 500])))
     stats = ",".join(
         rng.permutation(["median", "p0", "p100", "p95", f"p{rng.uniform(0, 100):.3f}"])[: rng.integers(1, 5)]

@@ -8,7 +8,7 @@ namespace histogram {
 namespace {
 
 constexpr int threads = 512;
-constexpr Index most_shared_bytes = 48 << 10;
+constexpr Index usual_shared_bytes = 48 << 10;
 // So that a block's counts fit 32 bits.
 constexpr Index most_block_values = Index{1} << 30;
 
@@ -93,9 +93,10 @@ void Fill::operator()(Loops& loops) const {
   const Index size = samples.values.size();
   with_slots(samples.values.type, bins, [&]<class T, class Slots>(T, const Slots& slot_of) {
     const Index shared_bytes = (bins.count + 1) * Index{sizeof(T)} + 4 * table.size();
-    if (table.has_weights || shared_bytes > most_shared_bytes)
+    if (table.has_weights || shared_bytes > loops.stream.shared_bytes)
       return loops.for_each(size, AddValue<T, Slots>{*this, slot_of});
     const auto kernel = samples.cells == nullptr ? count_kernel<T, Slots, false> : count_kernel<T, Slots, true>;
+    if (shared_bytes > usual_shared_bytes) loops.stream.allow_all_shared_memory(kernel);
     launch_over(loops.stream, size, kernel, shared_bytes, *this, slot_of);
   });
 }

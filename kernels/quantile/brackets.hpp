@@ -65,8 +65,9 @@ struct Brackets {
 // rain. The other 2^bits bins share the rest.
 struct Binning {
   int bits = 0;  // with none, the pass finds only the count and the extremes
-  // Most keys are tiny numbers, so bins of equal width in value suit a bracket around zero better.
-  bool is_linear_around_zero = false;
+  // Bins of equal width in value suit a bracket around zero, where most keys are tiny numbers, and all get used in a
+  // narrow one. But only bins of equal width in key are sure to end the search.
+  bool may_be_linear = false;
   int counter_shift = 0;  // 2^counter_shift counters share a word
 
   SHARDRUN_HD Index bins() const { return bits == 0 ? 1 : (Index{1} << bits) + 1; }
@@ -87,15 +88,18 @@ class BinOfKey {
   SHARDRUN_HD BinOfKey(const Bracket& bracket, Binning binning)
       : low_(static_cast<K>(bracket.low)),
         shift_(std::max(bit_width(distance(static_cast<K>(bracket.high)) - 1) - binning.bits, 0)),
-        last_(binning.bins() - 1) {
-    if (!binning.is_linear_around_zero || bracket.low > 0 || bracket.high < -1) return;
-    const double scale = static_cast<double>(last_) / (value_of(static_cast<K>(bracket.high)) - value_of(low_));
+        last_(binning.bins() - 1),
+        origin_(value_of(low_)) {
+    if (!binning.may_be_linear) return;
+    const double high = value_of(static_cast<K>(bracket.high));
+    if (origin_ > 0 ? high > 4 * origin_ : origin_ < 4 * high && high < 0) return;
+    const double scale = static_cast<double>(last_) / (high - origin_);
     if (is_finite(scale)) scale_ = scale;
   }
 
   SHARDRUN_HD Index operator()(K key) const {
     if (key == low_) return 0;
-    if (scale_ > 0) return std::min(last_, 1 + static_cast<Index>((value_of(key) - value_of(low_)) * scale_));
+    if (scale_ > 0) return std::min(last_, 1 + static_cast<Index>((value_of(key) - origin_) * scale_));
     return 1 + static_cast<Index>((distance(key) - 1) >> shift_);
   }
 
@@ -107,6 +111,7 @@ class BinOfKey {
   K low_;
   int shift_;
   Index last_;
+  double origin_;
   double scale_ = 0;
 };
 

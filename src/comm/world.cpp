@@ -217,6 +217,30 @@ std::vector<std::string> World::exchange(std::vector<std::string> to_each) {
   return from_each;
 }
 
+void World::exchange(const std::byte* sent, std::span<const Index> sent_starts, std::byte* received,
+                     std::span<const Index> received_starts) {
+  struct Words {
+    std::vector<int> starts;
+    std::vector<int> counts;
+  };
+  const auto words_of = [&](std::span<const Index> starts) {
+    if (starts.back() / 8 > std::numeric_limits<int>::max())
+      throw failure("ranks cannot exchange more than 16 GiB at once; give a lower --memory");
+    Words words;
+    for (int rank = 0; rank < size_; ++rank) {
+      words.starts.push_back(static_cast<int>(starts[rank] / 8));
+      words.counts.push_back(static_cast<int>((starts[rank + 1] - starts[rank]) / 8));
+    }
+    return words;
+  };
+  const Words out = words_of(sent_starts);
+  const Words in = words_of(received_starts);
+  agree();
+  traffic_.add(Cargo::payload, sent_starts.back());
+  communicator_->complete(MPI_Ialltoallv, sent, out.counts.data(), out.starts.data(), MPI_INT64_T, received,
+                          in.counts.data(), in.starts.data(), MPI_INT64_T);
+}
+
 void World::gather(std::span<const std::byte> mine, std::byte* all, Cargo cargo) {
   agree();
   const int count = static_cast<int>(mine.size());

@@ -93,6 +93,10 @@ class World {
   std::vector<std::string> gather_texts(const std::string& mine);
   // Sends each rank its bytes, and returns what each has sent to this one.
   std::vector<std::string> exchange(std::vector<std::string> to_each);
+  // The same without copies, where the ranks know the sizes. Both lists of starts have one for each rank and the end,
+  // in bytes that are multiples of eight, up to 16 GiB.
+  void exchange(const std::byte* sent, std::span<const Index> sent_starts, std::byte* received,
+                std::span<const Index> received_starts);
 
   template <class T>
   std::vector<T> gather(const T& mine) {

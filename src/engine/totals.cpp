@@ -7,19 +7,25 @@ Totals::Totals(Executor& executor, Index sums, Index minima, bool are_private)
       sums_(sums),
       minima_(minima),
       copies_(are_private && !executor.on_gpu() ? executor.budget().workers : 1) {
-  of(executor.lead());
+  // One thread would take long over the page faults of a large copy.
+  copies_.front() = executor.lead().backend().allocate(bytes());
+  auto* words = copies_.front().data<std::int64_t>();
+  executor.for_each_share({0, sums + minima}, 1,
+                          [&](Worker& worker, Range some) { clear(worker.backend(), words, some); });
 }
 
-void Totals::clear(Backend& backend, std::int64_t* words) const {
-  backend.fill(words, 0, 8 * sums_);
-  copy_to_device(backend, std::vector(minima_, no_index), words + sums_);
+void Totals::clear(Backend& backend, std::int64_t* words, Range some) const {
+  const Range sums = some.overlap({0, sums_});
+  const Range minima = some.overlap({sums_, no_index});
+  backend.fill(words + sums.begin, 0, 8 * sums.size());
+  copy_to_device(backend, std::vector(minima.size(), no_index), words + minima.begin);
 }
 
 std::int64_t* Totals::of(Worker& worker) {
   Buffer& words = copies_[worker.number() % copies_.size()];
   if (words.data() == nullptr) {
     words = worker.backend().allocate(bytes());
-    clear(worker.backend(), words.data<std::int64_t>());
+    clear(worker.backend(), words.data<std::int64_t>(), {0, sums_ + minima_});
   }
   return words.data<std::int64_t>();
 }
@@ -42,7 +48,7 @@ std::string Totals::save() {
   Backend& backend = executor_.lead().backend();
   std::int64_t* total = combine();
   std::string saved(executor_.world().is_root() ? bytes() : 0, '\0');
-  saved.empty() ? clear(backend, total) : backend.copy(saved.data(), total, bytes());
+  saved.empty() ? clear(backend, total, {0, sums_ + minima_}) : backend.copy(saved.data(), total, bytes());
   backend.wait();
   return saved;
 }

@@ -23,7 +23,7 @@ class Totals {
   void restore(std::string_view saved);
 
  private:
-  void clear(Backend& backend, std::int64_t* words) const;
+  void clear(Backend& backend, std::int64_t* words, Range some) const;
 
   Executor& executor_;
   Index sums_;

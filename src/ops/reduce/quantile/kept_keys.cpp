@@ -43,26 +43,36 @@ struct PackedHead {
 
   Index key_room(Index key_bytes) const { return round_up(size * key_bytes, 8); }
   Index cell_room() const { return run > 0 ? 0 : round_up(4 * size, 8); }
+  Index room(Index key_bytes) const { return Index{sizeof(PackedHead)} + key_room(key_bytes) + cell_room(); }
 };
 
-// The blocks point into `packed`, or into a copy on the GPU.
-std::vector<KeyBlock> unpack(Worker& worker, Index key_bytes, std::string& packed) {
-  auto* home = reinterpret_cast<std::byte*>(packed.data());
-  if (worker.backend().is_gpu()) {
-    home = worker.scratch(Slot::received, std::ssize(packed));
-    worker.backend().copy(home, packed.data(), std::ssize(packed));
-    worker.backend().wait();
-  }
+// The blocks point into the parcels, or into a copy on the GPU.
+std::vector<KeyBlock> unpack(Worker& worker, Index key_bytes, const std::vector<std::span<std::byte>>& parcels) {
+  Backend& backend = worker.backend();
+  Index bytes = 0;
+  for (const auto parcel : parcels) bytes += std::ssize(parcel);
+  std::byte* on_gpu = backend.is_gpu() ? worker.scratch(Slot::received, bytes) : nullptr;
   std::vector<KeyBlock> blocks;
-  for (Index at = 0; at < std::ssize(packed);) {
+  for (const auto parcel : parcels) {
+    std::byte* home = on_gpu == nullptr ? parcel.data() : std::exchange(on_gpu, on_gpu + parcel.size());
+    backend.copy(home, parcel.data(), std::ssize(parcel));
     PackedHead head{};
-    std::memcpy(&head, packed.data() + at, sizeof(head));
-    std::byte* keys = home + at + sizeof(head);
-    auto* cells = head.run > 0 ? nullptr : reinterpret_cast<std::int32_t*>(keys + head.key_room(key_bytes));
-    blocks.push_back({keys, cells, head.size, head.first_cell, head.run});
-    at += Index{sizeof(head)} + head.key_room(key_bytes) + head.cell_room();
+    for (Index at = 0; at < std::ssize(parcel); at += head.room(key_bytes)) {
+      std::memcpy(&head, parcel.data() + at, sizeof(head));
+      std::byte* keys = home + at + sizeof(head);
+      auto* cells = head.run > 0 ? nullptr : reinterpret_cast<std::int32_t*>(keys + head.key_room(key_bytes));
+      blocks.push_back({keys, cells, head.size, head.first_cell, head.run});
+    }
   }
+  backend.wait();
   return blocks;
+}
+
+// Leaves room to grow, since fresh pages cost more than the copy that fills them.
+std::byte* at_least(Buffer& buffer, Index bytes) {
+  if (buffer.bytes() >= bytes) return buffer.data();
+  buffer = {};
+  return (buffer = Buffer::host(bytes + bytes / 4)).data();
 }
 
 }  // namespace
@@ -73,8 +83,7 @@ Index KeptKeys::capacity(Index memory, Index key_bytes, bool are_scattered) {
 }
 
 Index KeptKeys::longest_cheap_cell(const Executor& executor, Index key_bytes, Index memory) {
-  const Index copies = executor.world().size() > 1 ? 8 : 1;
-  return memory / 8 / copies / executor.budget().workers / key_bytes;
+  return memory / 8 / copies(executor) / executor.budget().workers / key_bytes;
 }
 
 KeptKeys::KeptKeys(Executor& executor, Index key_bytes, Index cells, Index quantiles, const KeysBefore& keys_before,
@@ -135,24 +144,31 @@ std::vector<KeyBlock> KeptKeys::blocks_of(Index bucket) const {
   return blocks;
 }
 
-std::string KeptKeys::pack(Backend& backend, Index bucket) const {
-  std::string packed;
+Index KeptKeys::packed_bytes(Index bucket) const {
+  Index bytes = 0;
+  for (const KeyBlock& block : blocks_of(bucket))
+    bytes += PackedHead{block.size, block.first_cell, block.run}.room(key_bytes_);
+  return bytes;
+}
+
+void KeptKeys::pack(Backend& backend, Index bucket, std::byte* to) const {
   for (const KeyBlock& block : blocks_of(bucket)) {
     const PackedHead head{block.size, block.first_cell, block.run};
-    packed.append(reinterpret_cast<const char*>(&head), sizeof(head));
-    const std::size_t at = packed.size();
-    packed.resize(at + head.key_room(key_bytes_) + head.cell_room());
-    backend.copy(packed.data() + at, block.keys, block.size * key_bytes_);
-    if (!block.is_dense()) backend.copy(packed.data() + at + head.key_room(key_bytes_), block.cells, 4 * block.size);
-    backend.wait();
+    std::memcpy(to, &head, sizeof(head));
+    backend.copy(to + sizeof(head), block.keys, block.size * key_bytes_);
+    if (!block.is_dense()) backend.copy(to + sizeof(head) + head.key_room(key_bytes_), block.cells, 4 * block.size);
+    to += head.room(key_bytes_);
   }
-  return packed;
+  backend.wait();
 }
 
 std::string KeptKeys::save() {
   std::vector<std::string> to_each(executor_.world().size());
-  for (Index bucket = 0; bucket < buckets_.size(); ++bucket)
-    to_each.front() += pack(executor_.lead().backend(), bucket);
+  for (Index bucket = 0; bucket < buckets_.size(); ++bucket) {
+    std::string packed(packed_bytes(bucket), '\0');
+    pack(executor_.lead().backend(), bucket, reinterpret_cast<std::byte*>(packed.data()));
+    to_each.front() += packed;
+  }
   std::string saved;
   for (const std::string& packed : executor_.world().exchange(std::move(to_each))) saved += packed;
   return saved;
@@ -160,27 +176,47 @@ std::string KeptKeys::save() {
 
 void KeptKeys::restore(std::string saved) {
   if (!executor_.world().is_root()) return;
-  for (const KeyBlock& block : unpack(executor_.lead(), key_bytes_, saved)) add(executor_.lead(), block);
-  executor_.lead().backend().wait();
+  Worker& lead = executor_.lead();
+  for (const KeyBlock& block : unpack(lead, key_bytes_, {std::as_writable_bytes(std::span(saved))})) add(lead, block);
+  lead.backend().wait();
 }
 
 // Rank r takes every bucket whose number leaves the remainder r. This returns what the others had of those in a round.
-std::vector<std::string> KeptKeys::exchange(Range round) {
+std::vector<KeptKeys::Parcels> KeptKeys::exchange(Range round) {
   World& world = executor_.world();
-  std::vector<std::vector<std::string>> parcels(world.size(), std::vector<std::string>(round.pieces(world.size())));
-  if (world.size() == 1) return std::move(parcels.front());
-  executor_.for_all(round.size(), [&](Worker& worker, Index i) {
-    if (i % world.size() != world.rank())
-      parcels[i % world.size()][i / world.size()] = pack(worker.backend(), round.begin + i);
-  });
+  const int ranks = world.size();
+  std::vector<Parcels> mine(round.pieces(ranks));
+  if (ranks == 1) return mine;
   const Timed timed(executor_.seconds().combine);
-  std::vector<std::string> to_each;
-  to_each.reserve(parcels.size());
-  for (auto& parcel : parcels) to_each.push_back(to_bytes(std::exchange(parcel, {})));
-  std::vector<std::string> mine(round.pieces(world.size()));
-  for (std::string& bytes : world.exchange(std::move(to_each))) {
-    const auto parcel = from_bytes<std::vector<std::string>>(std::move(bytes));
-    for (std::size_t i = 0; i < mine.size(); ++i) mine[i] += parcel[i];
+
+  std::vector<Index> sent_starts{0};
+  std::vector<Index> place_of_bucket(round.size());
+  std::vector<std::string> sizes_to_each;
+  for (int rank = 0; rank < ranks; ++rank) {
+    std::vector<Index> sizes;
+    sent_starts.push_back(sent_starts.back());
+    for (Index i = rank; rank != world.rank() && i < round.size(); i += ranks) {
+      place_of_bucket[i] = sent_starts.back();
+      sent_starts.back() += sizes.emplace_back(packed_bytes(round.begin + i));
+    }
+    sizes_to_each.push_back(to_bytes(sizes));
+  }
+  std::byte* sent = at_least(sent_, sent_starts.back());
+  executor_.for_all(round.size(), [&](Worker& worker, Index i) {
+    if (i % ranks != world.rank()) pack(worker.backend(), round.begin + i, sent + place_of_bucket[i]);
+  });
+
+  std::vector<std::vector<Index>> sizes_from_each;
+  std::vector<Index> received_starts{0};
+  for (std::string& bytes : world.exchange(std::move(sizes_to_each))) {
+    const auto& sizes = sizes_from_each.emplace_back(from_bytes<std::vector<Index>>(std::move(bytes)));
+    received_starts.push_back(std::reduce(sizes.begin(), sizes.end(), received_starts.back()));
+  }
+  std::byte* received = at_least(received_, received_starts.back());
+  world.exchange(sent, sent_starts, received, received_starts);
+  for (const std::vector<Index>& sizes : sizes_from_each) {
+    for (std::size_t i = 0; i < sizes.size(); ++i)
+      mine[i].emplace_back(std::exchange(received, received + sizes[i]), sizes[i]);
   }
   return mine;
 }
@@ -189,7 +225,7 @@ void KeptKeys::select(const std::vector<double>& fractions, Brackets brackets, c
   const World& world = executor_.world();
   const Index quantiles = std::ssize(fractions);
   const Buffer on_device = copy_to_device(executor_.lead().backend(), fractions);
-  const auto select_in = [&](Worker& worker, Index bucket, std::string& received) {
+  const auto select_in = [&](Worker& worker, Index bucket, const Parcels& received) {
     std::vector<KeyBlock> blocks = blocks_of(bucket);
     std::ranges::copy(unpack(worker, key_bytes_, received), std::back_inserter(blocks));
     Index size = 0;
@@ -217,7 +253,7 @@ void KeptKeys::select(const std::vector<double>& fractions, Brackets brackets, c
   const Index step = world.size() == 1 ? all.size() : world.size() * executor_.budget().workers;
   for (Index i = 0; i < all.pieces(step); ++i) {
     const Range round = all.piece(i, step);
-    std::vector<std::string> received = exchange(round);
+    const std::vector<Parcels> received = exchange(round);
     executor_.for_all(ceil_div(round.size() - world.rank(), world.size()), [&](Worker& worker, Index place) {
       select_in(worker, round.begin + place * world.size() + world.rank(), received[place]);
     });

@@ -20,7 +20,9 @@ class KeptKeys {
 
   // How many keys fit `memory`, where every key has its cell beside it or none has.
   static Index capacity(Index memory, Index key_bytes, bool are_scattered);
-  // A cell with more keys than this needs room for them twice.
+  // The room that a bucket takes while it is sent, received and sorted, as a multiple of its keys.
+  static Index copies(const Executor& executor) { return executor.world().size() > 1 ? 6 : 1; }
+  // A cell with more keys than this needs that room beyond the capacity.
   static Index longest_cheap_cell(const Executor& executor, Index key_bytes, Index memory);
 
   // Threads may call at once.
@@ -43,11 +45,15 @@ class KeptKeys {
     Index room = 0;  // and how many more it takes
   };
 
+  // Packed blocks on the host.
+  using Parcels = std::vector<std::span<std::byte>>;
+
   std::byte* allocate(Backend& backend, Index bytes);
   void append(Backend& backend, Shelf& shelf, const KeyBlock& part);
   std::vector<KeyBlock> blocks_of(Index bucket) const;
-  std::string pack(Backend& backend, Index bucket) const;
-  std::vector<std::string> exchange(Range round);
+  Index packed_bytes(Index bucket) const;
+  void pack(Backend& backend, Index bucket, std::byte* to) const;
+  std::vector<Parcels> exchange(Range round);
 
   Executor& executor_;
   Index key_bytes_;
@@ -60,6 +66,8 @@ class KeptKeys {
   std::vector<Buffer> slabs_;  // of smaller ones
   Index slab_used_ = 0;
   Index bytes_ = 0;
+  Buffer sent_;
+  Buffer received_;
 };
 
 }  // namespace shardrun::quantile

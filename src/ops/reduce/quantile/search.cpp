@@ -119,7 +119,7 @@ bool CountingPass::choose_bins(Index memory) {
   const bool are_private = !executor_.on_gpu() && private_bits >= std::min(wanted, least_private_bits);
   const int bits = are_private ? private_bits : std::max(bits_within(memory), least_bits);
   binning_ = binning_for(most_count, search_.stage == Search::Stage::unread && bits < least_blind_bits ? 0 : bits);
-  binning_.is_linear_around_zero = search_.stage == Search::Stage::shared;
+  binning_.may_be_linear = search_.stage == Search::Stage::shared;
   return are_private;
 }
 

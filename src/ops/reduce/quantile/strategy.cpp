@@ -79,8 +79,8 @@ bool Strategy::fits_if_kept(Index cells) const {
   // Selection gathers the keys of a long cell, and of its bucket, a second time.
   const Index longest = is_uneven(cells) ? values : longest_;
   const bool are_long = longest > KeptKeys::longest_cheap_cell(executor_, keys_.key_bytes(), memory_);
-  const Index copies = executor_.world().size() > 1 ? 8 : 1;
-  const Index gathered = are_long ? std::min(values, longest * executor_.budget().workers) * copies : 0;
+  const Index gathered =
+      are_long ? std::min(values, longest * executor_.budget().workers) * KeptKeys::copies(executor_) : 0;
   return mine <= KeptKeys::capacity(memory_ - gathered * keys_.key_bytes() - 2 * cells, keys_.key_bytes(),
                                     keys_.are_scattered());
 }

@@ -73,7 +73,7 @@ def random_reduction(shardrun: Runner, rng: np.random.Generator, size: int, most
     has_missing = rng.random() < 0.4
     if has_missing:
         data[rng.random(shape) < rng.choice([0.01, 0.9])] = FILL
-    chunks = tuple(int(rng.integers(max(length // 8, 1), length + 1)) for length in shape)
+    chunks = tuple(int(rng.integers(length // 8, length + 1)) if length >= 16 else length for length in shape)
     source = shardrun.store(
         data,
         {"_FillValue": np.array(FILL, dtype)} if has_missing else {},

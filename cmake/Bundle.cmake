@@ -8,7 +8,8 @@ endif()
 set(folder $ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/shardrun/lib)
 file(MAKE_DIRECTORY ${folder})
 
-file(GET_RUNTIME_DEPENDENCIES LIBRARIES ${binaries}
+string(REPLACE ":" ";" from_modules "$ENV{LD_LIBRARY_PATH}")
+file(GET_RUNTIME_DEPENDENCIES LIBRARIES ${binaries} DIRECTORIES ${from_modules}
   RESOLVED_DEPENDENCIES_VAR libraries CONFLICTING_DEPENDENCIES_PREFIX twice
   PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|resolv|util|gcc_s|stdc\\+\\+)\\.so"
                       "^libmpi") # only the system's suits its mpirun and its network

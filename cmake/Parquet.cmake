@@ -9,9 +9,13 @@ file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_
 target_compile_definitions(shardrun_library PRIVATE SHARDRUN_BIN_TO_LIB="${bin_to_lib}")
 
 if(SKBUILD AND SHARDRUN_PARQUET)
-  # pip installs it for the build, each time in another folder.
+  # pip installs it for the build, each time in another folder. conda's has no libraries of its own.
   execute_process(COMMAND ${Python_EXECUTABLE} -c "import pyarrow; print(pyarrow.__path__[0], end='')"
-                  OUTPUT_VARIABLE SHARDRUN_PYARROW ERROR_QUIET)
+                  OUTPUT_VARIABLE pyarrow_folder ERROR_QUIET)
+  file(GLOB library ${pyarrow_folder}/libparquet.so.*)
+  if(library)
+    set(SHARDRUN_PYARROW ${pyarrow_folder})
+  endif()
 endif()
 if(SHARDRUN_PARQUET AND NOT SHARDRUN_PYARROW)
   find_package(Parquet CONFIG QUIET)

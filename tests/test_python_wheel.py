@@ -72,5 +72,12 @@ def test_the_wheel_in_a_fresh_environment(tmp_path):
     assert output_of(command, "--version").startswith(f"shardrun {sr.__version__}\nmpi Open MPI")
     assert re.search(r'"ranks": ?2', output_of(*MPIRUN, "-np", "2", command, "reduce", "x.parquet", "--json"))
     assert {"py.typed", "_core.pyi"} <= {path.name for path in own.iterdir()}
+
+    # The program then asks for a library that no machine has.
+    program = own / "lib/shardrun"
+    program.write_bytes(program.read_bytes().replace(b"libmpi.so", b"libnon.so"))
+    assert "mpi none" in output_of(command, "--version") and "11" in output_of(command, "reduce", "x.parquet")
+    launched = subprocess.run([*MPIRUN, "-np", "2", command, "doctor"], env=env, capture_output=True, text=True)
+    assert launched.returncode == 1 and "several ranks need Open MPI" in launched.stderr
     wheel.unlink()
     shutil.rmtree(tmp_path / "fresh")

@@ -27,7 +27,7 @@ void* mpi_symbol(const char* name);
 #undef OMPI_PREDEFINED_GLOBAL
 #define OMPI_PREDEFINED_GLOBAL(type, global) (static_cast<type>(SHARDRUN_MPI_ADDRESS(global)))
 
-// A function that is missing here would make the linker record the library, which tests/test_install.py notices.
+// A function that is missing here would make the linker record the library, which a test of the wheel notices.
 #define MPI_Abort SHARDRUN_MPI(MPI_Abort)
 #define MPI_Allgather SHARDRUN_MPI(MPI_Allgather)
 #define MPI_Comm_c2f SHARDRUN_MPI(MPI_Comm_c2f)

@@ -4,7 +4,7 @@ project(shardrun VERSION 0.1.0 LANGUAGES C CXX)
 
 set(SHARDRUN_CUDA AUTO CACHE STRING "Build the GPU back end: AUTO, ON or OFF")
 set(SHARDRUN_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
-option(SHARDRUN_UNITY "Compile each folder of src/ as one unit" OFF)
+option(SHARDRUN_UNITY "Compile each folder of src/ as one unit" ON)
 option(SHARDRUN_PYTHON "Build the Python package" OFF)
 option(SHARDRUN_TESTS "Build the unit tests" OFF)
 option(SHARDRUN_BENCH "Build the benchmarks" OFF)

@@ -141,6 +141,16 @@ def test_weights_and_ids_have_one_value_a_row(shardrun, rng):
     )
     assert_equal(shardrun.run(f"sos {words} --id {shardrun.store(weights)}")["id"], weights)
     shardrun.refuse(f"kmeans {words} --weights {shardrun.store(weights.T)} -k 3 -o out.nc", "weights", "4 x 5")
+    flat_weights = shardrun.run(f"kmeans {words} --weights {shardrun.store(weights.ravel())} -k 3")
+    assert_equal(flat_weights["centroids"], expected["centroids"])
+
+
+def test_weights_must_lie_on_the_grid_of_the_rows(shardrun, rng):
+    command = f"kmeans {store_grid(shardrun, rng.random((6, 4, 4)))} --axis time -k 2 --weights"
+    store_grid(shardrun, np.ones((4, 4)), "lat lon", "area.nc")
+    shardrun.run(f"{command} area.nc:/t")
+    shardrun.refuse(f"{command} 'area.nc:/t[::-1]' -o out.nc", "lat", "--join as-is")
+    shardrun.refuse(f"{command} {store_grid(shardrun, np.ones((4, 4)), 'lon lat', 'turned.nc')} -o out.nc", "order")
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,8 @@ namespace {
 
 std::optional<Index> axis_number(std::string_view text) {
   Index number = 0;
-  const char* end = text.data() + text.size();
-  const auto [rest, error] = std::from_chars(text.data(), end, number);
-  return error == std::errc{} && rest == end ? std::optional(number) : std::nullopt;
+  const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc{} && rest == text.data() + text.size() ? std::optional(number) : std::nullopt;
 }
 
 // The axes that A:B takes of so many, as in Python. Gives nothing if the text is no slice.

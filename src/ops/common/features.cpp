@@ -1,8 +1,26 @@
 #include "ops/common/features.hpp"
 
 #include "array/as_matrix.hpp"
+#include "array/joins.hpp"
 
 namespace shardrun {
+namespace {
+
+// The axes of `values` line up with these axes of the table, in order.
+void require_same_row_axes(const Input& table, const AxisSet& row_axes, const Input& values, const char* option) {
+  const std::string what = fmt::format("the data and --{}", option);
+  const auto names = table.schema().dimension_names();
+  for (std::size_t own = 0; const Index axis : numbers_of(row_axes)) {
+    const auto theirs = LinedUpAxis::of(values.name(), values.schema(), own++);
+    if (!theirs.name.empty() && theirs.name != names[axis] && std::ranges::count(names, theirs.name) > 0) {
+      throw disagreement(what, fmt::format("the order of their axes, but {} has {} and {} has {}", table.name(),
+                                           describe_axes(table), values.name(), describe_axes(values)));
+    }
+    require_same_coordinates(LinedUpAxis::of(table.name(), table.schema(), axis), theirs, what);
+  }
+}
+
+}  // namespace
 
 Features::Features(const Input& table, const std::string& axis_text)
     : table_(&table), axes_(resolve_axes(axis_text, table)), matrix_(as_matrix(table, axes_)) {}
@@ -50,11 +68,14 @@ std::shared_ptr<const Input> Features::open_by_row(Context& context, const std::
   const Input& values =
       axes_.front() ? context.open_whole(text, option) : context.open_beside(*table_, text, option, nan);
   const Shape wanted = lengths_of(table_->shape(), other_axes(axes_));
-  if (values.shape() != wanted) {
+  const bool is_flat = values.shape() == Shape{matrix_->rows()};
+  if (values.shape() != wanted && !is_flat) {
     throw bad_input("--{} {} is {}, but needs one value for each row, which is {}", option, values.name(),
                     shape_text(values.shape()), shape_text(wanted));
   }
-  return as_matrix(values, AxisSet(wanted.size(), false));
+  if (values.shape() == wanted && !context.step.joins_as_is)
+    require_same_row_axes(*table_, other_axes(axes_), values, option);
+  return as_matrix(values, AxisSet(values.shape().size(), false));
 }
 
 Computation along_axes(Computation work, const AxisSet& axes, const Input& table, std::shared_ptr<const Input> matrix) {

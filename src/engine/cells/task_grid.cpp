@@ -8,6 +8,8 @@ namespace {
 // The state of this many cells stays in a core's cache.
 constexpr Index cached_cells = 4096;
 constexpr Index usual_task_bytes = 4 << 20;
+constexpr Index wide_task_bytes = 64 << 20;
+constexpr Index short_run = 256;  // values that are too few for a tile
 // A worker cannot pause within a task.
 constexpr Index most_task_bytes = 256 << 20;
 
@@ -24,6 +26,11 @@ Range grid_steps(const Box& box, const Shape& part, std::size_t axis) {
 
 }  // namespace
 
+bool has_deep_chunks(const Input& data) {
+  const ReadHints& hints = data.sources().front()->hints();
+  return hints.chunk_rows > 1 && hints.chunk_span < data.columns();
+}
+
 Tiling::Tiling(const Reduction& reduction, const Budget& budget, int ranks, Index tile_values)
     : shape_(reduction.data.shape()), is_reduced_(reduction.is_reduced), tile_values_(tile_values) {
   if (shape_.empty()) {
@@ -31,6 +38,7 @@ Tiling::Tiling(const Reduction& reduction, const Budget& budget, int ranks, Inde
     is_reduced_ = {true};
   }
   task_ = chunk_shape(reduction.data);
+  has_deep_chunks_ = has_deep_chunks(reduction.data);
   Index kept = 1;
   for (auto axis = std::ssize(shape_) - 1; axis >= 0; --axis) {
     if (is_reduced_[axis]) {
@@ -75,6 +83,16 @@ void Tiling::shape_task(const Input& data, const Budget& budget, Index all_worke
       task_[axis] = ceil_div(task_[axis], 2);
   }
 
+  // A tile is a rectangle of rows and columns, so it reaches across a chunk only where the axes within are whole.
+  for (std::size_t axis = task_.size() - 1; axis > 1; --axis) {
+    Shape wider = task_;
+    wider[axis] = shape_[axis];
+    const Index room = std::min({wide_task_bytes / value_bytes, 2 * cached, std::max(4 * fair, usual)});
+    const bool is_short = count_of(Shape(shape_.begin() + static_cast<Index>(axis), shape_.end())) <= short_run;
+    if (count_of(wider) > room && !is_short) break;
+    if (count_of(Shape(task_.begin() + 1, task_.begin() + static_cast<Index>(axis))) > 1) task_ = wider;
+  }
+
   // Only a few files are open at a time, and only a few large chunks fit the cache.
   const bool reads_anywhere = !data.is_chunked() && data.sources().front()->hints().is_one_array;
   if (deep_axis_ >= 0) {
@@ -82,7 +100,7 @@ void Tiling::shape_task(const Input& data, const Budget& budget, Index all_worke
     const Index room = std::max<Index>(std::min(fair, data.is_chunked() ? cached : no_index) / count_of(task_), 1);
     depth = std::min(depth * std::min(ceil_div(reads_anywhere ? 64 : 4, depth), room), shape_[deep_axis_]);
   }
-  if (deep_axis_ == 0) least_tile_rows_ = 16;
+  if (deep_axis_ == 0) least_tile_rows_ = reads_anywhere ? 16 : 4;
   if (data.is_column_major()) least_tile_rows_ = std::max<Index>(tile_values_ / 16, 1);
   for (auto axis = std::ssize(task_) - 1; axis >= 0; --axis) {
     const Index parts = ceil_div(shape_[axis], task_[axis]);
@@ -108,7 +126,8 @@ Shape Tiling::tile_shape(const Shape& task) const {
     if (is_reduced_[axis]) steps /= tile[axis];
     if (tile[axis] > 1) ++axes;
   };
-  const Index columns = tile_values_ / (deep_axis_ > 0 ? 4 : std::min(least_tile_rows_, task.front()));
+  const Index columns =
+      tile_values_ / (deep_axis_ > 0 && !has_deep_chunks_ ? 4 : std::min(least_tile_rows_, task.front()));
   for (std::size_t axis = task.size() - 1; axis > 0 && axes < most_tile_axes; --axis) {
     take(axis, columns / count_of(tile));
     if (tile[axis] < shape_[axis]) break;

@@ -8,6 +8,9 @@
 
 namespace shardrun::cells {
 
+// Whether a chunk has several rows but only some of the columns, so that a small tile takes little of each.
+bool has_deep_chunks(const Input& data);
+
 class Tiling {
  public:
   // A tile has up to `tile_values` values.
@@ -34,6 +37,7 @@ class Tiling {
   Shape shape_;
   std::vector<bool> is_reduced_;
   Index tile_values_;
+  bool has_deep_chunks_ = false;
   Index least_tile_rows_ = 1;
   int deep_axis_ = -1;  // the innermost reduced axis that has many cells within each of its steps
   Shape task_;

@@ -15,7 +15,7 @@ constexpr Index most_tile_values = Index{1} << 28;
 // Where more boxes cost no more reading, smaller ones use the same memory again, which spares its page faults.
 constexpr Index usual_box_cells = Index{1} << 22;
 // The most that a CPU worker's tile takes, in all its forms.
-constexpr Index cpu_worker_bytes = 6 << 20;
+constexpr Index cpu_worker_bytes = 9 << 20;
 
 // A box of cells in the journal is a WorkRange: its lines are the kept indices, its steps the tasks that are left, and
 // its state is this. Checkpoints store it.
@@ -44,11 +44,13 @@ Index free_bytes(const Executor& executor) {
 Index tile_values_of(const Executor& executor, const Reduction& reduction, Type type) {
   const Input& data = reduction.data;
   const Index bytes = TileLoader::bytes_a_value(reduction, type) + aggregate_bytes_a_value;
-  const Index allowed = executor.budget().tile_elements(size_of(data.type()), bytes);
-  if (executor.on_gpu()) return std::min(allowed, most_tile_values);
-  // The tasks hold whole chunks, so the tiles need not.
-  const Index wanted = data.is_column_major() || data.sources().size() > 1 ? 4 * cpu_tile_bytes : cpu_tile_bytes;
-  return std::min({allowed, wanted / size_of(type), cpu_worker_bytes / bytes});
+  const Budget& budget = executor.budget();
+  if (executor.on_gpu()) return std::min(budget.tile_elements(size_of(data.type()), bytes), most_tile_values);
+  // The tasks hold whole chunks, so the tiles need not. They are larger where they take many reads.
+  const bool is_scattered = data.is_column_major() || data.sources().size() > 1 || has_deep_chunks(data);
+  const Index wanted =
+      std::min((is_scattered ? 4 : 1) * cpu_tile_bytes / size_of(type), data.most_tile_bytes() / size_of(data.type()));
+  return std::max<Index>(std::min(wanted, std::min(budget.worker_bytes, cpu_worker_bytes) / bytes), 1);
 }
 
 class Walk {

@@ -86,7 +86,7 @@ std::map<std::string, Array> arrays_of(std::vector<ResultShard> shards, int gpu)
   return arrays;
 }
 
-std::vector<Dimension> dimensions_of(const Array& array, const std::function<std::string(std::string)>& gather) {
+std::vector<Dimension> dimensions_of(const Array& array, const std::function<std::string(const std::string&)>& gather) {
   std::vector<Dimension> dimensions;
   for (std::size_t axis = 0; axis < std::min(array.dimension_names.size(), array.shape.size()); ++axis) {
     Dimension& dimension = dimensions.emplace_back(Dimension{.name = array.dimension_names[axis]});
@@ -94,7 +94,7 @@ std::vector<Dimension> dimensions_of(const Array& array, const std::function<std
     const AxisCoordinate& coordinate = array.coordinates[axis];
     const Type type = checked_type("the coordinate " + dimension.name, coordinate.dtype);
     std::string bytes(static_cast<const char*>(coordinate.data.get()), array.shape[axis] * size_of(type));
-    if (axis == 0) bytes = gather(std::move(bytes));
+    if (axis == 0) bytes = gather(bytes);
     Attributes attributes(coordinate.attributes.begin(), coordinate.attributes.end());
     if (!coordinate.units.empty()) attributes["units"] = coordinate.units;
     if (!coordinate.calendar.empty()) attributes["calendar"] = coordinate.calendar;

@@ -14,6 +14,6 @@ CallerArray caller_array(const std::string& name, const ArrayView& view);
 std::map<std::string, Array> arrays_of(std::vector<ResultShard> shards, int gpu);
 
 // The axes of all the rows of a result. `gather` joins the bytes of every rank.
-std::vector<Dimension> dimensions_of(const Array& array, const std::function<std::string(std::string)>& gather);
+std::vector<Dimension> dimensions_of(const Array& array, const std::function<std::string(const std::string&)>& gather);
 
 }  // namespace shardrun

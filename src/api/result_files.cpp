@@ -12,7 +12,7 @@ namespace {
 constexpr Index values_a_piece = 1 << 20;
 
 Target target_of(World& world, const std::string& name, const Array& array, bool is_sharded) {
-  const auto gather = [&](std::string mine) {
+  const auto gather = [&](const std::string& mine) {
     return is_sharded ? fmt::to_string(fmt::join(world.gather_texts(mine), "")) : mine;
   };
   Target target{{.name = name,

@@ -9,7 +9,6 @@ namespace shardrun::scan {
 struct Chain {
   // Each block tells the later ones its carry through a link of this size.
   static constexpr Index link_bytes = 64;
-  static constexpr Index group_blocks = 32;  // each group of so many has a link too
 
   ScanTile tile;            // whose `carries` has scratch_bytes()
   void* running = nullptr;  // as in Advance
@@ -17,9 +16,7 @@ struct Chain {
 
   // A line of a single block needs no carry, and the blocks down a column are too short to pay for their links.
   static bool suits(const ScanTile& tile) { return tile.block == wide_block && tile.blocks() > 1; }
-  static Index scratch_bytes(const ScanTile& tile) {
-    return (1 + tile.lines.count() * (tile.blocks() + ceil_div(tile.blocks(), group_blocks))) * link_bytes;
-  }
+  static Index scratch_bytes(const ScanTile& tile) { return (1 + tile.lines.count() * tile.blocks()) * link_bytes; }
 
   void run(Backend& backend) const;
 };

@@ -72,7 +72,7 @@ Index idle_bytes(cudaMemPool_t pool) {
   std::uint64_t used = 0;
   check(cudaMemPoolGetAttribute(pool, cudaMemPoolAttrReservedMemCurrent, &reserved), "starting");
   check(cudaMemPoolGetAttribute(pool, cudaMemPoolAttrUsedMemCurrent, &used), "starting");
-  return static_cast<Index>(reserved - used);
+  return static_cast<Index>(reserved - std::min(used, reserved));
 }
 
 class GpuBackend final : public BackendOn<gpu::Loops> {
@@ -107,9 +107,10 @@ class GpuBackend final : public BackendOn<gpu::Loops> {
     if (status != cudaSuccess) cudaGetLastError();  // or the next kernel would get the blame
     check(status, "taking GPU memory (see --gpu-memory)");
     Buffer buffer{data, bytes, [](void* memory) {
-                    // Kernels may still use it. Unlike memory from cudaMalloc(), it is freed without a wait.
+                    // Kernels may still use it. After the second wait any stream may take it again.
                     cudaDeviceSynchronize();
-                    cudaFree(memory);
+                    cudaFreeAsync(memory, cudaStreamPerThread);
+                    cudaStreamSynchronize(cudaStreamPerThread);
                   }};
     check(cudaStreamSynchronize(idle_stream_), "taking GPU memory");
     return buffer;

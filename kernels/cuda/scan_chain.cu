@@ -78,39 +78,56 @@ __device__ Carry look_back(const Link* link, int count) {
       prefixes = __ballot_sync(whole_warp, found == Published::prefix);
       needed = prefixes ^ (prefixes - 1);
       if ((__ballot_sync(whole_warp, found == Published::nothing) & needed) == 0) break;
-      __nanosleep(200);
+      __nanosleep(400);
     }
     if ((needed >> lane_index() & 1) != 0) sum = distance <= warp_size ? carry : sum + carry;
     if (prefixes != 0) return sum;
   }
 }
 
-// A block's place in its line. Hundreds of blocks run at once, so they go in groups that have links of their own.
-struct Place {
-  static_assert(scan::Chain::group_blocks == warp_size);
+template <class Carry>
+__device__ Carry warp_sum(const Carry& carry) {
+  return across_lanes(carry);
+}
 
-  Link* link;
-  Link* group_link;
-  int position;
-
-  // Takes the block's total, and returns the sum of those before it in every lane.
-  template <class Carry>
-  __device__ Carry pass_on(const Carry& total) const {
-    const bool leads = lane_index() == 0;
-    const bool ends_group = position % warp_size == warp_size - 1;
-    if (leads && !ends_group) link->publish(total, Published::total);
-    const Carry in_group = look_back<Carry>(link, position % warp_size);
-    if (ends_group) {
-      Carry part = in_group;
-      if (lane_index() == warp_size - 1) part = total;  // the one lane that had no link to read
-      part = across_lanes(part);
-      if (leads) group_link->publish(part, Published::total);
+// Later blocks wait for this sum, so the lanes line their digits up once, and not at every addition.
+__device__ Binned warp_sum(const Binned& carry) {
+  constexpr int bins = 5;
+  struct Stored {  // a Binned, whose layout is fixed since checkpoints hold it
+    std::int64_t digits[bins];
+    int top;
+    int non_finite;
+  };
+  auto sum = same_bits<Stored>(carry);
+  const int top = __reduce_max_sync(whole_warp, sum.top);
+  const int steps = top - sum.top;
+  sum.top = top;
+  sum.non_finite = static_cast<int>(__reduce_or_sync(whole_warp, static_cast<unsigned>(sum.non_finite)));
+#pragma unroll
+  for (int bit = 1; bit < bins; bit *= 2) {
+#pragma unroll
+    for (int i = 0; i < bins; ++i) {
+      const std::int64_t higher = i + bit < bins ? sum.digits[(i + bit) % bins] : 0;
+      sum.digits[i] = steps >= bins ? 0 : ((steps & bit) == 0 ? sum.digits[i] : higher);
     }
-    const Carry before = across_lanes(in_group + look_back<Carry>(group_link, position / warp_size));
-    if (leads && ends_group) group_link->publish(before + total, Published::prefix);
-    return before;
   }
-};
+#pragma unroll
+  for (std::int64_t& digit : sum.digits) digit = across_lanes(digit);
+  return same_bits<Binned>(sum);
+}
+
+// Takes the total of the block at `position` of its line, and returns the sum of those before it in every lane.
+template <class Carry>
+__device__ Carry pass_on(const Carry& total, Link* link, int position) {
+  const bool leads = lane_index() == 0;
+  Carry before{};
+  if (position > 0) {
+    if (leads) link->publish(total, Published::total);
+    before = warp_sum(look_back<Carry>(link, position));
+  }
+  if (leads) link->publish(before + total, Published::prefix);
+  return before;
+}
 
 // Float64Sum without its track for huge values, which nearly always stays zero.
 struct OrdinarySum {
@@ -231,8 +248,7 @@ __global__ void __launch_bounds__(chain_threads<Algebra>, resident_threads / cha
       offset = Algebra::from_carry(left);
       own = own + left;
     }
-    const Index group = line * ceil_div(blocks, warp_size) + position / warp_size;
-    const Carry before = Place{links + 1 + number, links + 1 + gridDim.x + group, position}.pass_on(own);
+    const Carry before = pass_on(own, links + 1 + number, position);
     if (lane_index() == 0) {
       if (running != nullptr && position + 1 == blocks) scanner.carry_at(running, line) = before + own;
       if (!continues) offset = Algebra::from_carry(before);

@@ -11,8 +11,10 @@ namespace {
 // A term may round up to 2^term_bits, and those of the longest run must add up within 63 bits.
 constexpr int term_bits = 48;
 static_assert(longest_run < Index{1} << (63 - term_bits));
-// Both loops then find a run in the first-level cache.
-constexpr Index run_bytes = 1 << 14;
+// Both loops then find a run in the first-level cache. The cache can fetch the next while a short one is summed, but
+// ending a run of 8-byte values costs too much for that.
+template <class T>
+constexpr Index run_bytes = sizeof(T) == 8 ? 1 << 14 : 1 << 12;
 // Shorter runs do not repay the lanes of a fold.
 constexpr int least_folded = 256;
 
@@ -289,13 +291,17 @@ void summarize_rows(const View& tile, Lines lines, Needs needs, const StatOutput
 void accumulate_rows(const View& tile, Lines lines, Index first_step, const Summaries& state) {
   with_presence(tile, [&]<class Present>(Present present) {
     using T = Present::Value;
-    constexpr Index step = run_bytes / sizeof(T);
+    constexpr Index step = run_bytes<T> / sizeof(T);
     with_simd([&](auto) {
       for (Index line = 0; line < lines.outer; ++line) {
         for (Index at = 0; at < lines.length; at += step) {
           const T* values = tile.as<T>() + line * lines.length + at;
-          add_span(Span(present, values, std::min(step, lines.length - at), state.needs), first_step + at,
-                   state.slice(line, 1));
+          const Span span(present, values, std::min(step, lines.length - at), state.needs);
+          // A caller's array comes from memory, which would otherwise rest while this run is summed.
+          for (Index ahead = step; sizeof(T) < 8 && ahead < std::min(2 * step, lines.length - at);
+               ahead += 64 / sizeof(T))
+            __builtin_prefetch(values + ahead, 0, 2);
+          add_span(span, first_step + at, state.slice(line, 1));
         }
       }
     });

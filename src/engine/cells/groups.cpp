@@ -65,7 +65,7 @@ class KeyReader {
     Index present = 0;
     for (Index i = 0; i < count; ++i) {
       if (lacks_key(stored[i], view.missing)) continue;
-      const auto value = static_cast<Widened<T>>(stored[i]);
+      const auto value = static_cast<Widened<T>>(stored[i]);  // NOLINT(bugprone-signed-char-misuse)
       if constexpr (is_float_v<T>) {
         if (!(std::abs(value) < 0x1p63) || static_cast<double>(ordered_key(value)) != value) {
           throw bad_input(

@@ -77,10 +77,10 @@ void Tiling::shape_task(const Input& data, const Budget& budget, Index all_worke
   const Index usual =
       std::max(tile_values_, std::min({usual_task_bytes / value_bytes, fair, data.is_chunked() ? cached : no_index}));
   // Workers share chunks that are huge or too few.
-  for (std::size_t axis = 0; axis < task_.size(); ++axis) {
-    while (task_[axis] > 1 && count_of(task_) > usual &&
+  for (Index& length : task_) {
+    while (length > 1 && count_of(task_) > usual &&
            (count_of(task_) > most_task_bytes / value_bytes || cells_of_grid(shape_, task_) < all_workers))
-      task_[axis] = ceil_div(task_[axis], 2);
+      length = ceil_div(length, 2);
   }
 
   // A tile is a rectangle of rows and columns, so it reaches across a chunk only where the axes within are whole.

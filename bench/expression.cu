@@ -80,6 +80,7 @@ double time_case(Backend& backend, Case timed, Index rows) {
   with_float_type(timed.type, [&]<class T>(T) { fill_normal(backend, input.data<T>(), rows * timed.operands); });
   const auto accesses_to = [&](std::byte* from, std::byte* to) {
     std::vector<Access> accesses;
+    accesses.reserve(timed.operands + 1);
     for (int i = 0; i < timed.operands; ++i) {
       accesses.push_back({from + i * (timed.are_columns ? 1 : rows) * value_bytes,
                           {},
@@ -132,7 +133,7 @@ int main(int count, char** arguments) {
   std::printf("%-45s %-8s %6.0f GB/s\n", "copy", "", copy_rate / 1e9);
   for (const auto& timed : bench::cases()) {
     const double rate = (timed.operands * size_of(timed.type) + 8.0) * rows / bench::time_case(*backend, timed, rows);
-    std::printf("%-45s %-8s %6.0f GB/s %4.0f%%\n", timed.text, name_of(timed.type).data(), rate / 1e9,
+    std::printf("%-45s %-8s %6.0f GB/s %4.0f%%\n", timed.text, std::string(name_of(timed.type)).c_str(), rate / 1e9,
                 100 * rate / copy_rate);
   }
 }

@@ -30,8 +30,8 @@ void run(Backend& backend, Type type, Index bytes) {
       2e-9 * bytes / median_seconds(backend, [&] { backend.copy(output.data(), input.data(), bytes); });
   const auto report = [&](const std::string& name, auto work) {
     const double rate = 1e-9 * bytes / median_seconds(backend, work);
-    std::printf("%s, %-28s %5.0f GB/s  %4.0f%% of a copy (%.0f)\n", name_of(type).data(), name.c_str(), rate,
-                100 * rate / copy_rate, copy_rate);
+    std::printf("%s, %-28s %5.0f GB/s  %4.0f%% of a copy (%.0f)\n", std::string(name_of(type)).c_str(), name.c_str(),
+                rate, 100 * rate / copy_rate, copy_rate);
   };
   const auto time_bins = [&](const char* name, int bin_count, bool is_logarithmic) {
     std::vector<double> edges;

@@ -206,6 +206,17 @@ def test_missing_keys_leave_values_out(shardrun):
     assert nothing.result == {"mean": [], "groups": [], "left_out": 8}
 
 
+def test_the_weight_of_a_missing_value_may_be_anything(shardrun):
+    data = shardrun.store(np.array([2.0, 0, -4, 4]))
+    result = shardrun.report(f"reduce {data} --weights 1/data --where 'data > 0' --stats sum,mean,missing")["result"]
+    assert result == {"sum": 2.0, "mean": 2 / 0.75, "missing": 2}
+
+
+def test_several_ranks_print_one_summary(shardrun):
+    lines = shardrun.succeed(f"reduce {shardrun.store(np.ones((2, 3)))} --axis 1 --stats sum", ranks=3).stdout
+    assert [line.split() for line in lines.splitlines()[:3]] == [["row", "sum"], ["0", "3.0"], ["1", "3.0"]]
+
+
 def test_bad_weights_and_keys_are_named(shardrun):
     data = shardrun.store(np.ones(4))
     for weight, phrase in [(-1, "is -1"), (math.inf, "is inf"), (math.nan, "--nan skip")]:

@@ -190,7 +190,7 @@ Index free_gpu_bytes(int gpu) {
   std::size_t total = 0;
   check(cudaSetDevice(gpu), "starting");
   check(cudaMemGetInfo(&free, &total), "starting");
-  const cudaMemPool_t pool = Pools::all().find(gpu);
+  cudaMemPool_t pool = Pools::all().find(gpu);
   return static_cast<Index>(free) + (pool == nullptr ? 0 : idle_bytes(pool));
 }
 
@@ -198,7 +198,7 @@ std::unique_ptr<Backend> make_gpu_backend(int gpu) { return std::make_unique<Gpu
 std::unique_ptr<Backend> make_pooled_gpu_backend(int gpu) { return std::make_unique<GpuBackend>(gpu, true); }
 
 void trim_gpu_pool(int gpu) {
-  if (const cudaMemPool_t pool = Pools::all().find(gpu)) cudaMemPoolTrimTo(pool, 0);
+  if (cudaMemPool_t pool = Pools::all().find(gpu)) cudaMemPoolTrimTo(pool, 0);
 }
 
 }  // namespace shardrun

@@ -142,7 +142,9 @@ class Interpreter {
     });
     with_bits_of(access.type, [&]<class T>(T) {
       for_each_address<T>(access, [&](int i, T* address, bool exists) {
+#ifdef __CUDA_ARCH__  // clang declares __stcg only for the device
         if (exists) __stcg(address, static_cast<T>(words[i]));
+#endif
       });
     });
   }

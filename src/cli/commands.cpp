@@ -17,6 +17,7 @@ Launch launch_operation(const Step& step, const Given& /*given*/) {
   const auto perform = [step](World& world, double began) {
     Machine machine(world);
     const Json report = run_step(step, machine, began);
+    if (!world.is_root()) return std::string();  // only its report is whole
     return step.json ? text_of(report) + "\n" : summary_of(step, report);
   };
   return {.perform = perform,

@@ -6,6 +6,7 @@
 namespace shardrun {
 
 // Each is defined in ops/NAME/NAME.cpp.
+// NOLINTBEGIN(readability-redundant-declaration): a unity build may have seen the definitions
 Operation reduce_operation();
 Operation histogram_operation();
 Operation scan_operation();
@@ -16,6 +17,7 @@ Operation kmeans_operation();
 Operation predict_operation();
 Operation generate_operation();
 Operation import_operation();
+// NOLINTEND(readability-redundant-declaration)
 
 const std::vector<Operation>& operations() {
   static const std::vector all{reduce_operation(),   histogram_operation(), scan_operation(),   sos_operation(),

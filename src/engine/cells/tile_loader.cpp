@@ -4,7 +4,7 @@ namespace shardrun::cells {
 namespace {
 
 namespace loader_slot {
-enum : std::uint8_t { folded = 100, groups, companions };
+enum : std::uint8_t { folded = 100, groups, screened_weights, companions };
 }
 
 // Runs a kernel that folds into some words, which start as `words` are. Waits for the device.
@@ -143,19 +143,34 @@ void TileLoader::load_weights(Worker& worker, const Box& tile, CellTile& loaded)
   loaded.weights = weights.as<double>();
   loaded.weight_range = measure(worker, weights);
   if (!loaded.weight_range.has(Magnitudes::negative) && !loaded.weight_range.has(Magnitudes::non_finite)) return;
-  const auto values = worker.download(loaded.weights, weights.size());
-  const auto bad = std::ranges::find_if(
-      values, [&](double weight) { return !weights.missing.is(weight) && !(weight >= 0 && is_finite(weight)); });
-  const Index element = region_of(tile, weights_.input->shape()).element(bad - values.begin());
-  throw bad_input("--weights must be finite and not negative, but {} is {}{}", weights_.input->describe(element), *bad,
-                  std::isnan(*bad) ? "; --nan skip leaves out the values that have such a weight" : "");
+
+  // A weight such as 1/x may be anything where the value is missing, as it is if --where leaves it out.
+  auto screened = copy_to_host(worker.backend(), loaded.weights, weights.size());
+  const auto is_bad = [&](double weight) { return !weights.missing.is(weight) && !(weight >= 0 && is_finite(weight)); };
+  const TileAxis& inner = loaded.axis[loaded.axes - 1];
+  with_type(loaded.values.type, [&]<class T>(T) {
+    const auto values = worker.download(loaded.values.as<T>(), loaded.values.size());
+    for (Index first = 0; first < std::ssize(values); first += inner.length) {
+      Offsets at = loaded.offsets_of(first);
+      for (Index i = 0; i < inner.length; ++i, at = at.moved(inner.step, 1)) {
+        const double weight = screened[at.weight];
+        if (!is_bad(weight) || loaded.values.missing.is(values[at.value])) continue;
+        throw bad_input("--weights must be finite and not negative, but {} is {}{}",
+                        weights_.input->describe(region_of(tile, weights_.input->shape()).element(at.weight)), weight,
+                        std::isnan(weight) ? "; --nan skip leaves out the values that have such a weight" : "");
+      }
+    }
+  });
+  std::ranges::replace_if(screened, is_bad, 0.0);
+  loaded.weights = worker.upload(loader_slot::screened_weights, screened);
+  loaded.weight_range = measure(worker, {loaded.weights, Type::f64, 1, weights.size(), weights.missing});
 }
 
 std::optional<CellTile> TileLoader::load(Worker& worker, const CellBox& box, const Box& tile) const {
   CellTile loaded = lay_out(box, tile);
   if (keys_.input != nullptr && !load_groups(worker, box, tile, loaded)) return {};
-  if (weights_.input != nullptr) load_weights(worker, tile, loaded);
   loaded.values = worker.load(reduction_.data, region_of(tile, tiling_.shape()), type_);
+  if (weights_.input != nullptr) load_weights(worker, tile, loaded);
   return loaded;
 }
 

@@ -103,7 +103,7 @@ def reduce(data: Array, stats: str = ALL_STATS, axis: str = "all") -> dict[str, 
         **dict.fromkeys(["count", "missing", "argmin", "argmax"], np.dtype("i8")),
     }
     results = [_lane_statistics(lane, data.dtype.kind == "f", names) for lane in lanes(data, axis).tolist()]
-    shape = () if axis == "all" else (len(results),)
+    shape = {"all": (), "0": data.shape[1:] or (1,)}.get(axis, (len(results),))
     return {name: _masked([row[i] for row in results], types[name]).reshape(shape) for i, name in enumerate(names)}
 
 

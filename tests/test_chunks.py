@@ -18,7 +18,7 @@ def check_values(shardrun: Runner, source: str, data: Array, options: str = "", 
     scanned = shardrun.run(f"scan {source} --threads 4 {options}", device="cpu", **settings)["scan"]
     assert np.array_equal(scanned.ravel(), data.cumsum(dtype="i8"))
     summed = shardrun.run(f"reduce {source} --axis 0 --stats sum --threads 4 {options}", device="cpu", **settings)
-    assert np.array_equal(summed["sum"], data.sum(axis=0, dtype="i8").ravel())
+    assert np.array_equal(summed["sum"], np.atleast_1d(data.sum(axis=0, dtype="i8")))
 
 
 def properties(*filters: str | int) -> Any:

@@ -58,7 +58,7 @@ def recorded_options(shardrun: Runner, name: str = "out.h5") -> dict[str, str]:
         (SOS.replace("output", "ouptut"), 4, "did you mean 'output'?"),
         (step("k-means", "k = 2"), 2, "did you mean 'kmeans'?"),
         (step("max", ""), 2, "scan-op"),
-        (step("info", ""), 2, "must be one of reduce, scan"),
+        (step("info", ""), 2, "must be one of reduce, histogram, scan"),
         (SOS.replace('op = "sos"\n', ""), 1, "needs op"),
         (SOS.replace('input = "in.h5"\n', ""), 1, "sos needs input"),
         (SOS.replace('"in.h5"', "true"), 3, "input is true"),
@@ -102,7 +102,7 @@ def test_one_mistake_gives_one_problem(shardrun: Runner, text: str | bytes, line
 
 def test_all_problems_are_listed_and_later_steps_are_not_blamed(shardrun: Runner) -> None:
     reader = '[[step]]\nop = "reduce"\ninput = "out.h5:/labels"\n'
-    text = step("kmeans", "k = 0\ntol = 2\nsede = 1") + reader + step("scan", "axis = 3", "b.h5")
+    text = step("kmeans", "k = 0\ntol = 2\nsede = 1") + reader + step("scan", 'axis = "1,"', "b.h5")
     assert [line for line, _ in problems_of(shardrun, text)] == [5, 6, 7, 15]
 
 
@@ -150,7 +150,7 @@ def test_a_default_goes_to_the_steps_that_have_the_option(shardrun: Runner) -> N
     steps = step("scan", "", "a.h5") + step("scan", "exclusive = false\naxis = 1", "b.h5") + SOS
     run_job(shardrun, "[defaults]\nexclusive = true\naxis = 0\nk = 3\n" + steps)
     found = [recorded_options(shardrun, name) for name in ("a.h5", "b.h5", "out.h5")]
-    assert [(each.get("exclusive"), each.get("axis")) for each in found] == [("true", "0"), (None, "1"), (None, None)]
+    assert [(each.get("exclusive"), each.get("axis")) for each in found] == [("true", "0"), (None, "1"), (None, "1:")]
 
 
 def test_the_command_line_overrides_the_file(shardrun: Runner) -> None:

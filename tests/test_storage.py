@@ -160,7 +160,7 @@ def test_array_element_type_adds_axes(shardrun: Runner, rng: Generator) -> None:
     data = numbers(rng, (31, 2, 3), "f4")
     with h5py.File(shardrun.folder / "arrays.h5", "w") as file:
         file.create_dataset("data", (31,), np.dtype(("f4", (2, 3))))[...] = data
-    check_scan(shardrun, data, axis="1", source="arrays.h5:/data", ranks=2)
+    check_scan(shardrun, data, axis="1:", source="arrays.h5:/data", ranks=2)
 
 
 @pytest.mark.parametrize("shape", [(), (0, 3), (4, 0), (11, 3, 2, 5)], ids=str)

@@ -26,7 +26,7 @@ def test_axes(rng: Generator, axis: int) -> None:
     data = eighths(rng, (7, 2, 3), "f8")
     table = data.reshape(7, 6)
     for name, values in references.reduce(data, "sum,min,max,mean,argmin,argmax", str(axis)).items():
-        assert_equal(np.asarray(values), getattr(table, name)(axis), name)
+        assert_equal(np.asarray(values), getattr(table if axis else data, name)(axis), name)
     for op, function in {"sum": np.add, "min": np.minimum, "max": np.maximum}.items():
         expected = function.accumulate(table, axis).reshape(data.shape)
         assert_equal(np.asarray(references.scan(data, op, str(axis))), expected, op)

@@ -29,6 +29,9 @@ struct Reduction {
   Index group_count() const { return key == nullptr ? 1 : groups->size(); }
 };
 
+// The cells of a box are numbered in 31 bits.
+inline constexpr Index most_box_cells = std::numeric_limits<std::int32_t>::max();
+
 // The cells that are computed together: some groups, at some indices in the row-major order of the kept axes. They are
 // numbered group by group.
 struct CellBox {
@@ -44,11 +47,6 @@ struct CellBox {
       const Index first = (groups.begin + box.start[0]) * kept_count + kept.begin + box.start[1];
       visit(Region{first, box.count[0], box.count[1], kept_count}, cells.begin + offset);
     });
-  }
-
-  template <class Archive>
-  void serialize(Archive& archive) {
-    archive(groups, kept);
   }
 };
 

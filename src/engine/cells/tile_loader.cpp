@@ -147,6 +147,8 @@ void TileLoader::load_weights(Worker& worker, const Box& tile, CellTile& loaded)
   // A weight such as 1/x may be anything where the value is missing, as it is if --where leaves it out.
   auto screened = copy_to_host(worker.backend(), loaded.weights, weights.size());
   const auto is_bad = [&](double weight) { return !weights.missing.is(weight) && !(weight >= 0 && is_finite(weight)); };
+  const Index keys = keys_.input == nullptr ? 0 : region_of(tile, keys_.input->shape()).size();
+  const auto groups = copy_to_host(worker.backend(), loaded.groups, keys);
   const TileAxis& inner = loaded.axis[loaded.axes - 1];
   with_type(loaded.values.type, [&]<class T>(T) {
     const auto values = worker.download(loaded.values.as<T>(), loaded.values.size());
@@ -154,7 +156,9 @@ void TileLoader::load_weights(Worker& worker, const Box& tile, CellTile& loaded)
       Offsets at = loaded.offsets_of(first);
       for (Index i = 0; i < inner.length; ++i, at = at.moved(inner.step, 1)) {
         const double weight = screened[at.weight];
-        if (!is_bad(weight) || loaded.values.missing.is(values[at.value])) continue;
+        if (!is_bad(weight) || loaded.values.missing.is(values[at.value]) ||
+            (!groups.empty() && groups[at.key] == left_out))
+          continue;
         throw bad_input("--weights must be finite and not negative, but {} is {}{}",
                         weights_.input->describe(region_of(tile, weights_.input->shape()).element(at.weight)), weight,
                         std::isnan(weight) ? "; --nan skip leaves out the values that have such a weight" : "");
@@ -168,8 +172,11 @@ void TileLoader::load_weights(Worker& worker, const Box& tile, CellTile& loaded)
 
 std::optional<CellTile> TileLoader::load(Worker& worker, const CellBox& box, const Box& tile) const {
   CellTile loaded = lay_out(box, tile);
-  if (keys_.input != nullptr && !load_groups(worker, box, tile, loaded)) return {};
-  loaded.values = worker.load(reduction_.data, region_of(tile, tiling_.shape()), type_);
+  const bool belongs = keys_.input == nullptr || load_groups(worker, box, tile, loaded);
+  // Values without a key are read too, so that whether one of them is refused does not depend on the tiles.
+  if (belongs || (box.groups.begin == 0 && reduction_.groups->missing_keys() > 0))
+    loaded.values = worker.load(reduction_.data, region_of(tile, tiling_.shape()), type_);
+  if (!belongs) return {};
   if (weights_.input != nullptr) load_weights(worker, tile, loaded);
   return loaded;
 }

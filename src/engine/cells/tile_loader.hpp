@@ -17,7 +17,7 @@ class TileLoader {
   // What load() takes of a worker's memory for each value.
   static Index bytes_a_value(const Reduction& reduction, Type type);
 
-  // Gives nothing, and reads no values, if none of them belongs to the box. Threads may call at once.
+  // Gives nothing if none of the values belongs to the box. Threads may call at once.
   std::optional<CellTile> load(Worker& worker, const CellBox& box, const Box& tile) const;
 
  private:

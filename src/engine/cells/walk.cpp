@@ -9,8 +9,7 @@
 namespace shardrun::cells {
 namespace {
 
-// Cells and the values of a tile are numbered in 31 bits.
-constexpr Index most_box_cells = std::numeric_limits<std::int32_t>::max();
+// The values of a tile are numbered in 32 bits.
 constexpr Index most_tile_values = Index{1} << 28;
 // Where more boxes cost no more reading, smaller ones use the same memory again, which spares its page faults.
 constexpr Index usual_box_cells = Index{1} << 22;

@@ -11,7 +11,6 @@
 namespace shardrun::histogram {
 namespace {
 
-constexpr Index most_box_cells = std::numeric_limits<std::int32_t>::max();
 constexpr int cells_slot = 120;
 constexpr int weights_slot = 121;
 
@@ -58,7 +57,7 @@ class RangeFinder final : public cells::Aggregate {
       : executor_(executor), type_(type), takes_only_positive_(takes_only_positive), record_(record) {}
 
   Type value_type() const override { return type_; }
-  Index cells_that_fit() const override { return most_box_cells; }
+  Index cells_that_fit() const override { return cells::most_box_cells; }
 
   void begin(const cells::CellBox& box, const std::string& saved) override {
     cells_ = box.size();
@@ -119,7 +118,7 @@ class Counter final : public cells::Aggregate {
   Type value_type() const override { return float_kernel_type(reduction_.data.type()); }
   Index cells_that_fit() const override {
     return std::clamp<Index>(memory_for_table(executor_, bins_.count) / bytes_of_cell(bins_.count, reduction_), 1,
-                             most_box_cells);
+                             cells::most_box_cells);
   }
 
   void begin(const cells::CellBox& box, const std::string& saved) override {

@@ -10,7 +10,6 @@
 namespace shardrun::quantile {
 namespace {
 
-constexpr Index most_box_cells = std::numeric_limits<std::int32_t>::max();
 // A search mostly takes this many passes: for the extremes, for the bins and for the candidates.
 constexpr Index usual_passes = 3;
 // Longer cells are counted faster than they are kept, unless a pass has to decode chunks.
@@ -43,7 +42,7 @@ Strategy::Strategy(const Executor& executor, const cells::Reduction& reduction, 
       keys_(keys),
       memory_(cells::aggregate_bytes(executor)),
       longest_(std::max<Index>(longest_cell(reduction), 1)) {
-  const Index all = std::clamp<Index>(reduction.group_count() * reduction.kept_count(), 1, most_box_cells);
+  const Index all = std::clamp<Index>(reduction.group_count() * reduction.kept_count(), 1, cells::most_box_cells);
   most_searched_ = std::clamp<Index>(Search::most_cells(longest_, quantiles, search_memory()), 1, all);
   const Index usual_length = reduction.line_length() / std::max<Index>(reduction.group_count(), 1);
   if (longest_ > most_selected_keys ||

@@ -107,7 +107,7 @@ def test_files_in_and_out(shardrun, monkeypatch):
 def test_a_result_pickles_and_outlives_its_input():
     result = pickle.loads(pickle.dumps(sr.reduce(np.arange(6).reshape(3, 2), axis=0, json=True)))
     assert result["sum"].tolist() == result.report["result"]["sum"] == [6, 9]
-    with pytest.raises(KeyError, match="it has count, "):
+    with pytest.raises(KeyError, match="it has sum, "):
         result["median"]
     values = sr.scan(np.ones(10**5))
     sr.scan(np.zeros(10**5))
@@ -233,3 +233,23 @@ def test_work_waits_for_the_callers_stream():
         with cupy.cuda.ExternalStream(stream.cuda_stream):
             y += 2
             assert sr.reduce(y)["sum"] == 2 << 20
+
+
+def test_a_variable_of_netcdf4_keeps_its_mask(tmp_path):
+    with pytest.importorskip("netCDF4").Dataset(tmp_path / "v.nc", "w") as file:
+        variable = file.createVariable("v", "f8", [file.createDimension("n", 3)], fill_value=-999)
+        variable[::2] = [1, 3]
+        assert sr.reduce(variable, stats="mean")["mean"] == 2
+
+
+def test_the_default_statistics_have_the_commands_order():
+    assert list(sr.reduce([1, 2])) == ["sum", "min", "max", "mean", "count", "missing"]
+
+
+@pytest.mark.parametrize("dtype", ["i4", "f8"])
+def test_a_changed_result_is_saved_as_it_is(dtype, tmp_path):
+    result = sr.reduce(np.ma.array([[1, 2, 3]], dtype), axis=0, stats="max", json=True)
+    result["max"][1] = np.ma.masked
+    result["extra"] = np.array([5, 6])
+    result.save(tmp_path / "r.h5")
+    assert sr.reduce(f"{tmp_path}/r.h5:/max")["sum"] == 4 and sr.reduce(f"{tmp_path}/r.h5:/extra")["sum"] == 11

@@ -97,3 +97,24 @@ def test_mistakes(shardrun, rows):
         sr.KMeans().save(shardrun.folder / "model.h5")
     with pytest.raises(ValueError):
         sr.KMeans.load(shardrun.folder / shardrun.store(rows).split(":")[0])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"expr": "x * x"},
+        {"columns": [2, 0]},
+        {"expr": "x * a + b", "let": {"a": "a.npy", "b": "b.npy"}},
+        {"axis": 0},
+        {"transpose": True},
+    ],
+)
+def test_a_loaded_model_reads_rows_as_its_fit_did(options, rows, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("a.npy", [100, -10, 0])
+    np.save("b.npy", [0, 900, 0])
+    model = sr.KMeans(2, **options).fit(rows)
+    model.save(tmp_path / "m.h5")
+    assert_equal(sr.KMeans.load(tmp_path / "m.h5").predict(rows), model.labels_)
+    with pytest.raises(ValueError, match="to write a file"):
+        model.predict(rows, output=tmp_path / "labels.h5")

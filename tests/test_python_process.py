@@ -91,6 +91,20 @@ def test_each_ranks_array_is_its_shard_and_errors_reach_all(shardrun):
                 comm.Abort(3)
             except ValueError as error:
                 assert cause in str(error), error
+        def refused(cause, function, *arguments, **options):
+            try:
+                function(*arguments, **options, comm=comm)
+                comm.Abort(3)
+            except ValueError as error:
+                assert cause in str(error), error
+        square, w = np.tile([0, 10], (2, 1)), np.array([1, 3])
+        refused("fits both", shardrun.reduce, square, axis=1, weights=w)
+        refused("fits both", shardrun.map, square, expr="x + w", let=dict(w=[1, 3]))
+        refused("fits both", shardrun.add, square, w)
+        for weights, mean in [(w[None, :], 7.5), (w[:, None], 5), (w + comm.rank, 5)]:
+            assert shardrun.reduce(square, axis=1, weights=weights, stats="mean", **on)["mean"].tolist() == [mean] * 2
+        refused("not fitted", shardrun.predict, square, model=shardrun.KMeans(2) if comm.rank == 1 else square)
+        refused("path", shardrun.kmeans(square, k=1, weights=w, **on).save, None if comm.rank else "none.h5")
         assert (shardrun.reduce(whole[rows], axis=0, **on)["sum"] == whole.sum(0)).all()
         assert (shardrun.scan(whole[rows], axis=0, **on) == whole.cumsum(0)[rows]).all()
         cube = whole[:, :, None] * np.arange(4)
@@ -111,3 +125,22 @@ def test_each_ranks_array_is_its_shard_and_errors_reach_all(shardrun):
             print(totals)
     """
     assert run_script(script, ranks=3) == "[3, 3, 3]\n"
+
+
+def test_ranks_must_agree_in_text_and_auxiliary_coordinates():
+    pytest.importorskip("mpi4py")
+    pytest.importorskip("xarray")
+    script = """
+        import xarray as xr
+        from mpi4py import MPI
+        comm = MPI.COMM_WORLD
+        x = xr.DataArray([[1, 2]], {"t": [f"row {comm.rank}"], "s": ["a", "b"]})
+        assert shardrun.reduce(x, axis=0, comm=comm)["sum"].to_series().to_dict() == {"a": 2, "b": 4}
+        for bad in (x.roll(s=comm.rank, roll_coords=True), x.assign_coords(area=("s", [1, comm.rank]))):
+            try:
+                shardrun.reduce(bad, axis=0, comm=comm)
+            except ValueError as error:
+                if comm.rank:
+                    print(str(error).split()[-1])
+    """
+    assert run_script(script, ranks=2) == "'s'\n'area'\n"

@@ -79,3 +79,45 @@ def test_a_model_knows_its_features(tas):
     assert sr.kmeans(maps.drop_vars("time"), k=2)["labels"].dims == ("time",)
     with pytest.raises(ValueError, match="lat"):
         model.predict(maps.assign_coords(lat=[0.0, 1, 2]))
+
+
+@pytest.fixture
+def table():
+    return xr.DataArray(
+        np.arange(12).reshape(4, 3), {"t": list("pqrs"), "s": list("abc"), "area": ("s", [0.1, 2, 3])}, ("t", "s")
+    )
+
+
+def test_declared_fill_values_are_missing(table):
+    result = sr.reduce(sr.map(table, expr="x", where="x > 3"), stats="count,min")
+    assert (result["count"], result["min"]) == (8, 4)
+    assert sr.reduce(table.astype("f4").assign_attrs(missing_value=[0, 11]))["sum"] == 55
+    assert sr.reduce(table[0, 1].assign_attrs(_FillValue=1), stats="count")["count"] == 0
+
+
+def test_a_coordinate_called_x_leaves_the_input_as_x1():
+    raster = xr.DataArray(np.arange(6).reshape(2, 3), {"y": [1, 2], "x": [100, 200, 300]})
+    xr.testing.assert_equal(sr.map(raster, expr="x1 + x"), raster + raster.x)
+
+
+def test_text_and_auxiliary_coordinates_follow_a_selection(table):
+    chosen = sr.reduce(table, axis=0, columns=[2, slice(0, 2)])["sum"]
+    xr.testing.assert_equal(chosen, table[:, [2, 0, 1]].sum("t"))
+    xr.testing.assert_equal(sr.reduce(table, axis=1, rows="1:3")["sum"], table[1:3].sum("s"))
+    assert not sr.reduce(table, expr="2 * x", axis=0, columns=[2, 1, 0])["sum"].coords
+    for unit in ("timedelta64[ns]", "datetime64[ns]"):
+        timed = table.assign_coords(t=(10**18 + 1001 + 10**9 * np.arange(4)).astype(unit))
+        xr.testing.assert_equal(sr.reduce(timed, axis=1, rows="2:")["sum"], timed[2:].sum("s"))
+
+
+def test_auxiliary_coordinates_must_agree(table):
+    with pytest.raises(ValueError, match="area"):
+        sr.add(table, table.assign_coords(area=table.area + 1))
+    xr.testing.assert_equal(sr.add(table, table.assign_coords(area=table.area.astype("f4"))), 2 * table)
+    xr.testing.assert_equal(sr.add(table[0], table[1]), table[0] + table[1])
+
+
+def test_a_stacked_dimension_and_a_named_key(table):
+    stacked = table.stack(z=["t", "s"])
+    xr.testing.assert_equal(sr.reduce(stacked.expand_dims("e"), axis="e")["sum"], stacked)
+    assert sr.reduce(table, by=xr.DataArray([7, 2, 7], dims="s", name="r"))["r"].tolist() == [2, 7]

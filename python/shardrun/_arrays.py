@@ -58,10 +58,10 @@ def to_numpy(values: Any) -> NDArray[Any]:
         raise WrongType("sparse input is not supported; convert it to a dense array first")
     if isinstance(values, list | tuple) and "numpy.ma" in sys.modules and any(map(is_masked, values)):
         return np.ma.stack(values)
-    array = np.asarray(values)
+    array = np.asanyarray(values)  # a variable of netCDF4 gives a masked array
     if array.dtype.kind == "O" and array.ndim == 0:
         raise WrongType(f"expected an array or the text of an INPUT, not {type(values).__name__}")
-    return array
+    return array if is_masked(array) else np.asarray(array)
 
 
 @cache

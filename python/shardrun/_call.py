@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from ._arrays import Kind, WrongType, as_numpy, is_instance, view_of
-from ._core import KmeansModel, Session
-from ._labelled import as_labelled, auxiliary_coordinates, labelled_view, require_same_labels
+from ._arrays import Kind, WrongType, as_numpy, is_array, is_instance, to_numpy, view_of
+from ._core import Session
+from ._labelled import as_labelled, auxiliary_coordinates, labelled_view, require_same_labels, selected_labels
 from ._options import TEXT_TYPES, options_of, text_of, unknown_keyword
 from ._result import Result
 from ._sessions import in_session, on_all_ranks
+from ._shards import ambiguous_operands, require_agreement, shared_labels
 
 
 class _ProgressLine:
@@ -31,12 +32,15 @@ class _ProgressLine:
 class _Call:
     """The library's arguments. Results have the kind of the first array on a GPU, or else of the first input."""
 
-    def __init__(self, operation: str, inputs: Sequence[Any], keywords: Mapping[str, Any]) -> None:
+    def __init__(
+        self, operation: str, inputs: Sequence[Any], keywords: Mapping[str, Any], is_sharded: bool = False
+    ) -> None:
         self.gpu = -1
         self.kind: Kind | None = None
         self._keywords = keywords
         self._labelled: list[Any] = []
-        self.inputs = [self._operand(each) for each in inputs]
+        self._given: dict[str, Any] = {}
+        self.inputs = [self._operand(f"input {number}", each) for number, each in enumerate(inputs, 1)]
         # A report takes longer than a sum of a small array, but not long beside files or a fit.
         self.reports = operation == "kmeans" or self.kind is None
         self.kind = self.kind or as_numpy
@@ -50,24 +54,47 @@ class _Call:
                 self._add_option(keyword, *known[keyword], value)
         if gives_labels and "let" in known:
             for name, coordinate in auxiliary_coordinates(self._labelled[0], keywords).items():
-                self.options.setdefault(f"let.{name}", self._operand(coordinate))
+                self.options.setdefault(f"let.{name}", self._operand(name, coordinate))
         if len(self._labelled) > 1 and keywords.get("join") != "as-is":
             require_same_labels(self._labelled)
         if gives_labels:
-            self.kind = partial(as_labelled, self._labelled, keywords.get("by"), self.kind)
+            # With several ranks, `rows` counts in all their shards.
+            is_table = len(inputs) == 1 and "expr" not in self.options and not (is_sharded and self._selects_rows())
+            labels = selected_labels(self._labelled, self.options, is_table)
+            self.kind = partial(as_labelled, labels, keywords.get("by"), self.kind)
+
+    def _selects_rows(self) -> bool:
+        return "rows" in self.options or self.options.get("transpose") == "true"
+
+    def facts_to_compare(self, operation: str) -> tuple[dict[str, bytes], dict[tuple[int, str], bytes]]:
+        """What `require_agreement` needs from this rank."""
+        data = self._given.get("input 1")
+        # These have one meaning whatever their shape. So have inputs that stand side by side.
+        fixed = {"init", "model", "id", *(["weights"] if operation == "kmeans" else [])}
+        operands = {
+            name: each
+            for name, each in self._given.items()
+            if name not in fixed and (operation == "add" or not name.startswith("input "))
+        }
+        labelled = [] if self._keywords.get("join") == "as-is" else self._labelled
+        return ambiguous_operands(data, operands), shared_labels(data, labelled)
 
     def _add_option(self, keyword: str, name: str, kind: str, value: Any) -> None:
         if kind == "bindings" and isinstance(value, Mapping):
-            self.options.update({f"{name}.{each}": self._operand(operand) for each, operand in value.items()})
+            self.options.update(
+                {f"{name}.{each}": self._operand(f"let[{each!r}]", operand) for each, operand in value.items()}
+            )
+        elif keyword == "model" and (isinstance(value, Result) or is_instance(value, "shardrun._kmeans", "KMeans")):
+            self.options[name] = value._as_model()
         elif kind == "input":
-            self.options[name] = value if isinstance(value, KmeansModel) else self._operand(value)
+            self.options[name] = self._operand(keyword, value)
         elif keyword == "where" and not isinstance(value, str):
-            self.options.update({"where": "where_array", "let.where_array": self._operand(value)})
+            self.options.update({"where": "where_array", "let.where_array": self._operand(keyword, value)})
         else:
             self.options[name] = text_of(keyword, kind, value)
             self.reports |= keyword in ("json", "output") and bool(value)
 
-    def _operand(self, value: Any) -> Any:
+    def _operand(self, name: str, value: Any) -> Any:
         if isinstance(value, TEXT_TYPES):
             return value
         if is_instance(value, "xarray", "DataArray"):
@@ -76,7 +103,9 @@ class _Call:
         elif is_instance(value, "xarray", "Dataset"):
             raise WrongType("give one variable of a Dataset as the input, and any others in `let`")
         else:
+            value = value if is_array(value) else to_numpy(value)
             view, kind = view_of(value)
+        self._given[name] = value
         if view.gpu > self.gpu:
             self.gpu, self.kind = view.gpu, kind
         elif self.kind is None:
@@ -93,9 +122,13 @@ def call(operation: str, inputs: Sequence[Any], keywords: dict[str, Any]) -> Res
         made = _Call(operation, inputs, keywords)
         return _run(operation, made, None, None)
     with on_all_ranks(comm):
-        made = _Call(operation, inputs, keywords)
+        is_sharded = comm is not None and comm.size > 1
+        made = _Call(operation, inputs, keywords, is_sharded)
+        facts = made.facts_to_compare(operation) if is_sharded else None
         if progress and progress is not True and not callable(progress):
             raise WrongType(f"progress must be True, False or a function, not {progress!r}")
+    if facts:
+        require_agreement(comm, *facts)
     line = _ProgressLine()
     try:
         return _run(operation, made, comm, line if progress is True else progress or None)

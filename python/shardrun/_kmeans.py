@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import json
 import os
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
@@ -64,6 +65,21 @@ def _rows_of(X: Any) -> Any:
 def _column_names(X: Any) -> list[str] | None:
     names = list(getattr(X, "columns", ()))
     return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def _reading_options(result: Result) -> dict[str, Any]:
+    """The options by which a stored fit made its table, which a prediction must apply too."""
+    stored = json.loads(result.attributes.get("options", "{}"))
+    options = {name: stored[name] for name in ("expr", "where", "columns", "missing") if name in stored}
+    options |= {name: True for name in ("transpose", "raw") if stored.get(name) == "true"}
+    if stored.get("axis", "1:") != "1:" and "axes" in result.attributes:
+        options["axis"] = result.attributes["axes"]  # as numbers, which also suit an array without names
+    if stored.get("nan") == "skip":
+        options["nan"] = "skip"
+    # Arrays are not stored. Without them, an expression that names one is refused.
+    if "let" in stored and "=<let." not in stored["let"]:
+        options["let"] = stored["let"]
+    return options
 
 
 def _seed_of(random_state: Any) -> Any:
@@ -201,14 +217,14 @@ class KMeans(_Estimator):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Reads a model that `save` or the command kmeans wrote."""
+        """Reads a model that `save` or the command kmeans wrote, with options such as ``expr`` and ``columns``."""
         result = load(path)
         if "centroids" not in result:
             raise ValueError(f"{path} is no output of kmeans, since it has no centroids")
         model = cls(len(result["centroids"]), metric=result.attributes.get("metric", "euclidean"))
         if "offset" in result:
             model.set_params(standardize=True)
-        model._adopt(result)
+        model.set_params(**_reading_options(result))._adopt(result)
         return model
 
     def _fit_options(self) -> dict[str, Any]:
@@ -250,7 +266,7 @@ class KMeans(_Estimator):
         result["centroids"] = self.cluster_centers_
         return result
 
-    def _model(self) -> KmeansModel:
+    def _as_model(self) -> KmeansModel:
         prepared = vars(self).get("_prepared")
         if not prepared or prepared[0] is not self.cluster_centers_:
             prepared = [vars(self).get("cluster_centers_"), self._current_result()._as_model()]
@@ -262,7 +278,10 @@ class KMeans(_Estimator):
         state = vars(self)
         options = {name: state[name] for name in _OF_PREDICT if state[name] is not None} | options
         with on_all_ranks(options.get("comm")):
-            options["model"] = self._model()
+            self._as_model()  # an unfitted model is refused before anything else
+            options["model"] = self
+            if options.get("output") is not None:
+                raise ValueError("KMeans returns arrays; call shardrun.predict() to write a file")
             rows = _rows_of(X)
             self._check_features(X, rows, options)
         return call("predict", (rows,), options)

@@ -1,13 +1,15 @@
 """Translates xarray's names, units and coordinates for the library, and back."""
 
+import operator
 import re
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import Kind, host_values, numpy_view, view_of
+from ._arrays import Kind, host_values, numpy_view, to_numpy, view_of
 from ._core import Array, View
 
 _TIME_UNITS = "seconds since 1970-01-01"
@@ -72,7 +74,11 @@ def _coordinates_of(labelled: Any) -> dict[str, Coordinate | None]:
 
 def labelled_view(labelled: Any, nan_is_missing: bool) -> tuple[View, Kind]:
     """Returns the view of a DataArray, and the kind of the array inside it."""
-    view, kind = view_of(labelled.data)
+    values = labelled.data if hasattr(labelled.data, "__dlpack__") else to_numpy(labelled.data)
+    view, kind = view_of(values)
+    declared = [np.ravel(labelled.attrs.get(key, ())).tolist() for key in ("_FillValue", "missing_value")]
+    if fills := [each for some in declared for each in some if isinstance(each, int | float) and each == each]:
+        view.set_mask(view_of(reduce(operator.or_, (values == each for each in fills)))[0])
     if nan_is_missing:
         view.treat_nan_as_missing()
     coordinates = [each for each in _coordinates_of(labelled).values() if each]
@@ -88,16 +94,66 @@ def auxiliary_coordinates(labelled: Any, keywords: Mapping[str, Any]) -> dict[st
     return {name: labelled.coords[name] for name in labelled.coords if name in words and name not in labelled.dims}
 
 
+def other_coordinates(labelled: Any) -> dict[str, Any]:
+    """The coordinates along dimensions that the library does not see: text, and those that are no dimension's own."""
+    return {
+        name: coordinate.variable
+        for name, coordinate in labelled.coords.items()
+        if coordinate.ndim and (name not in labelled.dims or _encoded(0, coordinate) is None)
+    }
+
+
+def _same_positions(one: Any, other: Any) -> bool:
+    one, other = one.to_base_variable(), other.to_base_variable()
+    if {one.dtype.name, other.dtype.name} == {"float32", "float64"}:
+        one, other = one.astype(np.float32), other.astype(np.float32)
+    return bool(one.broadcast_equals(other))
+
+
 def require_same_labels(inputs: Sequence[Any]) -> None:
-    """The library compares the coordinates that are numbers or times. This compares the others."""
-    first: dict[str, Any] = {}
+    """The library compares the dimensions' own coordinates that are numbers or times. This compares the others."""
     for labelled in inputs:
-        for name in labelled.indexes.keys() & set(labelled.dims):
-            index = labelled.indexes[name]
-            if not first.setdefault(name, index).equals(index) and _encoded(0, labelled.coords[name]) is None:
-                raise ValueError(
-                    f"the arrays differ in their coordinate {name!r}; join='as-is' lines them up by position"
-                )
+        for name, own in other_coordinates(labelled).items():
+            for other in (
+                each.coords[name].variable for each in inputs if each is not labelled and name in each.coords
+            ):
+                if own.sizes == other.sizes and not _same_positions(own, other):
+                    raise ValueError(
+                        f"the arrays differ in their coordinate {name!r} along {', '.join(map(str, own.dims))}; "
+                        "join='as-is' lines them up by position"
+                    )
+
+
+def _indices(text: Any, length: int) -> NDArray[Any] | None:
+    """Those that a value of `rows` or `columns` selects, or None unless it has only plain numbers and ranges."""
+    items = [re.fullmatch(r"(\d+)|(\d*):(\d*)", each) for each in str(text).split(",")]
+    ranges = [
+        np.arange(int(item[1] or item[2] or 0), min(int(item[1]) + 1 if item[1] else int(item[3] or length), length))
+        for item in items
+        if item
+    ]
+    return np.concatenate(ranges) if all(items) else None
+
+
+def selected_labels(inputs: Sequence[Any], options: Mapping[str, Any], first_is_table: bool) -> list[Any]:
+    """Returns each input's coordinates after `rows` and `columns`, without those whose new order is not known.
+
+    `first_is_table` says that the selection counts in the first array, and not in something that is made from it.
+    """
+    labels = [each.coords.to_dataset() for each in inputs]
+    dimensions, is_transposed = inputs[0].dims, options.get("transpose") == "true"
+    chosen = {}
+    if first_is_table and (len(dimensions) == 2 or not is_transposed):
+        keywords = ("rows", "columns") if len(dimensions) == 2 else ("rows",)
+        for keyword, dimension in zip(keywords, dimensions[::-1] if is_transposed else dimensions, strict=False):
+            if (indices := _indices(options.get(keyword), inputs[0].sizes[dimension])) is not None:
+                chosen[dimension] = indices
+    # Only `columns` can change the order of a dimension and keep its length.
+    unknown = set(chosen)
+    if "columns" in options:
+        unknown |= {name for each in inputs for name in each.dims} - set(() if is_transposed else dimensions[:1])
+    labels[0] = labels[0].isel(chosen, missing_dims="ignore").drop_dims(unknown - set(chosen), errors="ignore")
+    return [labels[0], *(each.drop_dims(unknown, errors="ignore") for each in labels[1:])]
 
 
 def _as_variable(dimension: str, coordinate: Coordinate) -> Any:
@@ -108,24 +164,27 @@ def _as_variable(dimension: str, coordinate: Coordinate) -> Any:
     return xarray.decode_cf(xarray.Dataset(coords={dimension: stored}), decode_timedelta=False)[dimension].variable
 
 
-def _unchanged_coordinates(labelled: Any, sizes: Mapping[str, int], written: Mapping[str, Coordinate]) -> Any:
+def _unchanged_coordinates(labels: Any, sizes: Mapping[str, int], written: Mapping[str, Coordinate]) -> Any:
     """An input's coordinates along the dimensions that the result has in full, such as names or a curved grid."""
-    given = _coordinates_of(labelled)
 
     def is_kept(dimension: str) -> bool:
-        before, after = given.get(dimension), written.get(dimension)
-        if sizes.get(dimension) != labelled.sizes[dimension]:
+        if sizes.get(dimension) != labels.sizes[dimension]:
             return False
-        return after is None or (before is not None and np.array_equal(before.values, after.values, equal_nan=True))
+        if dimension not in written:
+            return True
+        before = _encoded(0, labels[dimension]) if dimension in labels.coords else None
+        return before is not None and np.array_equal(before.values, written[dimension].values, equal_nan=True)
 
-    kept = set(filter(is_kept, labelled.dims))
-    return labelled.coords.to_dataset().drop_dims(set(labelled.dims) - kept, errors="ignore").coords
+    return labels.drop_dims([each for each in labels.dims if not is_kept(each)]).coords
 
 
 def to_labelled(
     name: str, values: Any, description: Description, inputs: Sequence[Any], unnamed: dict[tuple[int, int], str]
 ) -> Any:
-    """`unnamed` has the names that were made up so far, by the axis and its length. They are those of netCDF."""
+    """`inputs` are Datasets with the coordinates of the inputs.
+
+    `unnamed` has the names that were made up so far, by the axis and its length. They are those of netCDF.
+    """
     import xarray
 
     names = description.dimensions or [""] * values.ndim
@@ -139,8 +198,13 @@ def to_labelled(
     result = xarray.DataArray(values, dims=dimensions, name=name, attrs=attributes)
     written = {dimensions[each.axis]: each for each in description.coordinates}
     sizes = dict(zip(dimensions, values.shape, strict=True))
-    for labelled in reversed(inputs):
-        result = result.assign_coords(_unchanged_coordinates(labelled, sizes, written))
+    for labels in reversed(inputs):
+        result = result.assign_coords(_unchanged_coordinates(labels, sizes, written))
+    # As in xarray, the difference of two levels lies at neither of them.
+    scalars = [(key, each.variable) for labels in inputs for key, each in labels.coords.items() if not each.ndim]
+    result = result.drop_vars(
+        {key for key, each in scalars if not result[key].ndim and not each.equals(result[key].variable)}
+    )
     return result.assign_coords(
         {key: _as_variable(key, each) for key, each in written.items() if key not in result.coords}
     )

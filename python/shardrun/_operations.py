@@ -3,10 +3,11 @@
 import inspect
 import os
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar
 
 from . import _core
-from ._arrays import as_numpy, is_instance
+from ._arrays import as_numpy
 from ._call import call
 from ._options import declare_keywords, documentation_of, options_of
 from ._result import Result
@@ -45,6 +46,11 @@ def _only_array(operation: str, inputs: tuple[Any, ...], options: dict[str, Any]
     return result[operation] if result else result
 
 
+@cache
+def _default_stats() -> str:
+    return next(each.fallback for each in _core.options_of("reduce") if each.name == "stats")
+
+
 def run(operation: str, /, *inputs: Any, **options: Any) -> Result:
     """Runs an operation by its name, and returns all of its arrays."""
     return call(operation, inputs, options)
@@ -62,7 +68,8 @@ def reduce(*inputs: Any, **options: Any) -> Result:
     >>> reduce(x, stats=["mean", "p99"], axis=0)["mean"]  # doctest: +SKIP
     """
     result = call("reduce", inputs, options)
-    if len(result) > 1 and (stats := options.get("stats")) is not None:
+    if len(result) > 1:
+        stats = _default_stats() if options.get("stats") is None else options["stats"]
         # In the order that was asked for, so that the values can be unpacked.
         for name in filter(result.__contains__, stats.split(",") if isinstance(stats, str) else stats):
             result[name] = result.pop(name)
@@ -97,6 +104,8 @@ def add(x: Any, y: Any, /, **options: Any) -> Any:
 def map(*inputs: Any, **options: Any) -> Any:
     """Returns the array of an expression's values. The first input is called ``x``, and ``let`` names others.
 
+    If the input has a coordinate ``x``, that name means the coordinate, and the input is ``x1``.
+
     >>> map(u, expr="hypot(x, v)", let={"v": v})  # doctest: +SKIP
     """
     return _only_array("map", inputs, options)
@@ -114,10 +123,6 @@ def predict(*inputs: Any, model: Any, **options: Any) -> Result:
 
     The model is the path of an output of kmeans, a Result of `kmeans`, a fitted `KMeans` or an array of centroids.
     """
-    if is_instance(model, "shardrun._kmeans", "KMeans"):
-        model = model._model()
-    elif isinstance(model, Result):
-        model = model._as_model()
     return call("predict", inputs, {**options, "model": model})
 
 

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._arrays import Kind, is_instance, is_masked, view_of
+from ._arrays import Kind, WrongType, is_array, is_instance, is_masked, to_numpy, view_of
 from ._labelled import Description, to_labelled
+from ._options import TEXT_TYPES
 from ._sessions import in_session, on_all_ranks
 
 # The arrays of kmeans that describe the rows, and not the model.
@@ -20,6 +21,20 @@ def _bare(values: Any) -> Any:
     """Without xarray's labels and NumPy's mask."""
     is_wrapped = is_instance(values, "xarray", "DataArray") or is_masked(values)
     return values.data if is_wrapped else values
+
+
+def _filled(name: str, values: Any, fill_bits: int | None) -> tuple[Any, int | None]:
+    """Returns a masked array's values with the fill value under the mask, and the bits of that value."""
+    dtype, unsigned = values.dtype, f"u{values.itemsize}"
+    if fill_bits is not None:
+        return values.filled(np.array(fill_bits, unsigned).view(dtype)), fill_bits
+    if dtype.kind in "iu":
+        fill = np.array(np.iinfo(dtype).min or np.iinfo(dtype).max, dtype)
+    else:
+        fill = np.array(np.nan, dtype)
+    if (values.compressed() == fill).any():
+        raise ValueError(f"{name} holds {fill}, which would stand for its masked values")
+    return values.filled(fill), int(fill.view(unsigned))
 
 
 class Result(dict[str, Any]):
@@ -55,6 +70,15 @@ class Result(dict[str, Any]):
     def _descriptions(self) -> dict[str, Description]:
         return {name: Description.of(array) for name, array in self._arrays.items()}
 
+    def _described(self, name: str) -> tuple[Any, Description]:
+        """An array as it is now, without labels or a mask. The caller may have changed it, or added it."""
+        values: Any = self[name] if is_array(self[name]) else to_numpy(self[name])
+        description = self._descriptions.get(name) or Description([], "", [], all_rows=(*values.shape, 1)[0])
+        if is_masked(values) and values.mask.any():
+            values, fill_bits = _filled(name, values, description.fill_bits)
+            description = description._replace(fill_bits=fill_bits)
+        return _bare(values), description
+
     def __missing__(self, name: str) -> Any:
         for description in self._descriptions.values():
             for each in description.coordinates:
@@ -62,6 +86,9 @@ class Result(dict[str, Any]):
                     name == "groups" and self._is_grouped and not each.axis
                 ):
                     return each.values
+        for values in self.values():
+            if is_instance(values, "xarray", "DataArray") and name in values.coords:
+                return values.coords[name].values
         if self._report and name in self.report.get("result", ()):
             return self.report["result"][name]
         raise KeyError(f"the result has no {name!r}; it has {', '.join(self) or 'no arrays'}")
@@ -75,7 +102,7 @@ class Result(dict[str, Any]):
         def labelled(name: str, values: Any) -> Any:
             if isinstance(values, xarray.DataArray):
                 return values
-            return to_labelled(name, _bare(values), self._descriptions[name], (), unnamed)
+            return to_labelled(name, *self._described(name), (), unnamed)
 
         return xarray.Dataset({name: labelled(name, values) for name, values in self.items()})
 
@@ -87,9 +114,12 @@ class Result(dict[str, Any]):
         with on_all_ranks(comm):
             if not self._attributes:
                 raise ValueError("this result cannot be saved; give the call json=True, or output=")
+            if not isinstance(path, TEXT_TYPES):
+                raise WrongType(f"path must be a path, not {path!r}")
+            arguments = os.fspath(path), bool(force)
             made = self._for_library(*self)
         gpu = max([-1, *(each.gpu for each in made.arrays.values())])
-        in_session(comm, gpu, _core.Session.save, made, os.fspath(path), force)
+        in_session(comm, gpu, _core.Session.save, made, *arguments)
 
     def _is_shard(self, name: str) -> bool:
         return bool(self[name].ndim and len(self[name]) < self._descriptions[name].all_rows)
@@ -98,9 +128,8 @@ class Result(dict[str, Any]):
         """With the named arrays as they are now."""
         arrays = {}
         for name in names:
-            values = _bare(self[name])
+            values, description = self._described(name)
             view, _ = view_of(np.asarray(values, order="C") if isinstance(values, np.ndarray) else values)
-            description = self._descriptions[name]
             description.apply_to(view)
             arrays[name] = view.as_array(description.fill_bits, description.first_row, description.all_rows)
         return _core.Result(arrays, self._report, self._attributes)

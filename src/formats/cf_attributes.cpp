@@ -313,7 +313,7 @@ Conventions read_cf_attributes(const std::string& dataset_name, Type stored, con
   Conventions conventions = CfReader(dataset_name, stored, own, groups).read(is_netcdf);
   conventions.units = own.text("units");
   conventions.calendar = own.text("calendar");
-  for (const char* name : {"standard_name", "long_name", "axis", "positive", "key", "flag_meanings"}) {
+  for (const char* name : {"standard_name", "long_name", "axis", "positive", "key", "key_path", "flag_meanings"}) {
     if (std::string text = own.text(name); !text.empty()) conventions.descriptions[name] = std::move(text);
   }
   const auto add_words = [&](const char* name, std::vector<std::string>& words) {

@@ -73,7 +73,11 @@ Frame Frame::sliced(const AxisPicks& picks, const std::string& subscript) const 
     if (taken.count == axis.length && taken.step == 1) continue;
     axis.is_sliced = true;
     axis.length = taken.count;
-    axis.labels.clear();
+    axis.is_of_keys = false;
+    if (!axis.labels.empty()) {
+      axis.labels.resize(taken.count);
+      for (Index i = 0; i < taken.count; ++i) axis.labels[i] = axes[*number].labels[taken.at(i)];
+    }
     axis.coordinate = [taken, whole = axis.coordinate](Range indices) { return coordinate_at(taken, indices, whole); };
   }
   return result;
@@ -171,12 +175,20 @@ AxisMap Broadcaster::absorb(Frame& whole, const Frame& part) {
     if (!map[number]) continue;
     FrameAxis& axis = whole.axes[*map[number]];
     const FrameAxis& own = part.axes[number];
+    if ((axis.is_of_keys && own.is_sliced) || (own.is_of_keys && axis.is_sliced)) {
+      throw clash(before, part,
+                  "the result of a --by is looked up for the whole of the data; slice the INPUT, or slice afterwards, "
+                  "as in (x - normal)[10:20]");
+    }
     if (!can_stretch(axis, own)) throw clash(before, part, fmt::format("{} has two lengths", own.name));
     // A single time or level is not the same as all of them.
     const FrameAxis& single = own.length == 1 ? own : axis;
     if (by_name && axis.length != own.length && !as_is_ && !single.is_sliced && single.coordinate({0, 1}))
       throw clash(before, part, fmt::format("{} has two lengths; a slice such as [0] drops an axis", own.name));
+    const bool is_of_keys = (axis.is_of_keys || axis.length == 1) && (own.is_of_keys || own.length == 1) &&
+                            (axis.is_of_keys || own.is_of_keys);
     merge(axis, own);
+    axis.is_of_keys = is_of_keys;
   }
   if (claimed_count(whole.shape()) > max_elements || std::ssize(whole.axes) > most_array_axes)
     throw clash(before, part, fmt::format("the result has over 2^54 values or {} axes", most_array_axes));

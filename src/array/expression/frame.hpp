@@ -9,9 +9,10 @@
 namespace shardrun::expression {
 
 struct FrameAxis : LinedUpAxis {
-  std::string identity;    // equal for axes whose coordinate is the same array; empty if that is not known
-  bool is_sliced = false;  // by the expression, so its coordinate is not compared
-  bool is_new = false;     // made by None in a slice
+  std::string identity;     // equal for axes whose coordinate is the same array; empty if that is not known
+  bool is_sliced = false;   // by the expression, so its coordinate is not compared
+  bool is_new = false;      // made by None in a slice
+  bool is_of_keys = false;  // of a looked-up result alone, which follows the data as it is before any slice
 };
 
 // The axes of an array.

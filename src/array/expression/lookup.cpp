@@ -1,5 +1,7 @@
 #include "array/expression/lookup.hpp"
 
+#include <numeric>
+
 #include "core/strided_copy.hpp"
 
 namespace shardrun::expression {
@@ -20,9 +22,14 @@ Lookup::Lookup(Schema axes, std::shared_ptr<const Derived> table, std::vector<lo
       groups_(std::move(groups)),
       keys_(std::move(keys)) {
   hints_.is_in_memory = keys_->is_in_memory();
+  if (std::ranges::is_sorted(groups_)) return;
+  rows_.resize(groups_.size());
+  std::iota(rows_.begin(), rows_.end(), 0);
+  std::ranges::sort(rows_, {}, [&](Index row) { return groups_[row]; });
+  std::ranges::sort(groups_);
 }
 
-std::optional<Index> Lookup::row_of(long double key) const {
+std::optional<Index> Lookup::place_of(long double key) const {
   // Keys mostly count up one by one, as months and labels do.
   const double guess = groups_.empty() ? -1 : static_cast<double>(key - groups_.front());
   if (guess >= 0 && guess < static_cast<double>(groups_.size()) && groups_[static_cast<Index>(guess)] == key)
@@ -44,7 +51,8 @@ void Lookup::fill(const Region& region, std::byte* to) const {
       for (const long double key : keys_->read_numbers(Region::flat(all_keys.piece(i, piece_values)))) {
         const Range part = run.overlap({number * width, (number + 1) * width});
         std::byte* place = to + (offset + part.begin - run.begin) * bytes;
-        const auto row = row_of(key);
+        auto row = place_of(key);
+        if (row && !rows_.empty()) row = rows_[*row];
         const Range in_table = part.shifted((row.value_or(0) - number++) * width);
         if (!row) {
           packing().mark_missing(place, part.size());

@@ -9,7 +9,7 @@ namespace shardrun::expression {
 // values.
 class Lookup final : public Derived {
  public:
-  // `groups` has the key of each row of the table, in rising order. The table has a mark for missing values.
+  // `groups` has the key of each row of the table, and no two are equal. The table has a mark for missing values.
   Lookup(Schema axes, std::shared_ptr<const Derived> table, std::vector<long double> groups,
          std::shared_ptr<const Input> keys);
 
@@ -18,10 +18,11 @@ class Lookup final : public Derived {
   void borrow_rows(Index count) const override { keys_->borrow_rows(count); }
 
  private:
-  std::optional<Index> row_of(long double key) const;
+  std::optional<Index> place_of(long double key) const;
 
   std::shared_ptr<const Derived> table_;
-  std::vector<long double> groups_;
+  std::vector<long double> groups_;  // in rising order
+  std::vector<Index> rows_;          // of each of them; empty if the table has that order
   std::shared_ptr<const Input> keys_;
 };
 

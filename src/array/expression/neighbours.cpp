@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "array/coordinates.hpp"
+#include "array/expression/shared_slice.hpp"
 #include "array/joins.hpp"
 #include "array/stack.hpp"
 #include "kernels/buffer.hpp"
@@ -17,8 +18,12 @@ std::string start_of(const std::string& path, bool is_member) {
 
 bool names_member(const std::string& path) { return path.find('#', path.rfind('/')) != std::string::npos; }
 
-std::string first_dimension(const Part& part, ChunkCache& cache) {
-  return part.shape.empty() ? "" : PartAxes(part, cache).name(0);
+StoredAxes stored_axes_of(const Part& part, ChunkCache& cache) {
+  StoredAxes stored{.owner = part.path, .shape = part.shape};
+  if (part.shape.empty()) return stored;
+  const PartAxes axes(part, cache);
+  for (std::size_t axis = 0; axis < part.shape.size(); ++axis) stored.names.push_back(axes.name(axis));
+  return stored;
 }
 
 }  // namespace
@@ -27,6 +32,7 @@ Neighbours::Neighbours(const std::string& text, const Source& source, ChunkCache
     : source_(source), cache_(cache), awaited_(awaited), subscript_(source.subscript()) {
   source.for_each_part([&](const Part& part) {
     if (part.is_skipped) return;
+    rows_ += part.rows();
     if (parts_++ == 0 || (first_.rows() == 0 && part.rows() > 0)) first_ = part;
   });
   const InputText typed = InputText::parse(subscript_.empty() ? text : text.substr(0, text.rfind('[')));
@@ -51,27 +57,53 @@ std::vector<std::string> Neighbours::names() const {
   return names;
 }
 
-std::optional<Neighbours::Found> Neighbours::find(const std::string& name, bool may_slice) const {
+std::optional<Neighbours::Found> Neighbours::locate(std::string name) const {
+  const auto is_listed = [&](const std::string& path) {
+    return std::ranges::count(open_container(file_to_look_at())->list(), path, &Listed::path) > 0;
+  };
+  if (name.starts_with('/')) {
+    const std::string start = start_of(name, names_member(name));
+    if (start != start_of(typed_path_, names_member(name)))
+      return is_listed(name) ? std::optional(Found{.text = files_ + ':' + name, .path = name}) : std::nullopt;
+    name.erase(0, start.size());
+  }
   if (std::ranges::count(names(), name) == 0) return {};
-  const auto container = open_container(file_to_look_at());
-  const std::string member = start_of(first_.path, true) + name;
-  const bool is_member = names_member(first_.path) && std::ranges::count(container->list(), member, &Listed::path) > 0;
-  Found found{.path = start_of(first_.path, is_member) + name};
-  found.text = fmt::format("{}:{}{}", files_, start_of(typed_path_, is_member), name);
-  if (parts_ == 1 && subscript_.empty()) return found;
+  const bool is_member = names_member(first_.path) && is_listed(start_of(first_.path, true) + name);
+  return Found{.text = fmt::format("{}:{}{}", files_, start_of(typed_path_, is_member), name),
+               .family = family(),
+               .path = start_of(first_.path, is_member) + name};
+}
 
-  const ReadOptions only_looking{.raw = true, .inspection = {0, 0}};
-  const Part own = Part::of(*container, first_.path, only_looking, cache_);
-  const Part other = Part::of(*container, found.path, only_looking, cache_);
-  const std::string rows_name = first_dimension(own, cache_);
-  const std::string others_name = first_dimension(other, cache_);
-  const bool has_same_rows =
-      own.shape.empty() == other.shape.empty() &&
-      (rows_name.empty() || others_name.empty() ? own.rows() == other.rows() : rows_name == others_name);
-  found.is_repeated = parts_ > 1 && !has_same_rows;
-  if (found.is_repeated) found.text = first_.file + ':' + found.path;
-  found.is_sliced = may_slice && has_same_rows && own.shape == other.shape;
-  if (found.is_sliced) found.text += subscript_;
+std::optional<Neighbours::Found> Neighbours::find(const std::string& name, const std::string& own_subscript,
+                                                  bool as_is) const {
+  auto found = locate(name);
+  if (!found || (parts_ == 1 && subscript_.empty())) return found;
+
+  const auto container = open_container(file_to_look_at());
+  const auto axes_at = [&](const std::string& path) {
+    return stored_axes_of(Part::of(*container, path, {.raw = true, .inspection = {0, 0}}, cache_), cache_);
+  };
+  SharedSlice pair{.input = axes_at(first_.path), .other = axes_at(found->path), .as_is = as_is};
+  const auto rows_name = [](const StoredAxes& axes) { return axes.names.empty() ? "" : axes.names.front(); };
+  const bool are_named = !rows_name(pair.input).empty() && !rows_name(pair.other).empty();
+  const bool has_same_rows = pair.input.shape.empty() == pair.other.shape.empty() &&
+                             (are_named ? rows_name(pair.input) == rows_name(pair.other)
+                                        : rows_of(pair.input.shape) == rows_of(pair.other.shape));
+  found->is_repeated = parts_ > 1 && !has_same_rows;
+  if (found->is_repeated) found->text = first_.file + ':' + found->path;
+  if (subscript_.empty()) return found;
+
+  if (parts_ > 1) {
+    const auto join_rows = [&](StoredAxes& axes) {
+      if (axes.shape.empty()) axes = {.owner = axes.owner, .shape = {0}, .names = {""}};
+      axes.shape.front() = rows_;
+    };
+    join_rows(pair.input);
+    if (has_same_rows) join_rows(pair.other);
+    pair.shares_rows = has_same_rows;
+  }
+  found->text += pair.subscript(subscript_, own_subscript);
+  if (!own_subscript.empty()) found->family.clear();
   return found;
 }
 
@@ -80,9 +112,10 @@ void Neighbours::require_same_in_all_files(const Found& found, const ReadOptions
   const bool is_member = names_member(found.path);
   const std::string name = found.path.substr(start_of(found.path, is_member).size());
   std::vector<std::pair<std::string, std::string>> places;
+  const bool is_in_group = start_of(found.path, is_member) == start_of(first_.path, is_member);
   source_.for_each_part([&](const Part& part) {
     if (part.rows() > 0 && !awaited_.files.contains(plain_path(part.file)))
-      places.emplace_back(part.file, start_of(part.path, is_member) + name);
+      places.emplace_back(part.file, is_in_group ? start_of(part.path, is_member) + name : found.path);
   });
   places.erase(std::unique(places.begin(), places.end()), places.end());
   const auto digests = openers.describe_all<std::string>(std::ssize(places), [&](Index i) {

@@ -14,30 +14,35 @@ class Neighbours {
   // The INPUT's own first data set.
   const Part& first() const { return first_; }
   // Equal for arrays that have the same coordinate for each dimension name.
-  std::string family(bool is_sliced) const { return files_ + ':' + typed_group_ + (is_sliced ? subscript_ : ""); }
+  std::string family() const { return files_ + ':' + typed_group_ + subscript_; }
   std::vector<std::string> names() const;
 
   struct Found {
     std::string text;          // of an INPUT
-    bool is_sliced = false;    // in the same way as the INPUT
+    std::string family;        // empty if it may be another than the INPUT's
     bool is_repeated = false;  // each file has the whole of it, as of a mask, so the text names only the first
     std::string path;          // in the first file
   };
 
-  // A neighbour of the INPUT's shape takes its slice too, if it `may_slice`.
-  std::optional<Found> find(const std::string& name, bool may_slice) const;
+  // A name may also be a whole path in the same files.
+  bool has(const std::string& name) const { return locate(name).has_value(); }
+  // It takes the INPUT's slice along the axes that they share, but for those that its `own_subscript` slices.
+  std::optional<Found> find(const std::string& name, const std::string& own_subscript, bool as_is) const;
   // Throws unless a repeated neighbour has the same values in every file. A collective call.
   void require_same_in_all_files(const Found& found, const ReadOptions& options, const OpenerPool& openers) const;
 
  private:
   // The file in place of which an awaited one is looked at.
   std::string file_to_look_at() const;
+  // The whole data set, with no slice.
+  std::optional<Found> locate(std::string name) const;
 
   const Source& source_;
   ChunkCache& cache_;
   const Awaited& awaited_;
   Part first_;
   Index parts_ = 0;
+  Index rows_ = 0;  // of all the parts
   std::string files_;
   std::string typed_path_;
   std::string typed_group_;

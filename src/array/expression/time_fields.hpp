@@ -1,11 +1,15 @@
 // The whole numbers that an expression can take of a time, as in time.month.
 #pragma once
 
+#include <array>
 #include <map>
 
 #include "array/calendar.hpp"
 
 namespace shardrun::expression {
+
+// The seasons from 1 to 4.
+inline constexpr std::array season_names{"DJF", "MAM", "JJA", "SON"};
 
 using TimeField = Index (*)(const DateTime& time);
 

@@ -58,6 +58,7 @@ std::shared_ptr<const Source> Context::expression_source() {
     return binder.source_in(scope().broadcaster().home(), {}, step.nan);
   expression::Frame frame = binder.frame();
   const AxisMap map = scope().broadcaster().order_as_home(frame);
+  scope().note_slices(frame);
   return binder.source_in(frame, map, step.nan);
 }
 
@@ -66,7 +67,8 @@ expression::Frame Context::frame_of(const Input& table, const Selection& selecti
       selection.columns.empty())
     return scope().broadcaster().home();
   const Input& whole = unselected_.emplace_back(table.sources(), selection, ReadOptions{}, cache_->limit());
-  return expression::Frame::of(whole.name(), whole.schema());
+  const auto frame = expression::Frame::of(whole.name(), whole.schema());
+  return whole.is_flattened() ? frame : scope().with_slices(frame);
 }
 
 const Input& Context::open_aligned(const Input& table, const std::string& text, const char* option) {

@@ -1,9 +1,12 @@
 #include "ops/reduce/cell_results.hpp"
 
+#include "array/expression/time_fields.hpp"
+#include "ops/common/expression/recorded_key.hpp"
+
 namespace shardrun {
 namespace {
 
-constexpr std::array season_names{"DJF", "MAM", "JJA", "SON"};
+using expression::season_names;
 
 bool is_season(const std::string& by) { return by.ends_with(".season") && key_name(by) == "season"; }
 
@@ -37,7 +40,8 @@ Shape CellResults::shape() const {
 
 Dimension CellResults::group_dimension() const {
   Dimension dimension{.name = key_name(options_.by)};
-  Attributes attributes{{"key", options_.by}};
+  const auto key = expression::record_key(options_.by, context_.step.inputs.front(), context_.results.folder());
+  Attributes attributes(key.begin(), key.end());
   if (is_season(options_.by)) {
     attributes["flag_values"] = std::vector<Index>{1, 2, 3, 4};
     attributes["flag_meanings"] = fmt::to_string(fmt::join(season_names, " "));

@@ -7,6 +7,7 @@
 #include "array/units.hpp"
 #include "formats/lookup.hpp"
 #include "ops/common/expression/options.hpp"
+#include "ops/common/expression/recorded_key.hpp"
 #include "ops/common/suggest.hpp"
 
 namespace shardrun::expression {
@@ -29,6 +30,21 @@ void require_function(const Node& call) {
   const std::string others = least == most ? "" : (most == least + 1 ? fmt::format(" or {}", most) : " or more");
   throw call.place.mistake(fmt::format("{} takes {}{} argument{}, but was given {}", call.text, least, others,
                                        most == 1 ? "" : "s", call.arguments.size()));
+}
+
+// The key of each group. Nothing unless they are distinct whole numbers or names of seasons.
+std::vector<long double> groups_along(const FrameAxis& axis) {
+  std::vector<long double> groups = axis.coordinate({0, axis.length}).value_or(Coordinate{}).values;
+  if (groups.empty() && axis.name == "season") {
+    for (const std::string& label : axis.labels) {
+      const auto* const found = std::ranges::find(season_names, label);
+      if (found == season_names.end()) return {};
+      groups.push_back(static_cast<long double>(found - season_names.begin() + 1));
+    }
+  }
+  if (std::ranges::any_of(groups, [](long double key) { return key != std::floor(key); })) return {};
+  if (std::ranges::adjacent_find(groups, std::not_fn(std::less())) == groups.end()) return groups;
+  return std::set(groups.begin(), groups.end()).size() == groups.size() ? groups : std::vector<long double>();
 }
 
 }  // namespace
@@ -94,7 +110,7 @@ Binder::Facts Binder::facts_of(const Named& array) {
 
 Binder::Facts Binder::analyse_name(std::size_t number) {
   const Node& node = tree_[number];
-  if (const Named* array = scope_.find(node, is_sliced(number))) {
+  if (const Named* array = scope_.find(node, is_sliced(number) ? tree_[number + 1].text : "")) {
     Facts facts = facts_of(node.field.empty() ? *array : scope_.field_of(*array, node));
     if (node.field.empty()) facts.frame.owner = node.text;
     return facts;
@@ -156,10 +172,26 @@ std::string Binder::units_of_call(const Node& node) const {
   return units;
 }
 
-// Other programs record no key, but call the groups of a time by its field.
-std::string Binder::key_of(const FrameAxis& axis, const Coordinate& start) const {
-  if (const auto key = start.attributes.find("key"); key != start.attributes.end()) return key->second;
-  if (!time_fields().contains(axis.name) || is_float(start.type)) return "";
+// Empty unless this axis of a node has the groups of a key.
+std::string Binder::key_of(std::size_t number, std::size_t axis_number) const {
+  const FrameAxis& axis = facts_[number].frame.axes[axis_number];
+  if (axis.name.empty() || axis.length <= (axis.is_sliced ? 1 : 0) || scope_.broadcaster().home().find(axis.name))
+    return "";
+  auto recorded = axis.coordinate({0, 1}).value_or(Coordinate{}).attributes;
+  if (axis_number == 0 && recorded.contains("key")) {
+    const std::string& beside = recorded["key_path"];
+    const std::string path = beside.substr(0, beside.ends_with(']') ? beside.rfind('[') : beside.size());
+    if (!path.empty() && scope_.has_beside(path)) return fmt::format("`{}`{}", path, beside.substr(path.size()));
+    std::string file;
+    if (const Named* result = facts_[tree_[number].first].array) {
+      result->source()->for_each_part([&](const Part& part) {
+        if (file.empty()) file = part.file;
+      });
+    }
+    return key_from_here(recorded["key"], file);
+  }
+  // Other programs record no key, but call the groups of a time by its field.
+  if (!time_fields().contains(axis.name)) return "";
   for (const FrameAxis& other : scope_.broadcaster().home().axes) {
     const auto times = other.length > 0 ? other.coordinate({0, 1}) : std::nullopt;
     if (times && TimeScale::parse(times->units, times->calendar)) return fmt::format("`{}`.{}", other.name, axis.name);
@@ -170,37 +202,46 @@ std::string Binder::key_of(const FrameAxis& axis, const Coordinate& start) const
 void Binder::look_up(std::size_t number) {
   const Frame table_frame = facts_[number].frame;
   if (!looks_up_ || table_frame.axes.empty()) return;
-  const FrameAxis& axis = table_frame.axes.front();
-  if (axis.name.empty() || axis.length <= (axis.is_sliced ? 1 : 0) || scope_.broadcaster().home().find(axis.name))
-    return;
-  const auto start = axis.coordinate({0, 1});
-  const std::string key = start ? key_of(axis, *start) : "";
+  std::size_t group_axis = 0;
+  std::string key = key_of(number, group_axis);
+  while (key.empty() && ++group_axis < table_frame.axes.size()) key = key_of(number, group_axis);
   if (key.empty()) return;
+  const FrameAxis& axis = table_frame.axes[group_axis];
 
   const Node& node = tree_[number];
   const auto refusal = [&](std::string_view reason) {
     return node.place.mistake(fmt::format("{} is looked up by its key {}, but {}", table_frame.owner, key, reason));
   };
-  std::vector<long double> groups = axis.coordinate({0, axis.length}).value_or(Coordinate{}).values;
-  if (groups.empty() || std::ranges::adjacent_find(groups, std::not_fn(std::less())) != groups.end())
-    throw refusal("its groups are not in rising order");
+  std::vector<long double> groups = groups_along(axis);
+  if (groups.empty()) {
+    throw refusal(fmt::format("its dimension {} has neither distinct whole numbers nor the seasons {}", axis.name,
+                              fmt::join(season_names, ", ")));
+  }
   Binder keys(scope_, false);
   const bool is_given = scope_.context().step.bindings.contains(axis.name);
   if (!is_given && key.starts_with('<'))
     throw refusal(fmt::format("that was an array; give it as --let {}=INPUT", axis.name));
   try {
-    keys.take_input_or_expression({node.place.script->option, is_given ? '`' + axis.name + '`' : key});
+    const Script script{node.place.script->option, is_given ? '`' + axis.name + '`' : key};
+    if (script.text.starts_with('`')) {
+      keys.take(script);
+    } else {
+      keys.take_input_or_expression(script);
+    }
   } catch (const Error& error) {
     const std::string_view cause = error.what();
     throw refusal(
         fmt::format("that fails ({}); --let {}=INPUT gives the keys", cause.substr(0, cause.find('\n')), axis.name));
   }
 
-  const Compiled compiled = compile_alone(number, true);
+  const Compiled compiled = compile_table(number, group_axis);
   std::shared_ptr<const Derived> table = compiled.source;
   if (scope_.take_room(Held::bytes_for(*table))) table = std::make_shared<Held>(table);
   Frame frame{.owner = table_frame.owner, .axes = keys.frame().axes};
-  frame.axes.insert(frame.axes.end(), table_frame.axes.begin() + 1, table_frame.axes.end());
+  for (FrameAxis& own : frame.axes) own.is_of_keys = !own.is_sliced;
+  for (const FrameAxis& other : table_frame.axes) {
+    if (&other != &axis) frame.axes.push_back(other);
+  }
   const auto key_values = scope_.context().whole_of(keys.compile_alone(keys.tree_.size() - 1).source);
   const auto lookup = std::make_shared<Lookup>(frame.schema(), table, std::move(groups), key_values);
   facts_[number] = facts_of(scope_.keep(lookup, std::move(frame)));

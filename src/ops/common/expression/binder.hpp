@@ -57,14 +57,16 @@ class Binder {
   std::string units_of_call(const Node& node) const;
   bool is_sliced(std::size_t number) const;
 
-  std::string key_of(const FrameAxis& axis, const Coordinate& start) const;
+  std::string key_of(std::size_t number, std::size_t axis_number) const;
   void look_up(std::size_t number);
 
   View view_in(std::size_t number, const AxisMap& map, const Frame& whole, const View& of_whole) const;
   std::vector<std::optional<View>> spread_view(std::size_t root, View view, Index values);
   void hold_if_small(std::size_t number, Index values);
   Compiled compile(std::size_t root, const Frame& frame, View view, NanPolicy nan, bool needs_mark = false);
-  Compiled compile_alone(std::size_t number, bool needs_mark = false);
+  // With one of its axes first, and a mark for missing values.
+  Compiled compile_table(std::size_t number, std::size_t first_axis);
+  Compiled compile_alone(std::size_t number);
   Term term_of(std::size_t number, const std::vector<Term>& earlier, Terms& terms) const;
   std::string title_of(std::size_t root) const;
 

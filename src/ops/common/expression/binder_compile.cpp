@@ -164,9 +164,17 @@ Binder::Compiled Binder::compile(std::size_t root, const Frame& frame, View view
           .is_constant = terms.constant_of(result).has_value()};
 }
 
-Binder::Compiled Binder::compile_alone(std::size_t number, bool needs_mark) {
+Binder::Compiled Binder::compile_table(std::size_t number, std::size_t first_axis) {
+  Frame frame = facts_[number].frame;
+  std::rotate(frame.axes.begin(), frame.axes.begin() + first_axis, frame.axes.begin() + first_axis + 1);
+  View view = whole_view(frame.axes.size());
+  std::rotate(view.begin(), view.begin() + 1, view.begin() + first_axis + 1);
+  return compile(number, frame, std::move(view), NanPolicy::propagate, true);
+}
+
+Binder::Compiled Binder::compile_alone(std::size_t number) {
   const Frame frame = facts_[number].frame;
-  return compile(number, frame, whole_view(frame.axes.size()), NanPolicy::propagate, needs_mark);
+  return compile(number, frame, whole_view(frame.axes.size()), NanPolicy::propagate);
 }
 
 std::shared_ptr<const Source> Binder::source_in(const Frame& frame, const AxisMap& map, NanPolicy nan) {

@@ -32,7 +32,7 @@ Scope::Scope(Context& context, const Sources& inputs)
       continue;
     }
     const Neighbours around(text, *inputs[i], *context.cache(), context.awaited());
-    inputs_.push_back(describe(inputs[i], text, around.family(true)));
+    inputs_.push_back(describe(inputs[i], text, around.family()));
     input_names_.push_back({last_part_of(around.first().path), own_name(around.first())});
     if (i == 0) neighbours_.emplace(around);
   }
@@ -54,6 +54,17 @@ Named Scope::describe(std::shared_ptr<const Source> source, const std::string& t
 
 const Named& Scope::keep(std::shared_ptr<const Source> source, Frame frame) {
   return kept_.emplace_back(Named{.input = context_.whole_of(std::move(source)), .frame = std::move(frame)});
+}
+
+void Scope::note_slices(const Frame& result) {
+  sliced_axes_.resize(result.axes.size());
+  std::ranges::transform(result.axes, sliced_axes_.begin(), &FrameAxis::is_sliced);
+}
+
+Frame Scope::with_slices(Frame data) const {
+  for (std::size_t axis = 0; axis < std::min(sliced_axes_.size(), data.axes.size()); ++axis)
+    data.axes[axis].is_sliced = sliced_axes_[axis];
+  return data;
 }
 
 bool Scope::take_room(Index bytes) {
@@ -122,8 +133,8 @@ const Named* Scope::find_coordinate(const std::string& name) {
   return nullptr;
 }
 
-const Named* Scope::find_beside(const Node& name, bool is_sliced) {
-  const auto found = neighbours_ ? neighbours_->find(name.text, !is_sliced) : std::nullopt;
+const Named* Scope::find_beside(const Node& name, const std::string& subscript) {
+  const auto found = neighbours_ ? neighbours_->find(name.text, subscript, context_.step.joins_as_is) : std::nullopt;
   if (!found) return nullptr;
   const std::string& option = name.place.script->option;
   const Named*& known = found_[fmt::format("{} {}", Context::reads_data(option), found->text)];
@@ -133,18 +144,18 @@ const Named* Scope::find_beside(const Node& name, bool is_sliced) {
         *found, {.raw = context_.step.raw, .skips_absent = context_.step.skip_absent}, context_.openers());
   }
   const auto source = context_.open_operand_source(found->text, option, inputs_.front().frame);
-  known = &kept_.emplace_back(describe(source, found->text, neighbours_->family(found->is_sliced)));
+  known = &kept_.emplace_back(describe(source, found->text, found->family));
   return known;
 }
 
-const Named* Scope::find(const Node& name, bool is_sliced) {
+const Named* Scope::find(const Node& name, const std::string& subscript) {
   const Named*& known = found_[name.text];
   const Step::Bindings& bindings = context_.step.bindings;
   if (known == nullptr && bindings.contains(name.text)) known = &open(bindings.at(name.text), "let");
   if (known == nullptr) known = find_input(name);
   if (known == nullptr) known = find_coordinate(name.text);
   if (known != nullptr) return known;
-  if (const Named* beside = find_beside(name, is_sliced)) return beside;
+  if (const Named* beside = find_beside(name, subscript)) return beside;
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     if (name.text == fmt::format("x{}", i + 1) || name.text == "x") return &inputs_[i];
   }

@@ -31,8 +31,9 @@ class Scope {
   const Named& input(std::size_t number) const { return inputs_.at(number); }
 
   // In this order: a name of --let, an INPUT's own name, a coordinate, a data set beside the first INPUT, and the names
-  // x, x1, x2 and so on of the INPUTs. Null if it is none. `is_sliced` says that the expression slices it.
-  const Named* find(const Node& name, bool is_sliced);
+  // x, x1, x2 and so on of the INPUTs. Null if it is none. `subscript` is the expression's slice of it, if any.
+  const Named* find(const Node& name, const std::string& subscript);
+  bool has_beside(const std::string& path) const { return neighbours_ && neighbours_->has(path); }
   // For a message.
   std::vector<std::string> names() const;
   // The same for a name with a field, such as time.month.
@@ -41,6 +42,10 @@ class Scope {
   const Named& open(const std::string& text, const std::string& option);
   const Named& keep(std::shared_ptr<const Source> source, Frame frame);
 
+  // Which axes of the result of --expr it has sliced. Weights and keys line up with those by position.
+  void note_slices(const Frame& result);
+  Frame with_slices(Frame data) const;
+
   // Whether this much more may be held in memory for the whole run. If so, it is taken.
   bool take_room(Index bytes);
 
@@ -48,7 +53,7 @@ class Scope {
   Named describe(std::shared_ptr<const Source> source, const std::string& text, const std::string& family) const;
   const Named* find_input(const Node& name) const;
   const Named* find_coordinate(const std::string& name);
-  const Named* find_beside(const Node& name, bool is_sliced);
+  const Named* find_beside(const Node& name, const std::string& subscript);
   const Named& keep_numbers(const std::string& name, Frame frame, Type type, std::string units,
                             std::function<std::vector<long double>(Range)> numbers, const Source* sharded);
 
@@ -59,6 +64,7 @@ class Scope {
   std::optional<Neighbours> neighbours_;  // nothing if the first INPUT is a caller's array
   std::deque<Named> kept_;
   std::map<std::string, const Named*> found_;
+  std::vector<bool> sliced_axes_;
   Index room_;
 };
 

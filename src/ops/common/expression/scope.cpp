@@ -57,8 +57,8 @@ const Named& Scope::keep(std::shared_ptr<const Source> source, Frame frame) {
 }
 
 void Scope::note_slices(const Frame& result) {
-  sliced_axes_.resize(result.axes.size());
-  std::ranges::transform(result.axes, sliced_axes_.begin(), &FrameAxis::is_sliced);
+  sliced_axes_.clear();
+  for (const FrameAxis& axis : result.axes) sliced_axes_.push_back(axis.is_sliced);
 }
 
 Frame Scope::with_slices(Frame data) const {

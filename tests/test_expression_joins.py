@@ -1,0 +1,91 @@
+"""Slices and lookups: each value must meet the weight, key or group that belongs to it."""
+
+import h5py
+import numpy as np
+import pytest
+from grids import store_grid
+from test_expression_values import mapped
+from test_expressions import add_to_grid, refuse, store_years
+
+
+def store_all(shardrun, name, **arrays):
+    with h5py.File(shardrun.folder / name, "w") as file:
+        file.update(arrays)
+
+
+def test_a_slice_is_passed_on_by_position(shardrun, rng):
+    pos, mass, scale, wide = (rng.integers(1, 99, shape) for shape in ((8, 3), 8, 3, (8, 5)))
+    store_all(shardrun, "p.h5", pos=pos, mass=mass, scale=scale, wide=wide, square=pos[:3])
+    for part in range(2):
+        store_all(shardrun, f"q{part}.h5", pos=pos[4 * part :][:4], mass=mass[4 * part :][:4], scale=scale)
+    for files in ("p.h5", "q*.h5"):
+        result = shardrun.run(f"reduce '{files}:/pos[::-1,0]' --weights mass --stats sum")
+        assert result["sum"] == pos[:, 0] @ mass
+        result = mapped(shardrun, f"'{files}:/pos[6:1:-1,::-2]'", "pos * mass * scale")
+        assert np.array_equal(result["map"], (pos * mass[:, None] * scale)[6:1:-1, ::-2])
+    for source, text, expected in (
+        ("mass[::-1]", "mass * pos", (pos * mass[:, None])[::-1]),
+        ("mass[::-1]", "mass * pos[:,1]", (mass * pos[:, 1])[::-1]),
+        ("mass[1:]", "mass - pos[:-1,1]", mass[1:] - pos[:-1, 1]),
+        ("pos[::-1,0]", "pos * wide[:,4]", (pos[:, 0] * wide[:, 4])[::-1]),
+        ("pos[2]", "pos * mass", pos[2] * mass[2]),
+    ):
+        assert np.array_equal(mapped(shardrun, f"'p.h5:/{source}'", text)["map"], expected), (source, text)
+    refuse(shardrun, "'p.h5:/square[::-1,0]'", "square * scale", "cannot be passed on")
+
+
+def test_a_slice_is_passed_on_by_name(shardrun, rng):
+    tas, u, _, _ = store_years(shardrun, rng, 12)
+    area = rng.random((4, 5))
+    for part in range(2):
+        add_to_grid(shardrun, "area", area, "lon lat", f"part{part}.nc")
+    result = shardrun.run("reduce 'part*.nc:/tas[:,1:3]' --weights area --stats sum")
+    assert result["sum"] == pytest.approx((tas * area.T)[:, 1:3].sum())
+    result = shardrun.run("reduce 'part*.nc:/u[4:9]' --where 'tas > 0' --stats sum")
+    assert result["sum"] == pytest.approx(u[4:9][tas[4:9] > 0].sum())
+    # An axis that the expression slices lines up by position.
+    result = shardrun.run("reduce 'part*.nc:/u' --expr 'u[:,::-1]' --weights area --stats sum")
+    assert result["sum"] == pytest.approx((u[:, ::-1] * area.T).sum())
+
+
+def test_foreign_climatologies_are_looked_up_or_refused(shardrun, rng):
+    tas, _, _, month = store_years(shardrun, rng, 12)
+    normal = rng.random((4, 5, 4))
+    expected = tas - normal[np.array([0, 2, 1, 3])[(month + 1) % 12 // 3]]
+    seasons = np.array(["DJF", "JJA", "MAM", "SON"], h5py.string_dtype())
+    data, let = "'part*.nc:/tas'", "--let n=n.nc:/t"
+    for values, names, labels in (
+        (normal, "season lat lon", seasons),
+        (normal.transpose(1, 2, 0), "lat lon season", seasons),
+        (normal, "season lat lon", [1.0, 3.0, 2.0, 4.0]),
+    ):
+        store_grid(shardrun, values, names, "n.nc", {"season": labels})
+        assert np.array_equal(mapped(shardrun, data, "tas - n", let)["map"], expected)
+    assert np.array_equal(mapped(shardrun, data, "(tas - n)[2:7]", let)["map"], expected[2:7])
+    for text in ("tas[2:7] - n", "tas[::-1] - 2 * n"):
+        refuse(shardrun, data, text, "slice afterwards", options=let)
+    store_grid(shardrun, normal, "season lat lon", "n.nc", {"season": np.array(list("abcd"), h5py.string_dtype())})
+    refuse(shardrun, data, "tas - n", "DJF", options=let)
+
+
+def test_whose_keys_a_lookup_uses(shardrun):
+    mass, old, new = np.array([1.0, 3, 10, 30]), np.array([0, 0, 1, 1]), np.array([1, 0, 1, 1])
+    means = np.array([2.0, 20])
+    (shardrun.folder / "sub").mkdir()
+    store_all(shardrun, "a.h5", mass=mass, halo=old, **{"ids/halo": old})
+    store_all(shardrun, "b.h5", mass=mass, halo=new, **{"ids/halo": new})
+    store_all(shardrun, "bare.h5", mass=mass)
+    store_all(shardrun, "keys.h5", halo=old)
+    for key, source, expected in (
+        ("a.h5:/halo", "b.h5:/mass", means[new]),
+        ("a.h5:/ids/halo", "'b.h5:/mass[::-1]'", means[new][::-1]),
+        ("a.h5:/halo", "bare.h5:/mass", means[old]),
+        ("keys.h5:/halo", "b.h5:/mass", means[old]),
+    ):
+        shardrun.succeed(f"reduce a.h5:/mass --by {key} --stats mean -o sub/m.h5 --force")
+        assert np.array_equal(mapped(shardrun, source, "n", "--let n=sub/m.h5:/mean")["map"], expected), key
+    # The result and its keys may move together.
+    (shardrun.folder / "moved").mkdir()
+    for name in ("sub", "keys.h5"):
+        (shardrun.folder / name).rename(shardrun.folder / "moved" / name)
+    assert np.array_equal(mapped(shardrun, "b.h5:/mass", "n", "--let n=moved/sub/m.h5:/mean")["map"], means[old])

@@ -100,7 +100,11 @@ def test_each_ranks_array_is_its_shard_and_errors_reach_all(shardrun):
         square, w = np.tile([0, 10], (2, 1)), np.array([1, 3])
         refused("fits both", shardrun.reduce, square, axis=1, weights=w)
         refused("fits both", shardrun.map, square, expr="x + w", let=dict(w=[1, 3]))
-        refused("fits both", shardrun.add, square, w)
+        refused("one shape", shardrun.add, square, w)
+        if comm.rank == 0:
+            np.save("pairs.npy", np.tile([0, 10], (6, 1)))
+        comm.Barrier()
+        refused("fits both", shardrun.reduce, "pairs.npy", axis=1, weights=w)
         for weights, mean in [(w[None, :], 7.5), (w[:, None], 5), (w + comm.rank, 5)]:
             assert shardrun.reduce(square, axis=1, weights=weights, stats="mean", **on)["mean"].tolist() == [mean] * 2
         refused("not fitted", shardrun.predict, square, model=shardrun.KMeans(2) if comm.rank == 1 else square)

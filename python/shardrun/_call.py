@@ -11,7 +11,7 @@ from ._labelled import as_labelled, auxiliary_coordinates, labelled_view, requir
 from ._options import TEXT_TYPES, options_of, text_of, unknown_keyword
 from ._result import Result
 from ._sessions import in_session, on_all_ranks
-from ._shards import ambiguous_operands, require_agreement, shared_labels
+from ._shards import require_agreement, shared_labels
 
 
 class _ProgressLine:
@@ -66,18 +66,11 @@ class _Call:
     def _selects_rows(self) -> bool:
         return "rows" in self.options or self.options.get("transpose") == "true"
 
-    def facts_to_compare(self, operation: str) -> tuple[dict[str, bytes], dict[tuple[int, str], bytes]]:
+    def labels_to_compare(self) -> dict[tuple[int, str], bytes]:
         """What `require_agreement` needs from this rank."""
-        data = self._given.get("input 1")
-        # These have one meaning whatever their shape. So have inputs that stand side by side.
-        fixed = {"init", "model", "id", *(["weights"] if operation == "kmeans" else [])}
-        operands = {
-            name: each
-            for name, each in self._given.items()
-            if name not in fixed and (operation == "add" or not name.startswith("input "))
-        }
-        labelled = [] if self._keywords.get("join") == "as-is" else self._labelled
-        return ambiguous_operands(data, operands), shared_labels(data, labelled)
+        return shared_labels(
+            self._given.get("input 1"), [] if self._keywords.get("join") == "as-is" else self._labelled
+        )
 
     def _add_option(self, keyword: str, name: str, kind: str, value: Any) -> None:
         if kind == "bindings" and isinstance(value, Mapping):
@@ -124,11 +117,11 @@ def call(operation: str, inputs: Sequence[Any], keywords: dict[str, Any]) -> Res
     with on_all_ranks(comm):
         is_sharded = comm is not None and comm.size > 1
         made = _Call(operation, inputs, keywords, is_sharded)
-        facts = made.facts_to_compare(operation) if is_sharded else None
+        labels = made.labels_to_compare() if is_sharded else {}
         if progress and progress is not True and not callable(progress):
             raise WrongType(f"progress must be True, False or a function, not {progress!r}")
-    if facts:
-        require_agreement(comm, *facts)
+    if is_sharded:
+        require_agreement(comm, labels)
     line = _ProgressLine()
     try:
         return _run(operation, made, comm, line if progress is True else progress or None)

@@ -102,6 +102,7 @@ class Context {
   // The axes of the table's sources under another selection.
   expression::Frame frame_of(const Input& table, const Selection& selection);
   void require_same_on_all_ranks(const Input& input) const;
+  void refuse_if_also_whole(const std::string& text, const std::string& option, const expression::Frame& data);
   void for_each_source(const std::function<void(const Source&)>& visit) const;
   // The output's, from which sources are named.
   std::filesystem::path folder() const { return FileStatus::of(results.folder()).path; }

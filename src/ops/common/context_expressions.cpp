@@ -131,6 +131,22 @@ const Input& Context::open_along(const Input& table, const std::vector<bool>& ax
   }
 }
 
+// Arrays that fit the data's last axes, and are the same on all ranks, may as well be meant for those axes.
+void Context::refuse_if_also_whole(const std::string& text, const std::string& option, const expression::Frame& data) {
+  const auto& own = step.arrays.at(text).values.shape;
+  const auto shape = data.shape();
+  const bool fits_last_axes = own.size() < shape.size() && std::equal(own.rbegin(), own.rend(), shape.rbegin());
+  if (world.combined(fits_last_axes ? 1 : 0, Combine::min) == 0) return;
+  const std::string mine =
+      expression::digest_of_values(*whole_of(open_source(text, option.c_str(), {}, step.nan, false)));
+  opened_.pop_back();
+  if (world.combined(world.roots_text(mine) == mine ? 1 : 0, Combine::min) == 0) return;
+  throw bad_input(
+      "{} fits both the rows, as each rank's shard, and the data's last axes; give it as many axes as the data, as in "
+      "w[:, None] or w[None, :]",
+      text);
+}
+
 // Each rank's array is its shard if together they make the data's rows. Otherwise every rank gives the whole.
 std::shared_ptr<const Source> Context::open_operand_source(const std::string& text, const std::string& option,
                                                            const expression::Frame& data) {
@@ -141,8 +157,11 @@ std::shared_ptr<const Source> Context::open_operand_source(const std::string& te
   const auto names = source->schema().dimension_names();
   const bool has_rows =
       !data.axes.empty() && !array->second.values.shape.empty() && source->schema().rows() == data.axes.front().length;
-  if (has_rows && (names.front().empty() || data.axes.front().name.empty() || names.front() == data.axes.front().name))
+  if (has_rows && (names.front().empty() || data.axes.front().name.empty())) {
+    refuse_if_also_whole(text, option, data);
     return source;
+  }
+  if (has_rows && names.front() == data.axes.front().name) return source;
   opened_.pop_back();
   auto whole = open_source(text, option.c_str(), {}, step.nan, false);
   require_same_on_all_ranks(*whole_of(whole));

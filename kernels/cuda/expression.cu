@@ -10,11 +10,12 @@ namespace expression {
 namespace {
 
 // One copy of each of these serves all the values, which keeps the kernel short and spares its registers.
-__device__ __noinline__ Word apply_costly(Op op, Word a, Word b, Word c) {
+// Without `inline`, nvcc leaves a host stub of each in the library, and such a stub calls exit().
+inline __device__ __noinline__ Word apply_costly(Op op, Word a, Word b, Word c) {
   return with_costly_operator(op, [&](const auto& operate) { return call(operate, a, b, c); });
 }
 
-__device__ __noinline__ Index offset_in(const Access* access, Index at) { return access->offset_of(at); }
+inline __device__ __noinline__ Index offset_in(const Access* access, Index at) { return access->offset_of(at); }
 
 // A thread's values lie a block's width apart, so a warp's accesses coalesce at any alignment. They share the cost of
 // decoding each instruction, and their loads are in flight together.

@@ -91,7 +91,7 @@ __device__ Carry warp_sum(const Carry& carry) {
 }
 
 // Later blocks wait for this sum, so the lanes line their digits up once, and not at every addition.
-__device__ Binned warp_sum(const Binned& carry) {
+inline __device__ Binned warp_sum(const Binned& carry) {
   constexpr int bins = 5;
   struct Stored {  // a Binned, whose layout is fixed since checkpoints hold it
     std::int64_t digits[bins];

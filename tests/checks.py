@@ -63,10 +63,11 @@ def check_reduce(
     source: str = "",
     options: str = "",
     ranks: int = 1,
+    dimensions: tuple[str, ...] = (),
 ) -> Output:
     command = f"reduce {source or shardrun.store(data)} --stats {stats} --axis {axis} {options}"
     output = shardrun.run(command, ranks=ranks)
-    assert set(output.data) == set(stats.split(",")), f"the output holds {list(output.data)}"
+    assert set(output.data) == {*stats.split(","), *dimensions}, f"the output holds {list(output.data)}"
     for name, expected in references.reduce(data, stats, axis).items():
         # 1e-15 is promised; the rest allows for the reference's own rounding.
         tolerance = 1.2e-15 * np.ma.filled(expected, 0) if name in ("var", "std") else None

@@ -52,11 +52,6 @@ class Output:
         return self.report.get("result")
 
 
-def _is_bare_dimension(data_set: Any) -> bool:
-    """netCDF keeps a dimension that has no coordinate as a data set without meaningful values."""
-    return bytes(data_set.attrs.get("NAME", b"")).startswith(b"This is a netCDF dimension but not")
-
-
 class Runner:
     """Runs command lines in one folder. Keyword settings are those of `launch`."""
 
@@ -111,7 +106,7 @@ class Runner:
         assert self.files() == before | {"output.h5"}, f"the folder holds {self.files()}"
         with h5py.File(self.folder / "output.h5") as file:
             output = Output(
-                data={name: file[name][...] for name in file if not _is_bare_dimension(file[name])},
+                data={name: file[name][...] for name in file},
                 fill_values={name: file[name].attrs["_FillValue"] for name in file if "_FillValue" in file[name].attrs},
                 attributes=dict(file.attrs),
                 report=_parse_report(process.stdout),

@@ -157,7 +157,9 @@ def test_a_variable_shorter_than_its_dimension_is_padded(shardrun, dtype, writte
     padded[:written] = values
     expected = np.ma.vstack([padded, padded])
     check_scan(shardrun, expected, axis="0", source="'in*.nc:/short'")
-    check_reduce(shardrun, expected, "sum,count,missing", "1", source="'in*.nc:/short'", options="--raw")
+    check_reduce(
+        shardrun, expected, "sum,count,missing", "1", source="'in*.nc:/short'", options="--raw", dimensions=("time",)
+    )
 
 
 def test_padding_along_several_unlimited_dimensions(shardrun):

@@ -75,15 +75,16 @@ Handle create_variable(hid_t file, const std::string& name, hid_t type, const Sh
 
 // Gives nothing, and leaves nothing, unless the coordinate has all its values. Files that are joined may differ in its
 // type, and the writing starts again when a piece needs a wider one.
-std::optional<Handle> write_coordinate(hid_t file, const std::string& name, const Shape& shape,
+std::optional<Handle> write_coordinate(Lock& held, hid_t file, const std::string& name, const Shape& shape,
                                        const Dimension::Reader& read, std::optional<Type> least_type = {}) {
   const Range all{0, count_of(shape)};
-  const auto first = read(all.piece(0, coordinate_piece));
+  const auto piece = [&](Index i) { return held.released_for([&] { return read(all.piece(i, coordinate_piece)); }); };
+  const auto first = piece(0);
   if (!first) return {};
   const Type type = least_type.value_or(first->type);
   Handle dataset = create_variable(file, name, native_type(type), shape);
   for (Index i = 0; i < all.pieces(coordinate_piece); ++i) {
-    const auto next = i == 0 ? first : read(all.piece(i, coordinate_piece));
+    const auto next = i == 0 ? first : piece(i);
     const bool continues = next && next->attributes == first->attributes;
     if (continues && promote(type, next->type) == type) {
       write_values(dataset, shape, all.piece(i, coordinate_piece), next->type, next->bytes.data());
@@ -91,14 +92,14 @@ std::optional<Handle> write_coordinate(hid_t file, const std::string& name, cons
     }
     dataset = {};
     check(H5Ldelete(file, name.c_str(), H5P_DEFAULT));
-    return continues ? write_coordinate(file, name, shape, read, promote(type, next->type)) : std::nullopt;
+    return continues ? write_coordinate(held, file, name, shape, read, promote(type, next->type)) : std::nullopt;
   }
   for (const auto& [key, value] : first->attributes) write_cf_attribute(dataset, key, value);
   return dataset;
 }
 
-std::optional<Handle> write_labels(hid_t file, const Scale& scale) {
-  const std::vector<std::string> labels = scale.dimension.labels();
+std::optional<Handle> write_labels(Lock& held, hid_t file, const Scale& scale) {
+  const std::vector<std::string> labels = held.released_for(scale.dimension.labels);
   if (labels.empty() || std::ssize(labels) != scale.length) return {};
   Handle dataset = create_variable(file, scale.name, text_type(), {scale.length});
   check(H5Dwrite(dataset, text_type(), H5S_ALL, H5S_ALL, H5P_DEFAULT,
@@ -106,9 +107,9 @@ std::optional<Handle> write_labels(hid_t file, const Scale& scale) {
   return dataset;
 }
 
-void write_scale(hid_t file, const Scale& scale) {
-  auto values = write_coordinate(file, scale.name, {scale.length}, scale.dimension.coordinate);
-  if (!values) values = write_labels(file, scale);
+void write_scale(Lock& held, hid_t file, const Scale& scale) {
+  auto values = write_coordinate(held, file, scale.name, {scale.length}, scale.dimension.coordinate);
+  if (!values) values = write_labels(held, file, scale);
   const bool is_bare = !values;
   const Handle dataset =
       is_bare ? create_variable(file, scale.name, H5T_NATIVE_FLOAT, {scale.length}) : std::move(*values);
@@ -135,18 +136,19 @@ std::optional<DatasetSpec> beside(const DatasetSpec& result, const Dimension::Au
 }
 
 // Writes each once, and names them in the results' attribute `coordinates`. Returns the data sets that they became.
-std::vector<DatasetSpec> write_auxiliaries(hid_t file, const std::vector<DatasetSpec>& results, TakenNames& taken) {
+std::vector<DatasetSpec> write_auxiliaries(Lock& held, hid_t file, const std::vector<DatasetSpec>& results,
+                                           TakenNames& taken) {
   std::vector<DatasetSpec> written;
   std::map<std::string, std::string> names;  // in the file, by those in the input
   for (const DatasetSpec& result : results) {
     std::string listed;
     for (const Dimension& dimension : result.dimensions) {
-      for (const Dimension::Auxiliary& auxiliary : dimension.auxiliaries()) {
+      for (const Dimension::Auxiliary& auxiliary : held.released_for(dimension.auxiliaries)) {
         auto spec = beside(result, auxiliary);
         if (!spec) continue;
         if (!names.contains(auxiliary.name)) {
           spec->name = take_name(netcdf_name_of(auxiliary.name), taken);
-          if (!write_coordinate(file, spec->name, spec->shape, auxiliary.values)) continue;
+          if (!write_coordinate(held, file, spec->name, spec->shape, auxiliary.values)) continue;
           names[auxiliary.name] = spec->name;
           written.push_back(std::move(*spec));
         }
@@ -206,20 +208,20 @@ bool has_named_axes(const std::vector<DatasetSpec>& datasets) {
   });
 }
 
-void write_dimensions(hid_t file, const std::vector<DatasetSpec>& results) {
+void write_dimensions(Lock& held, hid_t file, const std::vector<DatasetSpec>& results) {
   const auto is_attached = [&](const DatasetSpec& spec) {
     return check(H5Aexists_by_name(file, spec.name.c_str(), "DIMENSION_LIST", H5P_DEFAULT)) > 0;
   };
   if (!has_named_axes(results) || std::ranges::any_of(results, is_attached)) return;
   TakenNames taken;
   for (const DatasetSpec& spec : results) taken.insert(spec.name);
-  std::vector<DatasetSpec> datasets = write_auxiliaries(file, results, taken);
+  std::vector<DatasetSpec> datasets = write_auxiliaries(held, file, results, taken);
   datasets.insert(datasets.begin(), results.begin(), results.end());
   std::vector<Scale> scales;
   std::vector<std::vector<std::size_t>> numbers(datasets.size());
   for (std::size_t i = 0; i < datasets.size(); ++i) numbers[i] = add_scales(file, datasets[i], scales);
   choose_names(scales, taken);
-  for (const Scale& scale : scales) write_scale(file, scale);
+  for (const Scale& scale : scales) write_scale(held, file, scale);
   for (std::size_t i = 0; i < datasets.size(); ++i) attach(file, datasets[i], numbers[i], scales);
 }
 

@@ -13,7 +13,8 @@ void write_values(hid_t dataset, const Shape& shape, Range elements, Type type, 
 // Whether any axis has a name that the operation did not make up. If so every axis gets a dimension, and else none.
 bool has_named_axes(const std::vector<DatasetSpec>& datasets);
 
-// The results must exist. Nothing happens if they have dimensions already. The caller holds the library's lock.
-void write_dimensions(hid_t file, const std::vector<DatasetSpec>& results);
+// The results must exist. Nothing happens if they have dimensions already. The library's lock is released while the
+// coordinates are read.
+void write_dimensions(Lock& held, hid_t file, const std::vector<DatasetSpec>& results);
 
 }  // namespace shardrun::h5

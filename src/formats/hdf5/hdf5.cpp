@@ -5,15 +5,22 @@
 #include "core/error.hpp"
 
 namespace shardrun::h5 {
+namespace {
 
-Lock::Lock() {
-  static std::recursive_mutex mutex;
-  held_ = std::unique_lock(mutex);
+constinit std::recursive_mutex library_mutex;
+
+}  // namespace
+
+void Lock::take() {
+  library_mutex.lock();
   H5Eget_auto2(H5E_DEFAULT, &printer_, &printer_data_);  // each thread has its own setting
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
 }
 
-Lock::~Lock() { H5Eset_auto2(H5E_DEFAULT, printer_, printer_data_); }
+void Lock::release() {
+  H5Eset_auto2(H5E_DEFAULT, printer_, printer_data_);
+  library_mutex.unlock();
+}
 
 void throw_failure() {
   // The innermost entry is the cause, unless it is only the search for a plugin.

@@ -4,6 +4,7 @@
 #include <hdf5.h>
 
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <utility>
@@ -18,11 +19,24 @@ namespace shardrun::h5 {
 // Held around every use of the library, which may not be built for threads. Meanwhile the library prints no errors.
 class Lock {
  public:
-  Lock();
-  ~Lock();
+  Lock() { take(); }
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+  ~Lock() { release(); }
+
+  // Calls `work` without the lock, for work that takes other locks and may need this one under them.
+  template <class Work>
+  auto released_for(const Work& work) {
+    release();
+    const auto retake = [](Lock* lock) { lock->take(); };
+    const std::unique_ptr<Lock, decltype(retake)> retaken(this);
+    return work();
+  }
 
  private:
-  std::unique_lock<std::recursive_mutex> held_;
+  void take();
+  void release();
+
   H5E_auto2_t printer_ = nullptr;
   void* printer_data_ = nullptr;
 };

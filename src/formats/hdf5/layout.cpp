@@ -15,14 +15,14 @@ using h5::Handle;
 // Runs `edit` on the file that `open` gives, and flushes it, because closing a Handle reports nothing.
 template <class Open, class Edit>
 void edit_file(const std::string& name, Open open, Edit edit) {
-  const auto held = h5::lock();
+  auto held = h5::lock();
   try {
     const Handle access(H5Pcopy(h5::input_access()));  // which takes no locks
     // The 1.8 format allows attributes of any size, and large data starts on a page.
     check(H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18));
     check(H5Pset_alignment(access, 1 << 16, 4096));
     const Handle file(open(access));
-    edit(file);
+    edit(held, file);
     check(H5Fflush(file, H5F_SCOPE_LOCAL));
   } catch (const Failure& cause) {
     throw failure("cannot write {}: {}", name, cause.what());
@@ -55,13 +55,13 @@ std::vector<Index> create_file(const std::filesystem::path& path, const std::str
     }
     return H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation, access);
   };
-  edit_file(name, create, [&](hid_t file) {
+  edit_file(name, create, [&](h5::Lock& held, hid_t file) {
     for (const DatasetSpec& spec : datasets) {
       const Handle dataset = create_dataset(file, spec, allocates);
       offsets.push_back(count_of(spec.shape) == 0 || !allocates ? 0
                                                                 : static_cast<Index>(check(H5Dget_offset(dataset))));
     }
-    h5::write_dimensions(file, datasets);
+    h5::write_dimensions(held, file, datasets);
   });
   return offsets;
 }
@@ -115,9 +115,9 @@ std::vector<std::int64_t> read_back(const std::filesystem::path& path, const Dat
 void finish_layout(const std::filesystem::path& path, const std::string& name, const std::vector<DatasetSpec>& datasets,
                    const Attributes& attributes) {
   const auto open = [&](hid_t access) { return H5Fopen(path.c_str(), H5F_ACC_RDWR, access); };
-  edit_file(name, open, [&](hid_t file) {
+  edit_file(name, open, [&](h5::Lock& held, hid_t file) {
     for (const DatasetSpec& spec : datasets) bring_up_to_date(file, spec);
-    h5::write_dimensions(file, datasets);
+    h5::write_dimensions(held, file, datasets);
     for (const auto& [key, value] : attributes) h5::write_attribute(file, key, value);
   });
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "array/expression/time_fields.hpp"
 #include "report/date_ticks.hpp"
 #include "report/html.hpp"
 
@@ -12,7 +13,7 @@ constexpr Index most_places_read = 1 << 20;
 constexpr Index knots_of_long_axes = 513;
 
 const Cells month_names{"Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"};
-const Cells season_names{"DJF", "MAM", "JJA", "SON"};
+const Cells season_names(expression::season_names.begin(), expression::season_names.end());
 
 bool is_among(std::string text, std::initializer_list<std::string_view> words) {
   for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));

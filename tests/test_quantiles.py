@@ -111,6 +111,50 @@ def test_a_map_in_little_memory(shardrun, rng, kind):
     assert 1 < reads_of(check(shardrun, data, "median,p95", 0, SMALL, **layout), data) <= 9
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_tails_of_a_map_take_one_pass_in_little_memory(shardrun, rng, kind, dtype):
+    data = random_values(rng, 1500 * 2100, dtype, kind).reshape(1500, 2100)
+    output = check(shardrun, data, "p0,p1,p97.5,p99,p100", 0, SMALL, chunks=(1, 2100))
+    assert reads_of(output, data) == 1 or shardrun.device == "gpu"
+
+
+@pytest.mark.parametrize("stats", ["p99", "p2", "p0.5,p98"])
+def test_tails_with_missing_values_nan_and_groups(shardrun, rng, stats):
+    data = rng.integers(0, 300, (1800, 1100)).astype("f4")
+    data[rng.random(data.shape) < rng.random(1100) ** 0.1] = -1  # from a few values a cell to most of them
+    data[:, 0], data[1:, 1], data[0, 1:3] = -1, -1, [5, np.nan]
+    keys = np.arange(1800) % 2
+    command = f"reduce {shardrun.store(data, {'_FillValue': np.float32(-1)})} --stats {stats},count"
+    for options, ranks, groups in [
+        ("--axis 0", 3, [data]),
+        (f"--by {shardrun.store(keys)}", 1, [data[::2], data[1::2]]),
+    ]:
+        output = shardrun.run(f"{command} {options}", ranks=ranks)
+        cells = [cell[cell != -1] for group in groups for cell in group.T]
+        expected = np.array([numpy_quantiles(cell if cell.size else np.array([np.nan]), stats) for cell in cells])
+        for name, column in zip(stats.split(","), expected.T, strict=True):
+            assert_equal(output[name].ravel(), column, name)
+        assert output["count"].ravel().tolist() == [cell.size for cell in cells]
+
+
+def test_tails_by_a_key_for_each_value(shardrun, rng):
+    data, keys = rng.standard_normal(1100 * 230), rng.permutation(1100 * 230) % 1100
+    output = shardrun.run(f"reduce {shardrun.store(data)} --by {shardrun.store(keys)} --stats p99")
+    assert_equal(output["p99"], np.percentile(data[keys.argsort()].reshape(1100, 230), 99, axis=1))
+
+
+@pytest.mark.parametrize(("ranks", "name"), [(1, "p0.1"), (2, "p99.95")])
+def test_tails_continue_from_a_checkpoint(shardrun, rng, ranks, name):
+    data = rng.standard_normal((4000, 1030), "f4")
+    command = f"reduce {shardrun.store(data, chunks=(1, 1030))} --axis 0 --stats {name} -o out.h5"
+    assert stop(shardrun, command, ranks=ranks).code == 75
+    report = shardrun.report(command, ranks=3 - ranks)
+    assert report["resumed"]
+    assert sum(report["by_rank"]["bytes_read"]) < data.nbytes or shardrun.device == "gpu"
+    assert contents(shardrun) == {name: numpy_quantiles(data, name, 0).tobytes()}
+
+
 def test_many_uneven_groups(shardrun, rng):
     keys = np.where(rng.random(700_000) < 0.5, 7, rng.integers(0, 60_000, 700_000))
     data = rng.standard_normal(keys.size)

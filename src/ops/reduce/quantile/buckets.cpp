@@ -10,6 +10,13 @@ KeyBlock scratch_block(Worker& worker, int slot, Index key_bytes, Index size) {
 Buckets::Buckets(Index key_bytes, std::vector<Index> bounds)
     : key_bytes_(key_bytes), bounds_(std::move(bounds)), locks_(size()) {}
 
+std::vector<Index> Buckets::for_sharing(const Executor& executor, Index cells) {
+  const Index buckets = std::min<Index>(cells, 32 * executor.budget().workers);
+  std::vector<Index> bounds(buckets + 1, cells);
+  for (Index i = 0; i < buckets; ++i) bounds[i] = Range{0, cells}.share(i, buckets).begin;
+  return bounds;
+}
+
 void Buckets::for_each_part(Worker& worker, const KeyBlock& block, const Visit& visit) {
   if (block.size == 0) return;
   const Visit locked = [&](Index bucket, const KeyBlock& part) {

@@ -33,6 +33,9 @@ class Buckets {
   // `bounds` has the first cell of each bucket, and the end.
   Buckets(Index key_bytes, std::vector<Index> bounds);
 
+  // The bounds of enough even buckets that workers seldom wait for each other.
+  static std::vector<Index> for_sharing(const Executor& executor, Index cells);
+
   static constexpr Index most = std::numeric_limits<std::uint16_t>::max();
 
   Index size() const { return std::ssize(bounds_) - 1; }

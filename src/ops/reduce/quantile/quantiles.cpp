@@ -18,9 +18,10 @@ constexpr Index most_candidates = (Index{1} << 18) - 1;
 // This is a format of checkpoints.
 struct SavedBox {
   static constexpr int keeping = -1;
+  static constexpr int keeping_tails = -2;
 
   Index cells = 0;                  // the first of the box, which are being worked on; none to start over
-  std::optional<Search> search;     // none if all the values are being kept
+  std::optional<Search> search;     // none if all the values, or their tails, are being kept
   int bits = keeping;               // of the pass's bins
   std::optional<std::string> pass;  // what it has gathered, unless that was too much to save
 
@@ -41,7 +42,7 @@ class Quantiles final : public cells::Aggregate {
         targets_(targets),
         count_(count),
         keys_(reduction, executor.on_gpu()),
-        strategy_(executor, reduction, keys_, std::ssize(fractions)) {}
+        strategy_(executor, reduction, keys_, fractions) {}
 
   Type value_type() const override { return keys_.value_type(); }
   Index cells_that_fit() const override { return strategy_.box_cells(); }
@@ -49,16 +50,24 @@ class Quantiles final : public cells::Aggregate {
   void begin(const cells::CellBox& box, const std::string& saved) override {
     box_ = box;
     SavedBox before = saved.empty() ? SavedBox{} : from_bytes<SavedBox>(saved);
-    const bool fits =
-        before.cells > 0 && before.cells <= (before.search ? strategy_.most_searched() : strategy_.most_kept());
+    const bool had_tails = before.bits == SavedBox::keeping_tails;
+    const Index most_kept = had_tails ? strategy_.most_tailed() : strategy_.most_kept();
+    const bool fits = before.cells > 0 && before.cells <= (before.search ? strategy_.most_searched() : most_kept);
+    const bool takes_tails = fits ? had_tails : strategy_.most_tailed() > 0;
     cells_ = fits ? before.cells : std::min(box.size(), strategy_.box_cells());
     search_ = fits ? std::move(before.search) : std::nullopt;
-    if (!fits && cells_ > strategy_.most_kept())
+    if (!fits && !takes_tails && cells_ > strategy_.most_kept())
       search_ = Search::start(keys_.key_bytes(), cells_, strategy_.longest());
     keys_.begin(box, cells_, strategy_.stack_memory());
-    start_pass();
+    if (takes_tails) {
+      tails_.emplace(executor_, keys_.key_bytes(), cells_, strategy_.tail_sizes(), strategy_.search_memory());
+    } else {
+      start_pass();
+    }
     continues_ = fits && before.pass && before.bits == bits();
-    if (continues_) counting_ ? counting_->counts().restore(*before.pass) : kept_->restore(std::move(*before.pass));
+    if (!continues_) return;
+    if (counting_) return counting_->counts().restore(*before.pass);
+    tails_ ? tails_->restore(std::move(*before.pass)) : kept_->restore(std::move(*before.pass));
   }
 
   bool continues_read() const override { return continues_; }
@@ -70,9 +79,14 @@ class Quantiles final : public cells::Aggregate {
     if (search_ && search_->bytes() > most) return to_bytes(SavedBox{});
     keys_.drain(executor_, add_block_);
     SavedBox saved{.cells = cells_, .search = search_, .bits = bits()};
-    const Index bytes =
-        counting_ ? counting_->counts().bytes() : executor_.world().combined(kept_->bytes(), Combine::sum);
-    if (bytes <= most) saved.pass = counting_ ? counting_->counts().save() : kept_->save();
+    const auto save_kept = [&](auto& kept) {
+      if (executor_.world().combined(kept.bytes(), Combine::sum) <= most) saved.pass = kept.save();
+    };
+    if (!counting_) {
+      tails_ ? save_kept(*tails_) : save_kept(*kept_);
+    } else if (counting_->counts().bytes() <= most) {
+      saved.pass = counting_->counts().save();
+    }
     return to_bytes(saved);
   }
 
@@ -83,14 +97,20 @@ class Quantiles final : public cells::Aggregate {
       start_pass();
       if (!std::ranges::all_of(search_->brackets, &Bracket::is_settled)) return {};
     }
-    kept_->select(fractions_, brackets_ ? brackets_->view() : Brackets{}, std::bind_front(&Quantiles::store, this));
+    const KeptKeys::Store store = std::bind_front(&Quantiles::store, this);
+    tails_ ? tails_->select(fractions_, store)
+           : kept_->select(fractions_, brackets_ ? brackets_->view() : Brackets{}, store);
+    tails_.reset();
     kept_.reset();
     brackets_.reset();
     return cells_;
   }
 
  private:
-  int bits() const { return counting_ ? counting_->bits() : SavedBox::keeping; }
+  int bits() const {
+    if (counting_) return counting_->bits();
+    return tails_ ? SavedBox::keeping_tails : SavedBox::keeping;
+  }
 
   void start_pass() {
     counting_.reset();
@@ -153,13 +173,15 @@ class Quantiles final : public cells::Aggregate {
   cells::CellBox box_;
   Index cells_ = 0;  // the first of the box; the others come again
   std::optional<Search> search_;
-  // The pass is one of these two.
+  // The pass is one of these three.
   std::optional<CountingPass> counting_;
   std::optional<KeptKeys> kept_;
+  std::optional<Tails> tails_;
   std::optional<DeviceBrackets> brackets_;  // of the candidates that are being kept
   bool continues_ = false;                  // the pass of a checkpoint
   BlockVisit add_block_ = [this](Worker& worker, const KeyBlock& block) {
     if (counting_) return counting_->add(worker, block);
+    if (tails_) return tails_->add(worker, block);
     kept_->add(worker, search_ ? candidates_in(worker, block) : block);
   };
 };

@@ -1,5 +1,6 @@
 #include "ops/reduce/quantile/row_stacks.hpp"
 
+#include "core/strided_copy.hpp"
 #include "kernels/quantile/tiles.hpp"
 
 namespace shardrun::quantile {
@@ -17,12 +18,10 @@ KeyBlock RowStacks::take(Worker& worker, Stack& stack) const {
                        .size = rows * stack.cells.size(),
                        .first_cell = static_cast<std::int32_t>(stack.cells.begin),
                        .run = static_cast<std::int32_t>(rows)};
-  worker.backend().run(MakeKeys{.values = stack.values,
-                                .lines = stack.cells.size(),
-                                .line_stride = 1,
-                                .length = rows,
-                                .stride = stack.cells.size(),
-                                .keys = block.keys});
+  StridedCopy::of_values(
+      0, static_cast<std::byte*>(block.keys), key_bytes_,
+      {{stack.cells.size(), key_bytes_, rows * key_bytes_}, {rows, stack.cells.size() * key_bytes_, key_bytes_}})
+      .copy_from(stack.memory.data());
   return block;
 }
 
@@ -35,10 +34,11 @@ void RowStacks::add(Worker& worker, const View& values, Range cells, const Block
     const KeyBlock block = is_full && stack.rows > 0 ? take(worker, stack) : KeyBlock{};
     const Index row_bytes = part.size() * key_bytes_;
     if (stack.memory.bytes() < depth_ * row_bytes) stack.memory = Buffer::host(depth_ * row_bytes);
-    std::memcpy(stack.memory.data() + stack.rows++ * row_bytes,
-                values.as<std::byte>() + (part.begin - cells.begin) * key_bytes_, row_bytes);
+    View row = values;
+    row.data = values.as<std::byte>() + (part.begin - cells.begin) * key_bytes_;
+    worker.backend().run(
+        MakeKeys{.values = row, .length = part.size(), .keys = stack.memory.data() + stack.rows++ * row_bytes});
     stack.cells = part;
-    stack.values = {stack.memory.data(), values.type, stack.rows, part.size(), values.missing};
     held.unlock();
     if (block.size > 0) visit(worker, block);
   }

@@ -28,8 +28,7 @@ class RowStacks {
 
   struct Stack {
     std::mutex lock;
-    Buffer memory;
-    View values;
+    Buffer memory;  // rows of keys
     Range cells;
     Index rows = 0;
   };

@@ -100,10 +100,7 @@ CountingPass::CountingPass(Executor& executor, Index key_bytes, Search& search, 
   const bool are_private = choose_bins(memory - search.cells * bytes_of_cell(std::ssize(fractions)));
   counts_.emplace(executor, count_words(), 2 * std::ssize(search.brackets), are_private);
   if (executor.on_gpu() || are_private || executor.budget().workers == 1) return;
-  const Index buckets = std::min<Index>(search.cells, 32 * executor.budget().workers);
-  std::vector<Index> bounds(buckets + 1, search.cells);
-  for (Index i = 0; i < buckets; ++i) bounds[i] = Range{0, search.cells}.share(i, buckets).begin;
-  locks_.emplace(key_bytes, std::move(bounds));
+  locks_.emplace(key_bytes, Buckets::for_sharing(executor, search.cells));
 }
 
 bool CountingPass::choose_bins(Index memory) {

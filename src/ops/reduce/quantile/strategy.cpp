@@ -36,25 +36,39 @@ Index longest_cell(const cells::Reduction& reduction) {
 
 }  // namespace
 
-Strategy::Strategy(const Executor& executor, const cells::Reduction& reduction, const TileKeys& keys, Index quantiles)
+Strategy::Strategy(const Executor& executor, const cells::Reduction& reduction, const TileKeys& keys,
+                   const std::vector<double>& fractions)
     : executor_(executor),
       reduction_(reduction),
       keys_(keys),
       memory_(cells::aggregate_bytes(executor)),
-      longest_(std::max<Index>(longest_cell(reduction), 1)) {
+      longest_(std::max<Index>(longest_cell(reduction), 1)),
+      tail_sizes_(Tails::sizes_for(fractions, longest_)) {
   const Index all = std::clamp<Index>(reduction.group_count() * reduction.kept_count(), 1, cells::most_box_cells);
-  most_searched_ = std::clamp<Index>(Search::most_cells(longest_, quantiles, search_memory()), 1, all);
+  most_searched_ = std::clamp<Index>(Search::most_cells(longest_, std::ssize(fractions), search_memory()), 1, all);
   const Index usual_length = reduction.line_length() / std::max<Index>(reduction.group_count(), 1);
-  if (longest_ > most_selected_keys ||
-      usual_length > (reduction.data.is_chunked() ? longest_kept_of_chunks : longest_kept))
-    return;
+  if (longest_ > most_selected_keys) return;
+  most_tailed_ = cells_worth_tails(all, usual_length);
+  if (usual_length > (reduction.data.is_chunked() ? longest_kept_of_chunks : longest_kept)) return;
   const auto sizes = std::views::iota(Index{1}, all + 1);
   most_kept_ = std::ranges::partition_point(sizes, [&](Index cells) { return fits_if_kept(cells); }) - sizes.begin();
-  const bool is_free = most_kept_ > 0 && are_boxes_free();
+  const bool is_free = most_kept_ > 0 && are_boxes_free(most_kept_);
   if (is_free && !executor.on_gpu())
     most_kept_ =
         std::min(most_kept_, std::max(least_read_bytes, small_box_values * executor.world().size() / longest_));
   keeps_ = is_free || most_kept_ * usual_passes >= most_searched_;
+}
+
+// Tails pay where they are far shorter than a rank's share of a cell, and the cells are enough for all workers.
+Index Strategy::cells_worth_tails(Index all, Index usual_length) const {
+  constexpr Index least_saving = 3;
+  constexpr Index least_cells = 1024;
+  const Index bytes = Tails::bytes_a_cell(tail_sizes_, keys_.key_bytes());
+  const Index kept_bytes = usual_length / executor_.world().size() * keys_.key_bytes();
+  const Index cells = std::min(all, search_memory() / (bytes + 2));
+  if (executor_.on_gpu() || least_saving * bytes > kept_bytes || cells < least_cells) return 0;
+  if (are_boxes_free(cells)) return std::min(cells, std::max(least_read_bytes, small_box_values / bytes));
+  return cells * usual_passes >= most_searched_ ? cells : 0;
 }
 
 Index Strategy::values_in(Index cells) const {
@@ -85,11 +99,11 @@ bool Strategy::fits_if_kept(Index cells) const {
 }
 
 // Whether reading a box leaves the values of the other boxes alone.
-bool Strategy::are_boxes_free() const {
+bool Strategy::are_boxes_free(Index cells) const {
   const Input& data = reduction_.data;
   if (reduction_.key != nullptr || data.is_chunked() || data.is_column_major()) return false;
   const bool keeps_first = std::ranges::is_sorted(reduction_.is_reduced);
-  return keeps_first || most_kept_ * size_of(data.type()) >= least_read_bytes;
+  return keeps_first || cells * size_of(data.type()) >= least_read_bytes;
 }
 
 }  // namespace shardrun::quantile

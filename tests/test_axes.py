@@ -71,6 +71,29 @@ def test_sos_over_random_axes(shardrun, rng, trials):
         assert_equal(shardrun.run(command)["sos"], expected, command)
 
 
+@pytest.mark.parametrize("axes", [(0,), (1,), (0, 2)], ids=str)
+def test_sos_of_many_features_that_lie_apart_is_exact(shardrun, rng, axes):
+    shape = (70, 90, 6)
+    data = (rng.standard_normal(shape) * 10.0 ** rng.integers(-3, 4, shape)).astype("f4")
+    data[3, 4, 5], data[9, 8, 0] = -999, np.inf
+    matrix, others = as_matrix(data.astype("f8"), list(axes))
+    expected = np.reshape([math.nan if -999 in row else math.fsum(row**2) for row in matrix], others)
+    for layout, ranks in [({}, 1), ({"chunks": (32, 20, 4), "compression": "gzip"}, 2)]:
+        source = shardrun.store(data, {"_FillValue": np.float32(-999)}, **layout)
+        assert_equal(shardrun.run(f"sos {source} --axis {','.join(map(str, axes))}", ranks=ranks)["sos"], expected)
+
+
+def test_a_layer_of_chunks_that_outgrows_the_memory(shardrun, rng):
+    data = rng.integers(-999, 999, (100, 200, 300)).astype("f4")
+    source = shardrun.store(data, chunks=(100, 20, 30), compression="gzip", compression_opts=1)
+    for axes in [(0, 1, 2), (1, 2), (2,)]:
+        reading = f"{source} --axis {','.join(map(str, axes))} {SMALL}"
+        found = shardrun.run(f"reduce {reading} --stats sum,argmax")
+        assert_equal(found["sum"], data.sum(axes, "f8"))
+        assert_equal(found["argmax"], data.reshape(*data.shape[: axes[0]], -1).argmax(-1))
+        assert_equal(shardrun.run(f"sos {reading}")["sos"].squeeze(), np.square(data, dtype="f8").sum(axes))
+
+
 def test_kmeans_over_random_axes_is_that_of_the_matrix(shardrun, rng, trials):
     for _ in trials[::3]:
         words, data = random_grid(shardrun, rng)
@@ -97,7 +120,8 @@ def test_a_middle_axis_has_the_bits_of_a_first_axis(shardrun, rng, shape):
 
 
 @pytest.mark.parametrize(
-    ("command", "shape"), [("scan --axis lat", (20, 150, 1000)), ("sos --axis time", (20, 400, 500))]
+    ("command", "shape"),
+    [("scan --axis lat", (20, 150, 1000)), ("sos --axis time", (20, 400, 500)), ("sos --axis time", (100, 160, 250))],
 )
 def test_work_along_any_axes_continues_on_other_ranks(shardrun, rng, command, shape):
     command = f"{command} {store_grid(shardrun, rng.standard_normal(shape, 'f4'))}"

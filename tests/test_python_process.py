@@ -114,6 +114,10 @@ def test_each_ranks_array_is_its_shard_and_errors_reach_all(shardrun):
         cube = whole[:, :, None] * np.arange(4)
         assert (shardrun.scan(cube[rows], axis=1, **on) == cube.cumsum(1)[rows]).all()
         assert (shardrun.sos(cube[rows], axis=1, **on) == (cube**2).sum(1)[rows]).all()
+        found = shardrun.reduce(cube[rows], axis=2, stats=["sum", "median"], **on)
+        assert (found["sum"] == cube.sum(2)[rows]).all() and (found["median"] == np.median(cube, 2)[rows]).all()
+        tall = np.tile(cube, (1, 30, 1))
+        assert (shardrun.sos(tall[rows], axis=1, **on) == (tall**2).sum(1)[rows]).all()
         fit, alone = shardrun.KMeans(3, **on).fit(whole[rows]), shardrun.kmeans(whole, k=3)
         assert (fit.cluster_centers_ == alone["centroids"]).all() and (fit.labels_ == alone["labels"][rows]).all()
         if comm.rank == 2:

@@ -2,6 +2,7 @@
 
 #include "array/as_matrix.hpp"
 #include "engine/cells/cell_sums.hpp"
+#include "engine/cells/task_grid.hpp"
 #include "engine/cells/walk.hpp"
 #include "kernels/cells/finish.hpp"
 #include "ops/reduce/line_statistics.hpp"
@@ -11,8 +12,10 @@ namespace {
 
 using namespace cells;
 
-// Lines keep sums of every exponent, and more columns of those than this do not stay in the cache.
+// A line keeps limbs for every exponent, so more columns than this do not stay in the cache.
 constexpr Index most_line_columns = 1024;
+// Lines go in row-major order, and so hold all the chunks that a row crosses. Cells take a few chunks at a time.
+constexpr Index most_layer_bytes = 8 << 20;
 // The journal's model, where the statistics go by cells. A checkpoint without it goes on by lines.
 constexpr std::string_view by_cells = "cells";
 
@@ -92,21 +95,32 @@ class Moments final : public Aggregate {
 
 std::optional<Axis> quick_line_axis(const Reduction& reduction) {
   const auto axis = line_axis(reduction);
-  const bool is_wide = reduction.data.columns() > most_line_columns && !reduction.data.is_column_major();
-  return axis == Axis::down_columns && is_wide ? std::nullopt : axis;
+  const Input& data = reduction.data;
+  if (data.is_column_major()) return axis;
+  if (axis == Axis::down_columns) return data.columns() > most_line_columns ? std::nullopt : axis;
+  const Index chunk_rows = std::min(data.sources().front()->hints().chunk_rows, data.rows());
+  const bool has_large_layers =
+      has_deep_chunks(data) && chunk_rows * data.columns() * size_of(data.type()) > most_layer_bytes;
+  return has_large_layers && reduction.line_length() > short_cell_values ? std::nullopt : axis;
 }
 
 void write_moments(Executor& executor, Journal& journal, const Reduction& reduction, const std::vector<Stat>& stats,
                    const std::vector<Target>& targets) {
   auto axis = quick_line_axis(reduction);
   if (journal.has_resumed()) axis = journal.model == by_cells ? std::nullopt : line_axis(reduction);
-  if (axis == Axis::along_rows)
-    return write_line_statistics(executor, journal, *as_matrix(reduction.data, reduction.is_reduced), *axis, stats,
-                                 targets);
-  if (axis) return write_line_statistics(executor, journal, reduction.data, *axis, stats, targets);
-  journal.model = by_cells;
-  Moments moments(executor, reduction, stats, targets);
-  walk(executor, journal, reduction, moments);
+  const auto matrix = axis == Axis::along_rows ? as_matrix(reduction.data, reduction.is_reduced) : nullptr;
+  const Input& input = matrix ? *matrix : reduction.data;
+  // The ranks' shards are counted in the rows of what is read.
+  const Input* followed = executor.sharded_input();
+  if (!input.shard_bounds().empty()) executor.follow_shards_of(&input);
+  if (axis) {
+    write_line_statistics(executor, journal, input, *axis, stats, targets);
+  } else {
+    journal.model = by_cells;
+    Moments moments(executor, reduction, stats, targets);
+    walk(executor, journal, reduction, moments);
+  }
+  executor.follow_shards_of(followed);
 }
 
 }  // namespace shardrun

@@ -6,6 +6,9 @@
 
 namespace shardrun {
 
+// With no more values than this, rounding a cell's exact sum costs more than adding to it.
+inline constexpr Index short_cell_values = 64;
+
 // How the reduction runs along the lines of a matrix, if it does and if that is its quickest way.
 std::optional<Axis> quick_line_axis(const cells::Reduction& reduction);
 

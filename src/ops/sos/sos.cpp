@@ -2,6 +2,7 @@
 
 #include "ops/common/features.hpp"
 #include "ops/reduce/line_statistics.hpp"
+#include "ops/reduce/moments.hpp"
 
 namespace shardrun {
 namespace {
@@ -18,12 +19,18 @@ void copy(Executor& executor, Journal& journal, const Input& input, const Target
   });
 }
 
+// It depends on the shape and the axes alone, since it decides the bits. Exact sums take the values in any order, so
+// features that lie far apart need not be brought together.
+bool takes_exact_sums(const cells::Reduction& reduction) {
+  const bool are_features_last = std::ranges::is_sorted(reduction.is_reduced);
+  return reduction.line_length() > (are_features_last ? sos_max_width : short_cell_values);
+}
+
 void sum_squares(Executor& executor, Journal& journal, const Input& input, const Target& target) {
   // Sums of integers are exact either way, and the CPU finds those of narrow ones sooner without widening them.
   const bool is_narrow =
       !executor.on_gpu() && !is_float(input.type()) && size_of(input.type()) < 8 && input.columns() >= 32;
-  if (is_narrow || input.columns() > sos_max_width)
-    return write_line_statistics(executor, journal, input, Axis::along_rows, {Stat::sos}, {target});
+  if (is_narrow) return write_line_statistics(executor, journal, input, Axis::along_rows, {Stat::sos}, {target});
   const Type type = float_kernel_type(input.type());
   Pass pass(executor, journal, input.shape(), Axis::along_rows,
             {size_of(input.type()), Worker::load_bytes(input, type), size_of(target.spec.type), 1, sos_max_width});
@@ -36,7 +43,9 @@ void sum_squares(Executor& executor, Journal& journal, const Input& input, const
 
 Computation prepare_sos(Context& context) {
   const auto& options = context.step.options<SosOptions>();
-  const Features features(context.open_table(), options.axis);
+  const Input& table = context.open_table();
+  const Features features(table, options.axis);
+  const cells::Reduction reduction{.data = table, .is_reduced = features.axes()};
   const Input& input = features.matrix();
   const Type result_type = context.step.dtype.value_or(widest(input.value_type()));
   std::vector targets{features.by_row(Target::of("sos", result_type, {}, input.missing().declared))};
@@ -49,12 +58,15 @@ Computation prepare_sos(Context& context) {
     id.spec.units = units_of(*ids);
     if (ids->missing().declared && !is_float(ids->type())) id.spec.fill_bits = ids->missing().bits;
   }
-  return features.adapted(
-      {[&input, ids, targets = context.results.declare(targets)](Executor& executor, Journal& journal) {
+  Computation work{
+      [&input, reduction, ids, targets = context.results.declare(targets)](Executor& executor, Journal& journal) {
         if (ids) copy(executor, journal, *ids, targets.back());
-        sum_squares(executor, journal, input, targets.front());
+        takes_exact_sums(reduction) ? write_moments(executor, journal, reduction, {Stat::sos}, {targets.front()})
+                                    : sum_squares(executor, journal, input, targets.front());
         return describe_array(targets.front());
-      }});
+      }};
+  work.is_one_pass = !takes_exact_sums(reduction) || quick_line_axis(reduction).has_value();
+  return features.adapted(std::move(work));
 }
 
 }  // namespace

@@ -34,6 +34,14 @@ class EmptyPlanes {
   CellBlock planes_;
 };
 
+// GCC drops the call of a function that only prefetches, unless it is inlined first.
+[[gnu::always_inline]] inline void prefetch(const CellBlock& planes, Index first, Index count) {
+  const Index end = std::min(first + count, planes.cells);
+  for (int word = 0; word < planes.format.words(); ++word) {
+    for (Index cell = first; cell < end; cell += 8) __builtin_prefetch(&planes.at(cell, word), 1, 2);
+  }
+}
+
 }  // namespace
 
 class CellAdder::State {
@@ -108,6 +116,8 @@ class CellAdder::State {
     runs_.resize(tile_->values.size() / axis.length);
     for (Index run = 0; run < std::ssize(runs_); ++run) runs_[run] = tile_->offsets_of(run, along);
     const Index stretch = axis.length <= 4 * piece_size ? axis.length : 2 * piece_size;
+    // Each run fetches its share of the next stretch of cells.
+    const Index share = round_up(ceil_div(piece_size, std::ssize(runs_)), 8);
     for (Index begin = 0; begin < axis.length; begin += stretch) {
       for (const Offsets& first : runs_) {
         const Index first_cell = tile_->cell_at(first);
@@ -115,8 +125,11 @@ class CellAdder::State {
           const Index cell = within_block(first_cell + done);
           const Index count = std::min({Index{piece_size}, end - done, (Index{1} << blocks_->bits) - cell});
           load_run(first.moved(axis.step, done), axis, count);
-          if (const CellBlock* block = blocks_->acquire((first_cell + done) >> blocks_->bits, 1))
+          if (const CellBlock* block = blocks_->acquire((first_cell + done) >> blocks_->bits, 1)) {
+            const Index ahead = (&first - runs_.data()) * share;
+            if (ahead < count) prefetch(*block, cell + stretch + ahead, share);
             add_piece_to(block->slice(cell, count));
+          }
           done += count;
         }
       }

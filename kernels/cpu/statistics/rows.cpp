@@ -11,8 +11,9 @@ namespace {
 // A term may round up to 2^term_bits, and those of the longest run must add up within 63 bits.
 constexpr int term_bits = 48;
 static_assert(longest_run < Index{1} << (63 - term_bits));
-// Both loops then find a run in the first-level cache. The cache can fetch the next while a short one is summed, but
-// ending a run of 8-byte values costs too much for that.
+// Terms must lie below 2^greatest_top, so that their rounder is finite.
+constexpr int greatest_top = 960;
+// A second loop then finds a run in the first-level cache. Ending a run of 8-byte values costs more.
 template <class T>
 constexpr Index run_bytes = sizeof(T) == 8 ? 1 << 14 : 1 << 12;
 // Shorter runs do not repay the lanes of a fold.
@@ -39,7 +40,7 @@ double rounder(int exponent) { return same_bits<double>(std::uint64_t{1075U + ex
 // The sum of terms below 2^top, unless one has digits below its `Levels` * term_bits highest.
 template <int Levels, class Term>
 std::optional<Fixed> sum_floats(int count, int top, Term term) {
-  if (top > 960) return {};
+  if (top > greatest_top) return {};
   const int exponent = std::max(top, -900) - term_bits;
   const double coarse = rounder(exponent);
   const double fine = rounder(exponent - term_bits);
@@ -84,24 +85,65 @@ Fixed sum_integers(int count, Term term) {
   }
 }
 
+template <class Present>
+struct Extremes {
+  using T = Present::Value;
+
+  Key<T> least = std::numeric_limits<Key<T>>::max();
+  Key<T> greatest = std::numeric_limits<Key<T>>::min();
+  std::conditional_t<sizeof(T) == 1, std::uint16_t, Bits<T>> missing = 0;
+
+  void take(Present present, T value) {
+    const Key<T> low = present.as_least(value);
+    const Key<T> high = present.as_greatest(value);
+    least = low < least ? low : least;
+    greatest = high > greatest ? high : greatest;
+    missing += present.lacks(value) ? 1 : 0;
+  }
+};
+
 // Up to longest_run neighbouring values.
 template <class Present>
 class Span {
  public:
   using T = Present::Value;
 
-  Span(Present present, const T* values, Index count, Needs needs)
+  // Given a guess at top(), one loop finds both the extremes and the sum of floats, and memory never waits for another.
+  Span(Present present, const T* values, Index count, Needs needs, std::optional<int> guessed_top = {})
       : present_(present), values_(values), count_(static_cast<int>(count)) {
-    if (is_float_v<T> || needs.extremes || Present::may_be_missing) find_extremes();
+    Extremes<Present> found;
+    if constexpr (is_float_v<T>) {
+      if (needs.sum && guessed_top && *guessed_top <= greatest_top) {
+        const auto sum = sum_floats<sizeof(T) / 4>(count_, *guessed_top, [&](int i) {
+          found.take(present, values[i]);
+          return present.or_zero(values[i]);
+        });
+        extremes_ = found;
+        if (top() <= *guessed_top) sum_ = sum;
+        return;
+      }
+    }
+    if (!is_float_v<T> && !needs.extremes && !Present::may_be_missing) return;
+    for (int i = 0; i < count_; ++i) found.take(present, values[i]);
+    extremes_ = found;
   }
 
-  Index missing() const { return missing_; }
-  ExtremeKeys keys() const { return keys_between<T>(least_, greatest_); }
+  Index missing() const { return extremes_.missing; }
+  ExtremeKeys keys() const { return keys_between<T>(extremes_.least, extremes_.greatest); }
+
+  // Every value is below 2^top(). It is beyond any finite value's if one is not finite.
+  int top() const {
+    if (extremes_.least > extremes_.greatest) return 0;
+    const auto exponent = [](Key<T> key) {
+      return static_cast<int>(bits_of(static_cast<double>(value_of_key<T>(key))) >> 52 & 0x7ff) - 1022;
+    };
+    return std::max(exponent(extremes_.least), exponent(extremes_.greatest));
+  }
 
   std::optional<Fixed> sum() const {
     const auto value = [present = present_, values = values_](int i) { return present.or_zero(values[i]); };
     if constexpr (is_float_v<T>) {
-      return sum_floats<sizeof(T) / 4>(count_, top(), value);
+      return sum_ ? sum_ : sum_floats<sizeof(T) / 4>(count_, top(), value);
     } else {
       return sum_integers(count_, value);
     }
@@ -129,7 +171,7 @@ class Span {
   Index position(std::int64_t ExtremeKeys::* side) const {
     const std::int64_t sought = keys().*side;
     const bool seeks_nan = is_float_v<T> && sought == std::numeric_limits<std::int64_t>::min();
-    const Bits<T> bits = bits_of(value_of_key<T>(side == &ExtremeKeys::least ? least_ : greatest_));
+    const Bits<T> bits = bits_of(value_of_key<T>(side == &ExtremeKeys::least ? extremes_.least : extremes_.greatest));
     int first = count_;
     for (int i = 0; i < count_; ++i) {
       const bool is_it =
@@ -152,31 +194,6 @@ class Span {
   using SquareBits = std::conditional_t<sizeof(T) == 1, std::uint16_t,
                                         std::conditional_t<sizeof(T) == 2, std::uint32_t, std::uint64_t>>;
 
-  void find_extremes() {
-    Key<T> least = least_;
-    Key<T> greatest = greatest_;
-    std::conditional_t<sizeof(T) == 1, std::uint16_t, Bits<T>> missing = 0;
-    for (int i = 0; i < count_; ++i) {
-      const Key<T> low = present_.as_least(values_[i]);
-      const Key<T> high = present_.as_greatest(values_[i]);
-      least = low < least ? low : least;
-      greatest = high > greatest ? high : greatest;
-      missing += present_.lacks(values_[i]) ? 1 : 0;
-    }
-    least_ = least;
-    greatest_ = greatest;
-    missing_ = missing;
-  }
-
-  // Every value is below 2^top(). It is beyond any finite value's if one is not finite.
-  int top() const {
-    if (least_ > greatest_) return 0;
-    const auto exponent = [](Key<T> key) {
-      return static_cast<int>(bits_of(static_cast<double>(value_of_key<T>(key))) >> 52 & 0x7ff) - 1022;
-    };
-    return std::max(exponent(least_), exponent(greatest_));
-  }
-
   template <class Fold>
   [[gnu::noinline]] void fold_slowly(const Fold& how) const {
     fold(values_, {1, count_, 1}, how);
@@ -185,9 +202,8 @@ class Span {
   Present present_;
   const T* values_;
   int count_;
-  Key<T> least_ = std::numeric_limits<Key<T>>::max();
-  Key<T> greatest_ = std::numeric_limits<Key<T>>::min();
-  Index missing_ = 0;
+  Extremes<Present> extremes_;
+  std::optional<Fixed> sum_;
 };
 
 // The statistics that were asked for, listed once for all of a tile's lines.
@@ -294,11 +310,14 @@ void accumulate_rows(const View& tile, Lines lines, Index first_step, const Summ
     constexpr Index step = run_bytes<T> / sizeof(T);
     with_simd([&](auto) {
       for (Index line = 0; line < lines.outer; ++line) {
+        std::optional<int> guessed_top;
         for (Index at = 0; at < lines.length; at += step) {
           const T* values = tile.as<T>() + line * lines.length + at;
-          const Span span(present, values, std::min(step, lines.length - at), state.needs);
+          const Span span(present, values, std::min(step, lines.length - at), state.needs, guessed_top);
+          if constexpr (is_float_v<T>) guessed_top = span.top() + 1;
           // A caller's array comes from memory, which would otherwise rest while this run is summed.
-          for (Index ahead = step; sizeof(T) < 8 && ahead < std::min(2 * step, lines.length - at);
+          for (Index ahead = step;
+               sizeof(T) < 8 && !(is_float_v<T> && state.needs.sum) && ahead < std::min(2 * step, lines.length - at);
                ahead += 64 / sizeof(T))
             __builtin_prefetch(values + ahead, 0, 2);
           add_span(span, first_step + at, state.slice(line, 1));

@@ -40,3 +40,13 @@ def test_sums_of_float16_round_once(shardrun, rng):
 def test_the_longest_row_of_values_just_below_a_power_of_two(shardrun, dtype, sign):
     data = np.full((2, 16_384), sign * (1 - np.finfo(dtype).epsneg), dtype)
     check_reduce(shardrun, data, "sum,sumsq,var", axis="1")
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("jump", [1, 2, 3, 20, 60, -1, -25, -60])
+def test_magnitudes_that_change_from_one_run_to_the_next(shardrun, rng, dtype, jump):
+    # Each run of a long line is first summed with the exponent of the run before it.
+    exponents = np.repeat([0, jump, jump, 0, jump], 4096)
+    values = np.ldexp(2 - rng.random(exponents.size) / 64, exponents).astype(dtype)
+    small = np.ldexp(rng.random(exponents.size), exponents).astype(dtype)
+    check_reduce(shardrun, np.concatenate([values, small, -values]), STATS)

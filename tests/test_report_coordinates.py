@@ -127,6 +127,16 @@ def test_a_scan_along_a_middle_axis(shardrun: Runner, rng: Generator) -> None:
     assert_mapped(page["map"], data.sum(1), [-60, 60], [0, 150, 300])
 
 
+@pytest.mark.parametrize("shape", [(4, 1000, 4), (1, 1000, 2), (40, 1000, 4), (2, 1000, 72)], ids=str)
+def test_long_curves_along_a_middle_axis(shardrun: Runner, rng: Generator, shape: tuple[int, int, int]) -> None:
+    data = rng.normal(size=shape)
+    lines = page_of(shardrun, f"scan {shardrun.store(data)} --axis 1").all("curve")[0].lines()
+    expected = data.cumsum(1).swapaxes(1, 2).reshape(-1, 1000)
+    assert len(lines) == min(len(expected), 8)
+    for line, values in zip(lines, expected[:: len(expected) // len(lines)], strict=True):
+        assert_drawn(line, np.column_stack([np.arange(1000), values]))
+
+
 def test_a_coordinate_out_of_order_names_values_but_does_not_place_them(shardrun: Runner) -> None:
     source = store_grid(shardrun, [[1, 2, 3]], "time station", coordinates={"station": [70, 10, 40]})
     page = page_of(shardrun, f"reduce {source} --axis time --stats max")

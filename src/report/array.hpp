@@ -30,6 +30,8 @@ class Array {
   Numbers read(Range elements) const { return read(Region::flat(elements)); }
   Numbers read_all() const { return read(Range{0, size()}); }
   Number at(Index element) const { return read(Range{element, element + 1}).front(); }
+  // The values at some indices of a line whose neighbours lie `stride` apart.
+  Numbers pick(Index first, Index stride, const std::vector<Index>& indices) const;
 
   // Enough digits to parse back to the same bits.
   std::string text_of(Number value) const;

@@ -70,7 +70,9 @@ struct Bins {
 Curve Curve::of(const Array& array, Series series, Index first_x) {
   const Index most_read = std::max(buckets, most_values_read / std::max<Index>(series.stride, 1));
   Curve curve = trace(series.count, most_read, first_x, [&](Range block) {
-    return array.read(Region{series.first + block.begin * series.stride, block.size(), 1, series.stride});
+    std::vector<Index> indices(block.size());
+    std::iota(indices.begin(), indices.end(), block.begin);
+    return array.pick(series.first, series.stride, indices);
   });
   curve.is_whole = array.is_whole();
   return curve;

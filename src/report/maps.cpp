@@ -46,19 +46,6 @@ struct MapSide {
   }
 };
 
-// The values at some indices of one line of an array.
-Numbers pick_values(const Array& array, Index first, Index stride, const std::vector<Index>& indices) {
-  constexpr Index most_values_a_pick = 64;  // beyond this, reading each alone is quicker than reading those between
-  const auto [low, high] = std::ranges::minmax(indices);
-  const bool is_dense = (high - low) * stride < most_values_a_pick * std::ssize(indices);
-  const Numbers line = is_dense ? array.read(Range{low * stride, high * stride + 1}.shifted(first)) : Numbers();
-  Numbers values;
-  values.reserve(indices.size());
-  for (const Index index : indices)
-    values.push_back(is_dense ? line[(index - low) * stride] : array.at(first + index * stride));
-  return values;
-}
-
 // The value of each pixel, row by row. The file is read along the side whose cells lie closer together in it.
 Numbers read_pixels(const Array& array, Index first, const MapSide& across, const MapSide& down) {
   const bool is_by_rows = across.positions.stride() < down.positions.stride();
@@ -69,8 +56,7 @@ Numbers read_pixels(const Array& array, Index first, const MapSide& across, cons
   Numbers line;
   for (std::size_t i = 0; i < outer.cells.size(); ++i) {
     if (i == 0 || outer.cells[i] != outer.cells[i - 1])
-      line =
-          pick_values(array, first + outer.cells[i] * outer.positions.stride(), inner.positions.stride(), inner.cells);
+      line = array.pick(first + outer.cells[i] * outer.positions.stride(), inner.positions.stride(), inner.cells);
     for (std::size_t j = 0; j < line.size(); ++j) pixels[is_by_rows ? i * width + j : j * width + i] = line[j];
   }
   return pixels;

@@ -302,6 +302,8 @@ void Input::read_rectangle(const Region& region, StridedView destination) const 
   if (region.size() == 0) return;
   const Index width = columns();
   const ColumnRun run{Range{0, region.columns}.shifted(region.first % width), 0};
+  if (run.columns.end > width || (region.rows > 1 && region.stride != width))
+    throw failure("a read of {} is neither one run nor a rectangle of its rows and columns", name());
   read_runs(Range{0, region.rows}.shifted(region.first / width), {&run, 1}, destination);
 }
 

@@ -137,6 +137,13 @@ def test_long_curves_along_a_middle_axis(shardrun: Runner, rng: Generator, shape
         assert_drawn(line, np.column_stack([np.arange(1000), values]))
 
 
+def test_a_coordinate_named_x_is_no_longitude(shardrun: Runner) -> None:
+    source = store_grid(shardrun, [[1, 2, 3]], "time x", coordinates={"x": [1000, 20, 1500]})
+    figure = page_of(shardrun, f"reduce {source} --axis time --stats max")["curve"]
+    assert figure.titles[0] == "index of x"
+    assert_drawn(figure.lines()[0], [[0, 1], [1, 2], [2, 3]])
+
+
 def test_a_coordinate_out_of_order_names_values_but_does_not_place_them(shardrun: Runner) -> None:
     source = store_grid(shardrun, [[1, 2, 3]], "time station", coordinates={"station": [70, 10, 40]})
     page = page_of(shardrun, f"reduce {source} --axis time --stats max")
@@ -173,6 +180,17 @@ def test_groups_of_time_have_their_names(shardrun: Runner, rng: Generator) -> No
         assert ticks <= page["curve"].ticks("x").keys()
         assert [row[0] for row in page["values"].table()[:2]] == rows
         assert_allclose(np.diff([float(dot.attrib["cx"]) for dot in page["curve"].marks("circle")], 2), 0, atol=0.03)
+
+
+@pytest.mark.parametrize(("name", "step"), [("yearmonth", 1000), ("date", 1000), ("season", 1)])
+def test_a_key_that_is_only_named_like_a_time_is_a_number(shardrun: Runner, name: str, step: int) -> None:
+    keys = step * np.arange(1, 4)
+    command = f"reduce {shardrun.store([5, 6, 7])} --by {name}.h5 --stats sum"
+    shardrun.store(keys, name=f"{name}.h5")
+    page = page_of(shardrun, command)
+    assert page["curve"].titles[0] == name
+    assert_drawn(page["curve"].dots(""), np.column_stack([keys, [5, 6, 7]]))
+    assert [row[0] for row in page["values"].table()] == [str(key) for key in keys]
 
 
 def test_no_line_joins_other_groups(shardrun: Runner) -> None:

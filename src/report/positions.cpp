@@ -33,6 +33,11 @@ void unwrap_longitudes(Numbers& values) {
   }
 }
 
+bool is_longitude(const std::string& name, const std::string& units) {
+  return is_among(units, {"degrees_east", "degree_east", "degrees_e", "degree_e"}) ||
+         is_among(name, {"lon", "longitude", "rlon"});
+}
+
 // The key 19900115 is no number to draw at. It is placed in a calendar whose months all have 31 days, and which
 // therefore holds the dates of every calendar.
 DateTime date_of_key(Number key) {
@@ -92,8 +97,11 @@ Positions::Kind Positions::kind_of(const Coordinate& coordinate) const {
   };
   if (is_float(coordinate.type)) return Kind::number;
   if (name_ == "month" && are_within(1, 12)) return Kind::month;
+  // A user's own key may have one of the names below, and number its groups in any way.
+  const auto key = coordinate.attributes.find("key");
+  if (key == coordinate.attributes.end() || !key->second.ends_with("." + name_)) return Kind::number;
   if (name_ == "season" && are_within(1, 4)) return Kind::season;
-  if (!coordinate.attributes.contains("key") || !are_within(101, 1e14)) return Kind::number;
+  if (!are_within(101, 1e14)) return Kind::number;
   if (name_ == "yearmonth") return Kind::year_month;
   return name_ == "date" ? Kind::date : Kind::number;
 }
@@ -102,14 +110,11 @@ void Positions::place(Numbers values) {
   if (kind_ == Kind::year_month || kind_ == Kind::date) {
     for (Number& key : values) key = place_of_date(date_of_key(kind_ == Kind::date ? key : key * 100 + 1));
   }
-  if (is_eastward()) unwrap_longitudes(values);
+  if (is_longitude(name_, units_)) unwrap_longitudes(values);
   if (is_monotonic(values)) knots_ = std::move(values);
 }
 
-bool Positions::is_eastward() const {
-  return is_among(units_, {"degrees_east", "degree_east", "degrees_e", "degree_e"}) ||
-         is_among(name_, {"lon", "longitude", "rlon", "x"});
-}
+bool Positions::is_eastward() const { return is_longitude(name_, units_) || is_among(name_, {"x"}); }
 
 bool Positions::is_northward() const {
   return is_among(units_, {"degrees_north", "degree_north", "degrees_n", "degree_n"}) ||

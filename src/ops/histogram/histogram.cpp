@@ -64,48 +64,16 @@ class Histogram {
         histogram::write_counts(executor, journal, reduction(), *edges_, options_.is_logarithmic, counts());
     if (executor.world().is_root())
       context_.results.write(targets_.back(), Region::flat({0, options_.bins + 1}), edges_->data());
-
-    outline_ = {{"shape", counts().spec.shape}};
-    cells_.describe_groups(outline_, most_printed_values);
-    outline_.update(
+    return cells_.result(
+        targets_, {},
         {{"below", outside.below}, {"above", outside.above}, {"nan", outside.nan}, {"missing", outside.missing}});
-    return with_values(outline_,
-                       [&](const Target& target, const DatasetSpec&) { return context_.results.collect(target); });
   }
 
-  void amend(Attributes& attributes) const {
-    if (count_of(counts().spec.shape) > most_summarized_values) attributes["result"] = text_of(outline_);
-  }
-
-  // What a step that is skipped would have printed if it had run.
-  Json recall(const Attributes& attributes) const {
-    Json stored = stored_result(attributes);
-    if (!stored.contains("shape")) return stored;
-    return with_values(stored,
-                       [&](const Target&, const DatasetSpec& spec) { return read_back(context_.step.output, spec); });
-  }
+  void amend(Attributes& attributes) const { cells_.amend(attributes); }
+  Json recall(const Attributes& attributes) const { return cells_.recall(attributes, targets_); }
 
  private:
-  using Words = std::function<std::vector<std::int64_t>(const Target&, const DatasetSpec&)>;
-
   const Target& counts() const { return targets_.front(); }
-
-  // The counts and edges take the place of the shape, unless they are too many.
-  Json with_values(Json outline, const Words& words_of) const {
-    const auto shape = outline["shape"].get<Shape>();
-    const bool lists_all = context_.step.json || !context_.results.are_kept();
-    if (std::max(count_of(shape), options_.bins) > (lists_all ? most_printed_values : most_summarized_values))
-      return outline;
-    Json result;
-    for (const Target& target : targets_) {
-      DatasetSpec spec = target.spec;
-      if (&target == &counts()) spec.shape = shape;
-      result[spec.name] = json_values(spec, words_of(target, spec), nullptr);
-    }
-    outline.erase("shape");
-    result.update(outline);
-    return result;
-  }
 
   Dimension bin_dimension() const {
     Attributes attributes;
@@ -147,7 +115,6 @@ class Histogram {
   // Empty until the range is known. The coordinate of the bins may outlast this.
   std::shared_ptr<std::vector<double>> edges_ = std::make_shared<std::vector<double>>();
   std::vector<Target> targets_;
-  Json outline_;  // the result without its values
 };
 
 Computation prepare_histogram(Context& context) {

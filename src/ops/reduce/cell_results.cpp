@@ -2,6 +2,7 @@
 
 #include "array/expression/time_fields.hpp"
 #include "ops/common/expression/recorded_key.hpp"
+#include "ops/reduce/printed_values.hpp"
 
 namespace shardrun {
 namespace {
@@ -14,6 +15,9 @@ std::int64_t stored_key(const cells::Groups& groups, Index group) {
   const std::int64_t ordered = groups.ordered_keys()[group];
   return groups.type() == Type::u64 ? flip_to_key<std::uint64_t>(ordered) : ordered;
 }
+
+// Even without values, a result lists its groups, its edges and its empty lists.
+bool is_longer_than(const Json& shape, Index most) { return claimed_count(shape.get<Shape>()) > most; }
 
 }  // namespace
 
@@ -85,10 +89,10 @@ void CellResults::lay_out_again(Journal& journal) const {
   layout.clear();
 }
 
-void CellResults::describe_groups(Json& result, Index most_listed) const {
+void CellResults::describe_groups(Json& result) const {
   if (!reduction_.groups) return;
   const cells::Groups& groups = *reduction_.groups;
-  if (groups.size() <= most_listed) {
+  if (groups.size() <= most_printed_values) {
     Json& keys = result["groups"] = Json::array();
     for (Index group = 0; group < groups.size(); ++group) {
       const std::int64_t key = stored_key(groups, group);
@@ -97,6 +101,61 @@ void CellResults::describe_groups(Json& result, Index most_listed) const {
   }
   if (groups.missing_keys() > 0)
     result["left_out"] = groups.missing_keys() * (count_of(data().shape()) / count_of(reduction_.key->shape()));
+}
+
+Json CellResults::with_values(Json outline, std::span<const Target> targets, const ValuesOf& values_of) const {
+  const bool lists_all = context_.step.json || !context_.results.are_kept();
+  if (is_longer_than(outline["shape"], lists_all ? most_printed_values : most_summarized_values)) return outline;
+  Json result;
+  for (const Target& target : targets) {
+    DatasetSpec spec = target.spec;
+    if (spec.shape_is_a_guess) spec.shape = outline["shape"].get<Shape>();
+    result[spec.name] = values_of(target, spec);
+  }
+  outline.erase("shape");
+  result.update(outline);
+  return result;
+}
+
+Json CellResults::result(std::span<const Target> targets, std::optional<EmptyCells> empty_cells, const Json& totals) {
+  empty_cells_ = std::move(empty_cells);
+  outline_ = {{"shape", targets.front().spec.shape}};
+  describe_groups(outline_);
+  outline_.update(totals);
+  return with_values(outline_, targets, [&](const Target& target, const DatasetSpec& spec) {
+    return json_values(spec, context_.results.collect(target), empty_cells_);
+  });
+}
+
+void CellResults::amend(Attributes& attributes) const {
+  if (!is_longer_than(outline_.at("shape"), most_summarized_values)) return;
+  Json outline = outline_;
+  if (outline.contains("groups") && outline["groups"].size() > most_summarized_values) {
+    attributes["groups"] = text_of(outline["groups"]);
+    outline.erase("groups");
+  }
+  attributes["result"] = text_of(outline);
+  if (empty_cells_) attributes["empty_lines"] = *empty_cells_;
+}
+
+Json CellResults::recall(const Attributes& attributes, std::span<const Target> targets) const {
+  Json stored = stored_result(attributes);
+  if (reduction_.key == nullptr) {
+    // The first release stored long results whole or not at all, and flattened the axes that it kept.
+    const Json shape = targets.front().spec.shape;
+    if (stored.contains("shape"))
+      stored["shape"] = shape;
+    else if (stored.empty() || is_longer_than(shape, most_summarized_values))
+      stored = {{"shape", shape}};
+  }
+  if (!stored.contains("shape")) return stored;
+  if (attributes.contains("groups"))
+    stored["groups"] = Json::parse(attribute_or_empty<std::string>(attributes, "groups"));
+  std::optional<EmptyCells> empty_cells;
+  if (attributes.contains("empty_lines")) empty_cells = attribute_or_empty<EmptyCells>(attributes, "empty_lines");
+  return with_values(std::move(stored), targets, [&](const Target&, const DatasetSpec& spec) {
+    return json_values(spec, read_back(context_.step.output, spec), empty_cells);
+  });
 }
 
 std::string group_label(const std::string& by, const Json& key) {

@@ -32,6 +32,10 @@ void check_cell_options(StepCheck& check) {
   if (!options.names_axis && !options.by.empty()) check.step.recorded.erase("axis");
 }
 
+// The cells that have no value at all, in order. Their statistics are undefined, which JSON shows as null, while a NaN
+// in any other cell is a true result.
+using EmptyCells = std::vector<Index>;
+
 class CellResults {
  public:
   // Opens the inputs.
@@ -50,16 +54,29 @@ class CellResults {
   void find_groups(Executor& executor, Journal& journal, const std::function<void()>& declare);
   // For targets that were not fully known when the output was first laid out. A collective call.
   void lay_out_again(Journal& journal) const;
-  // With a key, adds `left_out` if some values have none, and `groups` unless there are more than `most_listed`.
-  void describe_groups(Json& result, Index most_listed) const;
+
+  // The `result` of the JSON report: the values of `targets`, or the first one's shape if they are too many, then the
+  // groups and `totals`. A collective call.
+  Json result(std::span<const Target> targets, std::optional<EmptyCells> empty_cells,
+              const Json& totals = Json::object());
+  // Keeps a long result out of the attribute `result`, and stores what recall() needs in its place.
+  void amend(Attributes& attributes) const;
+  // What a step that is skipped would have printed if it had run.
+  Json recall(const Attributes& attributes, std::span<const Target> targets) const;
 
  private:
+  using ValuesOf = std::function<Json(const Target&, const DatasetSpec&)>;
+
   Dimension group_dimension() const;
+  void describe_groups(Json& result) const;
+  Json with_values(Json outline, std::span<const Target> targets, const ValuesOf& values_of) const;
 
   Context& context_;
   const CellOptions& options_;
   cells::Reduction reduction_;
   bool keeps_lone_column_ = false;
+  Json outline_;  // the result without its values
+  std::optional<EmptyCells> empty_cells_;
 };
 
 // A key as a summary shows it: the number, or a season's name.

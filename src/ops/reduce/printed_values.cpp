@@ -80,14 +80,15 @@ void describe_kept_axes(const cells::Reduction& reduction, Json& report) {
   report["kept_axes"] = std::move(kept);
 }
 
-Json json_values(const DatasetSpec& spec, const std::vector<std::int64_t>& words, const EmptyCells* empty_cells) {
+Json json_values(const DatasetSpec& spec, const std::vector<std::int64_t>& words,
+                 const std::optional<EmptyCells>& empty_cells) {
   Json values = Json::array();
   with_type(spec.type, [&]<class T>(T) {
     for (Index cell = 0; cell < count_of(spec.shape); ++cell) {
       T value{};
       std::memcpy(&value, reinterpret_cast<const std::byte*>(words.data()) + cell * sizeof(T), sizeof(T));
-      if (spec.fill_bits && (empty_cells != nullptr ? std::ranges::binary_search(*empty_cells, cell)
-                                                    : bits_of(value) == *spec.fill_bits)) {
+      if (spec.fill_bits &&
+          (empty_cells ? std::ranges::binary_search(*empty_cells, cell) : bits_of(value) == *spec.fill_bits)) {
         values.push_back(nullptr);
       } else if constexpr (is_float_v<T>) {
         values.push_back(json_number(static_cast<double>(value)));

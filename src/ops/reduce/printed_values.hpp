@@ -12,12 +12,9 @@ inline constexpr Index most_printed_values = 1 << 16;
 // output file. The output's attribute `result` never holds more.
 inline constexpr Index most_summarized_values = 256;
 
-// The cells that have no value at all, in order. Their statistics are undefined, which JSON shows as null, while a NaN
-// in any other cell is a true result.
-using EmptyCells = std::vector<Index>;
-
 // Nested lists in the data set's shape. Where the empty cells are not known, every fill value is taken for undefined.
-Json json_values(const DatasetSpec& spec, const std::vector<std::int64_t>& words, const EmptyCells* empty_cells);
+Json json_values(const DatasetSpec& spec, const std::vector<std::int64_t>& words,
+                 const std::optional<EmptyCells>& empty_cells);
 
 // Adds `kept_axes` to a report: the number and name of each, and its coordinate if the result lists its values.
 void describe_kept_axes(const cells::Reduction& reduction, Json& report);

@@ -65,49 +65,10 @@ class Reduce {
     cells_.find_groups(executor, journal, [this] { declare(); });
     write(executor, journal);
     if (journal.horizon().row != no_index) return {{"shape", cells_.shape()}};
-    if (is_printed()) find_empty_cells();
-    const bool lists_all = context_.step.json || !context_.results.are_kept();
-    if (!is_printed() || (is_long() && !lists_all))
-      return outline(lists_all ? most_printed_values : most_summarized_values);
-    Json result;
-    for (const Target& target : asked_for())
-      result[target.spec.name] = json_values(target.spec, context_.results.collect(target), &empty_cells_);
-    cells_.describe_groups(result, most_printed_values);
-    return result;
+    return cells_.result(asked_for(), find_empty_cells());
   }
 
-  void amend(Attributes& attributes) const {
-    if (!is_long()) return;
-    attributes["result"] = text_of(outline(most_summarized_values));
-    if (is_printed()) attributes["empty_lines"] = empty_cells_;
-    if (const Json all = outline(most_printed_values);
-        all.contains("groups") && all["groups"].size() > most_summarized_values)
-      attributes["groups"] = text_of(all["groups"]);
-  }
-
-  // What a step that is skipped would have printed if it had run.
-  Json recall(const Attributes& attributes) const {
-    Json stored = stored_result(attributes);
-    const Shape shape =
-        stored.contains("shape") && reduction().key != nullptr ? stored["shape"].get<Shape>() : cells_.shape();
-    if (!stored.empty() && !stored.contains("shape") && (reduction().key != nullptr || !is_long())) return stored;
-    if (reduction().key == nullptr) stored = {{"shape", shape}};
-    const std::string& output = context_.step.output;
-    if (context_.step.json && attributes.contains("groups"))
-      stored["groups"] = Json::parse(attribute_or_empty<std::string>(attributes, "groups"));
-    if (count_of(shape) > (context_.step.json ? most_printed_values : most_summarized_values)) return stored;
-    const auto empty_cells = attribute_or_empty<EmptyCells>(attributes, "empty_lines");
-    Json result;
-    for (const Target& target : asked_for()) {
-      DatasetSpec spec = target.spec;
-      spec.shape = shape;
-      result[spec.name] =
-          json_values(spec, read_back(output, spec), attributes.contains("empty_lines") ? &empty_cells : nullptr);
-    }
-    stored.erase("shape");
-    result.update(stored);
-    return result;
-  }
+  Json recall(const Attributes& attributes) const { return cells_.recall(attributes, asked_for()); }
 
   const CellResults& cells() const { return cells_; }
   bool locates() const {
@@ -121,14 +82,7 @@ class Reduce {
  private:
   const cells::Reduction& reduction() const { return cells_.reduction(); }
   bool is_printed() const { return count_of(cells_.shape()) <= most_printed_values; }
-  bool is_long() const { return count_of(cells_.shape()) > most_summarized_values; }
   std::span<const Target> asked_for() const { return std::span(targets_).first(options_.stats.size()); }
-
-  Json outline(Index most_groups) const {
-    Json result{{"shape", cells_.shape()}};
-    cells_.describe_groups(result, most_groups);
-    return result;
-  }
 
   void write(Executor& executor, Journal& journal) const {
     std::vector<Stat> moments;
@@ -191,13 +145,15 @@ class Reduce {
     targets_ = context_.results.declare(targets_);
   }
 
-  void find_empty_cells() {
+  std::optional<EmptyCells> find_empty_cells() const {
+    if (!is_printed()) return {};
     const auto counts =
         context_.results.collect(targets_[std::ranges::find(stats_, Stat::count, &Statistic::stat) - stats_.begin()]);
-    empty_cells_.clear();
+    EmptyCells empty_cells;
     for (Index cell = 0; cell < std::ssize(counts); ++cell) {
-      if (counts[cell] == 0) empty_cells_.push_back(cell);
+      if (counts[cell] == 0) empty_cells.push_back(cell);
     }
+    return empty_cells;
   }
 
   Context& context_;
@@ -205,7 +161,6 @@ class Reduce {
   CellResults cells_;
   std::vector<Statistic> stats_;  // one for each target
   std::vector<Target> targets_;
-  EmptyCells empty_cells_;
 };
 
 Computation prepare_reduce(Context& context) {
@@ -217,7 +172,7 @@ Computation prepare_reduce(Context& context) {
           .is_one_pass =
               !reduce->has_quantiles() && axis && (axis != Axis::along_rows || std::ranges::count(reduced, false) == 1),
           .keeps_column_states = axis == Axis::down_columns,
-          .amend = std::bind_front(&Reduce::amend, reduce),
+          .amend = [reduce](Attributes& attributes) { reduce->cells().amend(attributes); },
           .recall = std::bind_front(&Reduce::recall, reduce),
           .axes = reduced,
           .annotate = [reduce](Json& report) { describe_kept_axes(reduce->cells().reduction(), report); }};

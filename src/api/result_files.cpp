@@ -4,7 +4,6 @@
 #include "formats/format.hpp"
 #include "ops/common/axes.hpp"
 #include "ops/common/operation.hpp"
-#include "report/origin.hpp"
 
 namespace shardrun {
 namespace {

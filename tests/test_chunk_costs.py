@@ -21,7 +21,7 @@ print(bytes_read() - before, 1024 * resource.getrusage(resource.RUSAGE_CHILDREN)
 """
 
 
-def bytes_read_and_peak(shardrun: Runner, command: str) -> list[int]:
+def bytes_read_and_peak(shardrun: Runner, command: str, threads: int = 2) -> list[int]:
     words = [
         sys.executable,
         "-c",
@@ -29,7 +29,7 @@ def bytes_read_and_peak(shardrun: Runner, command: str) -> list[int]:
         str(PROGRAM),
         *command.split(),
         "--device=cpu",
-        "--threads=2",
+        f"--threads={threads}",
         "-o",
         "out.h5",
     ]
@@ -64,7 +64,8 @@ def test_chunks_that_do_not_fit_are_read_back_from_scratch(shardrun: Runner, rng
 
 def test_used_up_chunks_leave_the_cache(shardrun: Runner) -> None:
     source = shardrun.store(np.ones(2**25, "i4"), chunks=(2**18,), compression="gzip", compression_opts=1)
-    _, peak = bytes_read_and_peak(shardrun, f"reduce {source} --memory 4GiB")
+    # How far a second thread decodes ahead would depend on the scheduler.
+    _, peak = bytes_read_and_peak(shardrun, f"reduce {source} --memory 4GiB", threads=1)
     assert peak < 64 * 2**20
 
 

@@ -1,9 +1,13 @@
 """Settings under which the program meets the faults of a cluster's file system; see faulty_file_system.c."""
 
+import atexit
 import errno
+import functools
 import os
 import shlex
+import shutil
 import subprocess
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,7 +52,7 @@ class Faults:
         return self.none | {"FAULT_LOCK_LOG": str(log)}
 
     def hold(self, name: str, number: int = 1) -> Hold:
-        """Holds a run just before a file takes `name` for the `number`th time."""
+        """Holds a run just before a file takes `name`, which may be a glob, for the `number`th time."""
         return self._hold({"FAULT_HOLD_NAME": name}, number)
 
     def hold_write(self, number: int) -> Hold:
@@ -59,3 +63,11 @@ class Faults:
         self.holds += 1
         flag = self.folder / f"held{self.holds}"
         return Hold(self.none | where | {"FAULT_HOLD_NUMBER": str(number), "FAULT_HOLD_FLAG": str(flag)}, flag)
+
+
+@functools.cache
+def shared_faults() -> Faults:
+    """For functions that are not given the fixture."""
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Faults(Path(folder))

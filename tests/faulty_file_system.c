@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <linux/magic.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -61,7 +62,7 @@ static void hold(void) {
 }
 
 int rename(const char* from, const char* to) {
-  if (getenv("FAULT_HOLD_NAME") && strcmp(basename(to), getenv("FAULT_HOLD_NAME")) == 0) hold();
+  if (getenv("FAULT_HOLD_NAME") && fnmatch(getenv("FAULT_HOLD_NAME"), basename(to), 0) == 0) hold();
   return REAL(rename)(from, to);
 }
 

@@ -67,20 +67,31 @@ class Running:
     def is_alive(self, rank: int) -> bool:
         return bool(self.status(rank, "State"))
 
+    def has_signal(self, rank: int, field: str, number: signal.Signals) -> bool:
+        """Whether the rank catches it, for the field SigCgt, or has yet to take it, for ShdPnd."""
+        return bool(int(self.status(rank, field) or "0", 16) >> (number - 1) & 1)
+
     def await_handlers(self, rank: int) -> None:
         """Until the program has been loaded, any signal kills it."""
-
-        def is_ready() -> bool:
-            caught = self.status(rank, "SigCgt")
-            return not caught or bool(int(caught, 16) >> (signal.SIGUSR1 - 1) & 1)
-
-        wait_until(is_ready, f"rank {rank} to catch signals")
+        wait_until(
+            lambda: self.has_signal(rank, "SigCgt", signal.SIGUSR1) or not self.is_alive(rank),
+            f"rank {rank} to catch signals",
+        )
 
     def send(self, number: signal.Signals, *ranks: int) -> None:
         for rank in ranks:
             with contextlib.suppress(ProcessLookupError):
                 if self.is_alive(rank):
                     os.kill(self.pid(rank), number)
+
+    def deliver(self, number: signal.Signals, rank: int) -> None:
+        """Sends a signal, and waits until the rank has taken it or died of it."""
+        self.send(number, rank)
+        wait_until(lambda: not self.has_signal(rank, "ShdPnd", number), f"rank {rank} to take {number.name}")
+
+    def suspend(self, *ranks: int) -> None:
+        self.send(signal.SIGSTOP, *ranks)
+        wait_until(lambda: all(self.status(rank, "State")[:1] in ("T", "Z", "") for rank in ranks), "the ranks to stop")
 
     def started_ranks(self) -> list[int]:
         return [rank for rank in range(self.ranks) if (self.scratch / f"rank{rank}").exists()]

@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 import pytest
 from checks import assert_equal
-from faults import exports
+from faults import exports, shared_faults
 from running import start, wait_until
 
 CHECKPOINT = "out.h5.checkpoint"
@@ -16,31 +16,22 @@ PARTIAL = ".out.h5.partial"
 SMALL = "--memory 16MiB --gpu-memory 16MiB"
 
 
-def checkpoint_state(shardrun):
-    """Changes with each checkpoint. None if there is none."""
-    for path in shardrun.folder.glob("*.checkpoint"):
-        try:
-            return path.read_bytes()
-        except FileNotFoundError:
-            break
-    return None
-
-
 def interrupt(shardrun, command, ranks=1, saves=3, number=signal.SIGUSR1, device=None):
-    """Signals the last rank once it has seen some new checkpoints. None if the run ended first."""
-    seen = {None, checkpoint_state(shardrun)}
-    wanted = len(seen) + saves
+    """Signals the last rank while the run is held at a checkpoint. None if the work is too short for that many."""
+    hold = shared_faults().hold("*.checkpoint", saves + (number == signal.SIGKILL))  # a kill loses the one that is held
     options = f"--checkpoint-every 0 --threads 2 {SMALL} --device {device or shardrun.device}"
-    with start(shardrun, f"{command} {options}", ranks, "exec >/dev/null") as run:
-        wait_until(lambda: seen.add(checkpoint_state(shardrun)) or len(seen) >= wanted or not run.is_alive(0), "saves")
-        run.send(number, ranks - 1)
+    with start(shardrun, f"{command} {options}", ranks, f"exec >/dev/null; {exports(hold.settings)}") as run:
+        wait_until(lambda: hold.flag.exists() or not run.is_alive(0), "the run to be held or to end")
+        if hold.flag.exists():
+            run.deliver(number, ranks - 1)
+            hold.release()
         ended = run.end()
     return None if ended.code == 0 else ended
 
 
 def stop(shardrun, command, **settings):
-    """Leaves a checkpoint from the middle of the work."""
-    for saves in (3, 3, 2, 2, 2, 1, 1, 1):
+    """Leaves a checkpoint from the middle of the work. A GPU's larger tiles may allow only an early one."""
+    for saves in (3, 2, 1):
         if ended := interrupt(shardrun, command, saves=saves, **settings):
             return ended
         (shardrun.folder / "out.h5").unlink(missing_ok=True)
@@ -117,6 +108,8 @@ def test_stopped_twice_gives_the_unbroken_bits(shardrun, rng, case):
         report = shardrun.report(command, ranks=last)
         assert report["resumed"] is True
         assert repr(report["result"]) == repr(unbroken.result)
+    else:
+        assert shardrun.device == "gpu", "the first stop left too little work for a second"
     assert contents(shardrun) == {name: values.tobytes() for name, values in unbroken.data.items()}
     assert shardrun.files() == before | {"out.h5"}
 
@@ -201,11 +194,9 @@ def test_a_rerun_that_is_refused_keeps_the_checkpoint(shardrun, rng):
 
 def test_an_earlier_result_is_whole_while_its_replacement_is_stopped(shardrun, rng):
     source = shardrun.store(rng.integers(1, 1000, 6_000_000))
-    for _ in range(10):
-        shardrun.succeed(f"sos {source} -o out.h5 --force")
-        earlier = contents(shardrun)
-        if interrupt(shardrun, f"scan {source} -o out.h5 --force"):
-            break
+    shardrun.succeed(f"sos {source} -o out.h5")
+    earlier = contents(shardrun)
+    assert interrupt(shardrun, f"scan {source} -o out.h5 --force", saves=2).code == 75
     assert contents(shardrun) == earlier
 
 
@@ -216,11 +207,13 @@ def test_a_name_as_long_as_the_file_system_allows(shardrun):
     assert len(shardrun.files()) == 2
 
 
-def test_a_file_that_takes_the_name_meanwhile_costs_no_work(shardrun, rng):
+def test_a_file_that_takes_the_name_meanwhile_costs_no_work(shardrun, faults, rng):
     command = f"scan {shardrun.store(rng.integers(1, 1000, 8_000_000))} -o out.h5"
-    with start(shardrun, f"{command} --checkpoint-every 0 --threads 1 --device cpu") as run:
-        wait_until((shardrun.folder / CHECKPOINT).exists, "a checkpoint")
+    hold = faults.hold(CHECKPOINT, 2)
+    with start(shardrun, f"{command} --checkpoint-every 0 --threads 1 --device cpu", 1, exports(hold.settings)) as run:
+        hold.await_arrival()
         (shardrun.folder / "out.h5").touch()
+        hold.release()
         assert run.end().code == 2
     assert shardrun.report(f"{command} --force")["resumed"]
 

@@ -1,5 +1,6 @@
 """Counts and edges are those of numpy.histogram on the values as float64."""
 
+import json
 import math
 
 import h5py
@@ -8,6 +9,7 @@ import pytest
 from checks import assert_equal, assert_same_bits
 from random_cells import random_reduction
 from test_checkpoints import SMALL, interrupt, stop
+from test_jobs import step, write_job
 
 
 def check(shardrun, data, bins, span=None):
@@ -145,6 +147,18 @@ def test_the_bins_have_a_coordinate(shardrun):
         assert file["counts"].dims[1][0][...].tolist() == [3, 9]
 
 
+@pytest.mark.parametrize("groups", [3, 200, 300, 40_000])
+def test_a_skipped_step_recalls_what_its_attribute_leaves_out(shardrun, groups):
+    source = shardrun.store(np.arange(groups))
+    write_job(shardrun, step("histogram", source, "out.h5", by=source, bins=2))
+    [first], [again] = (shardrun.report("run job.toml")["steps"] for _ in range(2))
+    assert again["skipped"] and again["result"] == first["result"]
+    assert first["result"]["groups"] == list(range(groups))
+    with h5py.File(shardrun.folder / "out.h5") as file:
+        stored = json.loads(file.attrs["result"])
+    assert ("counts" in stored, "groups" in stored) == (2 * groups <= 256, groups <= 256)
+
+
 def test_many_cells_in_little_memory_and_after_a_stop(shardrun, rng):
     data = rng.standard_normal((150, 20_000)).astype("f4")
     command = f"histogram {shardrun.store(data)} --axis 0 --bins 8"
@@ -153,8 +167,11 @@ def test_many_cells_in_little_memory_and_after_a_stop(shardrun, rng):
     assert_same_bits(shardrun.run(f"{command} {SMALL} --threads 2 --verify"), unbroken)
     command += " -o out.h5"
     assert stop(shardrun, command, ranks=2).code == 75
-    if interrupt(shardrun, command, saves=30, device="cpu"):
+    # The second stop falls in the counting, after the search for the range. A GPU may have left too little for that.
+    if interrupt(shardrun, command, saves=18, device="cpu"):
         assert shardrun.report(command)["result"] == unbroken.result
+    else:
+        assert shardrun.device == "gpu"
     assert_equal(shardrun.read("out.h5", "counts"), unbroken["counts"])
 
 

@@ -8,7 +8,7 @@ import socket
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from signal import SIGCONT, SIGINT, SIGKILL, SIGSTOP, SIGTERM, SIGUSR1
+from signal import SIGCONT, SIGINT, SIGKILL, SIGSTOP, SIGTERM, SIGUSR1, SIGUSR2
 from typing import BinaryIO
 
 import numpy as np
@@ -17,7 +17,8 @@ from runner import Runner
 from running import ONE_GPU, Ended, Running, start, wait_until
 
 HOST = socket.gethostname()
-TIMEOUT = 2
+TIMEOUT = 2  # only for tests of timeouts, since a busy machine may keep a sound rank waiting as long
+IMPATIENT = f"--timeout {TIMEOUT}"
 
 
 def open_when_read(pipe: Path) -> BinaryIO:
@@ -39,7 +40,7 @@ def held_scan(shardrun: Runner, ranks: int, options: str = "") -> Iterator[tuple
     """A run whose rank 0 is blocked in a read until the pipe is closed, while the others wait for it."""
     shardrun.store(np.ones(1_000_000), name="ones.h5")
     os.mkfifo(shardrun.folder / "list")
-    command = f"scan @list:/data -o out.h5 --device {shardrun.device} --timeout {TIMEOUT} {options}"
+    command = f"scan @list:/data -o out.h5 --device {shardrun.device} {options}"
     with start(shardrun, command, ranks) as run, open_when_read(shardrun.folder / "list") as pipe:
         pipe.write(b"ones.h5\n")
         yield run, pipe
@@ -49,7 +50,7 @@ def held_scan(shardrun: Runner, ranks: int, options: str = "") -> Iterator[tuple
 def endless_kmeans(shardrun: Runner, options: str = "", nccl: bool = False) -> Iterator[Running]:
     """Two ranks that combine all the time, and have claimed out.h5."""
     source = shardrun.store(np.random.default_rng(0).random((10_000, 4)), name="points.h5")
-    command = f"kmeans {source} -k 20 --restarts 1000000 -o out.h5 --device {shardrun.device} --timeout {TIMEOUT}"
+    command = f"kmeans {source} -k 20 --restarts 1000000 -o out.h5 --device {shardrun.device} {IMPATIENT}"
     with start(shardrun, f"{command} {options}", 2, nccl=nccl) as run:
         wait_until(lambda: ".out.h5.partial" in shardrun.files(), "the output's draft")
         time.sleep(0.2)
@@ -79,8 +80,7 @@ def assert_stopped(shardrun: Runner, ended: Ended) -> None:
 )
 def test_signal_to_one_rank_stops_all(shardrun: Runner, number: signal.Signals, ranks: int, target: int) -> None:
     with held_scan(shardrun, ranks) as (run, pipe):
-        run.send(number, target)
-        time.sleep(0.5)
+        run.deliver(number, target)
         pipe.close()
         assert_stopped(shardrun, run.end())
     assert_scan_works(shardrun)
@@ -88,8 +88,11 @@ def test_signal_to_one_rank_stops_all(shardrun: Runner, number: signal.Signals, 
 
 def test_signal_to_mpirun(shardrun: Runner) -> None:
     with held_scan(shardrun, 2) as (run, pipe):
-        run.process.send_signal(signal.SIGUSR2)  # which every mpirun passes on
-        time.sleep(1)
+        run.suspend(0, 1)  # so that the signal stays pending, where it can be seen
+        run.process.send_signal(SIGUSR2)  # which every mpirun passes on
+        wait_until(lambda: all(run.has_signal(rank, "ShdPnd", SIGUSR2) for rank in (0, 1)), "mpirun to pass it on")
+        run.send(SIGCONT, 0, 1)
+        wait_until(lambda: not run.has_signal(0, "ShdPnd", SIGUSR2), "rank 0 to take it")
         pipe.close()
         assert_stopped(shardrun, run.end())
 
@@ -107,8 +110,8 @@ def test_signal_while_mpi_starts(shardrun: Runner) -> None:
 
 def test_second_interrupt_ends_a_bare_run(shardrun: Runner) -> None:
     with held_scan(shardrun, 1) as (run, _):
-        run.send(SIGINT, 0)
-        time.sleep(0.3)
+        assert run.has_signal(0, "SigCgt", SIGINT)
+        run.deliver(SIGINT, 0)
         assert run.is_alive(0)
         run.send(SIGINT, 0)
         assert run.end().code == -SIGINT
@@ -124,7 +127,7 @@ def test_command_without_checkpoints_dies_of_a_signal(shardrun: Runner, command:
 
 @pytest.mark.parametrize(("stopped", "blamed"), [([2], [2]), ([0], [0]), ([1, 3], [1, 3]), ([0, 1], [0])], ids=str)
 def test_stopped_rank_ends_the_job(shardrun: Runner, stopped: list[int], blamed: list[int]) -> None:
-    with held_scan(shardrun, 4) as (run, _):
+    with held_scan(shardrun, 4, IMPATIENT) as (run, _):
         run.send(SIGSTOP, *stopped)
         assert_blames(run.end(), *blamed)
     assert "out.h5" not in shardrun.files()
@@ -134,12 +137,12 @@ def test_stopped_rank_ends_the_job(shardrun: Runner, stopped: list[int], blamed:
 @pytest.mark.parametrize("stopped", [[0], [1, 2]], ids=str)
 def test_rank_stopped_before_mpi_has_started(shardrun: Runner, stopped: list[int]) -> None:
     prelude = f"case $rank in {'|'.join(map(str, stopped))}) kill -STOP $$;; esac"
-    with start(shardrun, f"reduce {shardrun.store([1])} --timeout {TIMEOUT}", 4, prelude) as run:
+    with start(shardrun, f"reduce {shardrun.store([1])} {IMPATIENT}", 4, prelude) as run:
         assert_blames(run.end(), *stopped)
 
 
 def test_rank_stopped_while_another_reports_an_error(shardrun: Runner) -> None:
-    with held_scan(shardrun, 3) as (run, pipe):
+    with held_scan(shardrun, 3, IMPATIENT) as (run, pipe):
         run.send(SIGSTOP, 1)
         pipe.write(b"absent.h5\n")
         pipe.close()
@@ -152,7 +155,7 @@ def test_rank_stopped_while_another_reports_an_error(shardrun: Runner) -> None:
 @pytest.mark.parametrize("rank", [0, 1])
 def test_rank_stopped_while_mpi_ends(shardrun: Runner, rank: int) -> None:
     """The last thing that a rank does before it leaves MPI is to set a timer."""
-    command = f"reduce {shardrun.store([1])} --device cpu --timeout {TIMEOUT}"
+    command = f"reduce {shardrun.store([1])} --device cpu {IMPATIENT}"
     with start(shardrun, command, 2) as run:
         timers = Path(f"/proc/{run.pid(rank)}/timers")
         try:
@@ -168,7 +171,7 @@ def test_rank_stopped_while_mpi_ends(shardrun: Runner, rank: int) -> None:
 
 
 def test_slow_rank_is_not_a_stopped_one(shardrun: Runner) -> None:
-    with held_scan(shardrun, 3) as (run, pipe):
+    with held_scan(shardrun, 3, IMPATIENT) as (run, pipe):
         time.sleep(2 * TIMEOUT)
         pipe.close()
         ended = run.end()
@@ -176,14 +179,14 @@ def test_slow_rank_is_not_a_stopped_one(shardrun: Runner) -> None:
 
 
 def test_slow_start_is_not_a_stopped_rank(shardrun: Runner) -> None:
-    command = f"reduce {shardrun.store([1])} --timeout {TIMEOUT}"
+    command = f"reduce {shardrun.store([1])} {IMPATIENT}"
     with start(shardrun, command, 2, prelude=f"[ $rank = 0 ] || sleep {2 * TIMEOUT}") as run:
         ended = run.end()
     assert (ended.code, ended.messages) == (0, [])
 
 
 def test_suspending_every_rank_is_no_failure(shardrun: Runner) -> None:
-    with held_scan(shardrun, 3) as (run, pipe):
+    with held_scan(shardrun, 3, IMPATIENT) as (run, pipe):
         run.send(SIGSTOP, 0, 1, 2)
         time.sleep(2 * TIMEOUT)
         run.send(SIGCONT, 0, 1, 2)

@@ -13,17 +13,13 @@ import pytest
 from campaign import COMMANDS, EARLIER, Campaign
 from faults import Faults
 from runner import Runner
-from running import Running, wait_until
+from running import wait_until
+from test_checkpoints import stop
 
 
 def some_ranks(chance: Random, least: int = 1) -> int:
     """Mostly few, since a launch is the larger part of a trial's cost."""
     return max(least, chance.choice([1, 1, 1, 2, 2, 3, 4]))
-
-
-def suspend(run: Running, *ranks: int) -> None:
-    run.send(SIGSTOP, *ranks)
-    wait_until(lambda: all(run.status(rank, "State")[:1] in ("T", "Z", "") for rank in ranks), "the ranks to stop")
 
 
 def signals(campaign: Campaign, command: str, chance: Random, faults: Faults) -> None:
@@ -47,7 +43,7 @@ def replaced_input(campaign: Campaign, command: str, chance: Random, faults: Fau
     with campaign.launch(command, some_ranks(chance), chance) as run:
         campaign.await_moment(run, command, chance)
         # A run that both began and ended during the rewriting could not know of it.
-        suspend(run, *range(run.ranks))
+        run.suspend(*range(run.ranks))
         campaign.change_input(in_place=chance.random() < 0.5, keeps_time=chance.random() < 0.5)
         run.send(SIGCONT, *range(run.ranks))
         ended = run.end()
@@ -66,7 +62,7 @@ def surviving_rank(campaign: Campaign, command: str, chance: Random, faults: Fau
     others = [rank for rank in range(ranks) if rank != survivor]
     with campaign.launch(command, ranks, chance, env=env) as run:
         campaign.await_moment(run, command, chance)
-        suspend(run, survivor)
+        run.suspend(survivor)
         run.process.send_signal(SIGSTOP)  # or mpirun would kill the survivor too
         run.send(SIGKILL, *others)
         wait_until(lambda: not any(map(run.is_alive, others)), "the kills")
@@ -124,7 +120,16 @@ def rows_for(shardrun: Runner) -> int:
 
 
 def test_short_campaign(shardrun: Runner, faults: Faults) -> None:
-    assert run_campaign(shardrun, faults, range(len(COMMANDS)), rows_for(shardrun))["resumed"] > 0
+    run_campaign(shardrun, faults, range(len(COMMANDS)), rows_for(shardrun))
+
+
+def test_a_trial_that_stops_in_the_work_resumes(shardrun: Runner) -> None:
+    """On a busy machine, all the timed signals of a short campaign may miss the work. This run is held for its own."""
+    campaign, command = Campaign(shardrun, rows_for(shardrun), nccl=False), "scan floats.h5"
+    campaign.expect(command)
+    assert stop(shardrun, f"{command} -o out.h5").code == 75
+    campaign.finish(command, 2, Random(0))
+    assert campaign.tally["resumed"] == 1
 
 
 @pytest.mark.slow

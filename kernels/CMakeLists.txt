@@ -1,8 +1,10 @@
 file(GLOB_RECURSE cpu_sources CONFIGURE_DEPENDS cpu/*.cpp)
 add_library(shardrun_kernels STATIC buffer.cpp ${cpu_sources})
 target_include_directories(shardrun_kernels PUBLIC ${PROJECT_SOURCE_DIR})
-# No vector crosses a call: with_simd() inlines them all.
-set_property(SOURCE ${cpu_sources} APPEND PROPERTY COMPILE_OPTIONS -Wno-psabi)
+# No vector may cross a call, since functions for other instruction sets would pass it in other places. with_simd()
+# inlines them all, but only where the compiler optimises, so it must do that even in a debug build.
+set_property(SOURCE ${cpu_sources} APPEND PROPERTY COMPILE_OPTIONS
+  -Wno-psabi $<$<NOT:$<CONFIG:Release,RelWithDebInfo,MinSizeRel>>:-O2>)
 # Scores are estimates, and their error bound holds with or without FMA.
 set_property(SOURCE cpu/kmeans/scores.cpp APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
 

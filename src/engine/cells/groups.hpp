@@ -13,7 +13,7 @@ class Groups {
   Index size() const { return std::ssize(keys_); }
   // int64 or uint64.
   Type type() const { return type_; }
-  // As key_of() gives them for that type, so that both types rise as int64.
+  // As ordered_key() gives them for that type, so that both types rise as int64.
   const std::vector<std::int64_t>& ordered_keys() const { return keys_; }
   // How many of the key's values are missing or NaN.
   Index missing_keys() const { return missing_keys_; }

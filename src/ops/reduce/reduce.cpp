@@ -163,12 +163,22 @@ class Reduce {
   std::vector<Target> targets_;
 };
 
+// A tile of a caller's array is not copied, so it need not fit the cache. Memory streams faster through a long one.
+Index least_tile_bytes(const Input& data) {
+  const Index values = count_of(data.shape());
+  const bool is_in_place = values > 0 && data.in_place(Region::flat({0, values})).data != nullptr;
+  return is_in_place && !is_half(data.type()) ? std::min<Index>(values * size_of(data.type()) / 256, 4 << 20) : 0;
+}
+
 Computation prepare_reduce(Context& context) {
   const auto reduce = std::make_shared<Reduce>(context);
   const auto axis = quick_line_axis(reduce->cells().reduction());
   if (axis == Axis::all && reduce->locates()) context.note_row_order(reduce->cells().data());
   const std::vector<bool>& reduced = reduce->cells().reduction().is_reduced;
+  // All ranks must have the same tiles, but their arrays may lie in different ways.
+  const bool may_lengthen_tiles = axis == Axis::all && context.world.size() == 1;
   return {.compute = std::bind_front(&Reduce::compute, reduce),
+          .workload = {.least_tile_bytes = may_lengthen_tiles ? least_tile_bytes(reduce->cells().data()) : 0},
           .is_one_pass =
               !reduce->has_quantiles() && axis && (axis != Axis::along_rows || std::ranges::count(reduced, false) == 1),
           .keeps_column_states = axis == Axis::down_columns,

@@ -2,7 +2,6 @@
 
 #include "array/slice.hpp"
 #include "array/stack.hpp"
-#include "core/text.hpp"
 #include "formats/only_data.hpp"
 
 namespace shardrun {
@@ -18,12 +17,6 @@ std::optional<std::vector<std::size_t>> axes_within(const Schema& array, const S
     axes.push_back(axis);
   }
   return axes;
-}
-
-std::string slice_text_of(const Progression& taken) {
-  if (taken.count == 0) return "0:0";
-  const Index stop = taken.at(taken.count - 1) + (taken.step > 0 ? 1 : -1);
-  return fmt::format("{}:{}:{}", taken.first, stop < 0 ? "" : fmt::to_string(stop), taken.step);
 }
 
 }  // namespace
@@ -57,21 +50,22 @@ std::vector<Auxiliary> auxiliaries_of(const Input& input) {
   const Source& source = *input.sources().front();
   if (input.rows() == input.rows_before_selection()) return source.auxiliaries();
   const Range rows = input.rows_of_sources();
-  const auto subscript = Subscript::parse(fmt::format("[{}:{}]", rows.begin, rows.end));
-  return sliced(source.auxiliaries(), subscript->apply_to(source.schema().shape, source.name()));
+  AxisPicks picks = Subscript().apply_to(source.schema().shape, source.name());
+  picks.taken.at(0) = {rows.begin, rows.size()};
+  return sliced(source.auxiliaries(), picks);
 }
 
 std::vector<Auxiliary> sliced(std::vector<Auxiliary> auxiliaries, const AxisPicks& picks) {
   for (Auxiliary& auxiliary : auxiliaries) {
-    std::vector<std::string> items;
+    AxisPicks own;
     for (const std::size_t axis : std::exchange(auxiliary.axes, {})) {
-      const std::size_t place = std::ranges::find(picks.axes, std::optional(axis)) - picks.axes.begin();
-      const bool stays = place < picks.axes.size();
-      items.push_back(stays ? slice_text_of(picks.taken[axis]) : fmt::to_string(picks.taken[axis].first));
-      if (stays) auxiliary.axes.push_back(place);
+      if (const auto place = std::ranges::find(picks.axes, std::optional(axis)); place != picks.axes.end()) {
+        auxiliary.axes.push_back(place - picks.axes.begin());
+        own.axes.emplace_back(own.taken.size());
+      }
+      own.taken.push_back(picks.taken[axis]);
     }
-    auxiliary.values =
-        std::make_shared<Slice>(auxiliary.values, *Subscript::parse(fmt::format("[{}]", fmt::join(items, ","))));
+    auxiliary.values = std::make_shared<Slice>(auxiliary.values, std::move(own));
   }
   std::erase_if(auxiliaries, [](const Auxiliary& auxiliary) { return auxiliary.axes.empty(); });
   return auxiliaries;

@@ -65,9 +65,7 @@ std::vector<std::string> paths_matching(const Container& container, const std::s
 
 // The brackets at the end of a name, if they are meant as a subscript. Others are a glob's class, such as [1-3].
 std::string trailing_subscript(const std::string& name) {
-  const auto open = name.rfind('[');
-  if (open == std::string::npos || open == 0 || !name.ends_with(']')) return {};
-  std::string brackets = name.substr(open);
+  const std::string brackets = name.substr(without_subscript(name).size());
   return Subscript::parse(brackets) || brackets.find_first_of(":,") != std::string::npos ? brackets : "";
 }
 

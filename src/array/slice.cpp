@@ -8,11 +8,16 @@
 
 namespace shardrun {
 
-Slice::Slice(std::shared_ptr<const Source> whole, const Subscript& subscript)
-    : Source(whole->name() + subscript.text()), whole_(std::move(whole)), subscript_(subscript.text()) {
+Slice::Slice(const std::shared_ptr<const Source>& whole, const Subscript& subscript)
+    : Slice(whole, subscript.apply_to(whole->schema().shape, whole->name()), subscript.text()) {}
+
+Slice::Slice(std::shared_ptr<const Source> whole, AxisPicks picks, std::string subscript)
+    : Source(whole->name() + subscript),
+      whole_(std::move(whole)),
+      subscript_(std::move(subscript)),
+      picks_(std::move(picks)) {
   schema_ = whole_->schema();
   if (claimed_count(schema_.shape) > max_elements) throw bad_input("{} has more than 2^54 values", whole_->name());
-  picks_ = subscript.apply_to(schema_.shape, whole_->name());
   const Shape strides = dense_strides(schema_.shape);
   for (std::size_t axis = 0; axis < strides.size(); ++axis) first_element_ += picks_.taken[axis].first * strides[axis];
   for (const auto& axis : picks_.axes) steps_.push_back(axis ? picks_.taken[*axis].step * strides[*axis] : 0);

@@ -8,7 +8,9 @@ namespace shardrun {
 
 class Slice final : public Source {
  public:
-  Slice(std::shared_ptr<const Source> whole, const Subscript& subscript);
+  Slice(const std::shared_ptr<const Source>& whole, const Subscript& subscript);
+  // `subscript` is the text that gave the picks, if any did.
+  Slice(std::shared_ptr<const Source> whole, AxisPicks picks, std::string subscript = "");
 
   void read(Range rows, std::span<const ColumnRun> runs, const Form& form, StridedView destination) const override;
   std::string describe(Index row, Index column) const override;

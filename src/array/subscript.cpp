@@ -126,4 +126,9 @@ Index Subscript::most_rows(Index selected) const {
   return count < max_elements ? rows.hull({0, count}).size() : no_index;
 }
 
+std::string without_subscript(const std::string& text) {
+  const std::size_t open = text.rfind('[');
+  return text.ends_with(']') && open > 0 ? text.substr(0, open) : text;
+}
+
 }  // namespace shardrun

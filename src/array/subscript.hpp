@@ -57,4 +57,7 @@ class Subscript {
   std::vector<Item> items_;
 };
 
+// The text before any brackets at its end.
+std::string without_subscript(const std::string& text);
+
 }  // namespace shardrun

@@ -35,7 +35,7 @@ Neighbours::Neighbours(const std::string& text, const Source& source, ChunkCache
     rows_ += part.rows();
     if (parts_++ == 0 || (first_.rows() == 0 && part.rows() > 0)) first_ = part;
   });
-  const InputText typed = InputText::parse(subscript_.empty() ? text : text.substr(0, text.rfind('[')));
+  const InputText typed = InputText::parse(subscript_.empty() ? text : without_subscript(text));
   files_ = typed.files;
   typed_path_ = typed.path.empty() ? first_.path : typed.path;
   typed_group_ = start_of(typed_path_, false);

@@ -180,7 +180,7 @@ std::string Binder::key_of(std::size_t number, std::size_t axis_number) const {
   auto recorded = axis.coordinate({0, 1}).value_or(Coordinate{}).attributes;
   if (axis_number == 0 && recorded.contains("key")) {
     const std::string& beside = recorded["key_path"];
-    const std::string path = beside.substr(0, beside.ends_with(']') ? beside.rfind('[') : beside.size());
+    const std::string path = without_subscript(beside);
     if (!path.empty() && scope_.has_beside(path)) return fmt::format("`{}`{}", path, beside.substr(path.size()));
     std::string file;
     if (const Named* result = facts_[tree_[number].first].array) {

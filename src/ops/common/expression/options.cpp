@@ -4,6 +4,7 @@
 
 #include "array/expression/syntax.hpp"
 #include "array/expression/time_fields.hpp"
+#include "array/subscript.hpp"
 #include "ops/common/suggest.hpp"
 #include "storage/file_names.hpp"
 
@@ -18,8 +19,6 @@ bool is_word(Text text) {
   };
   return !text.empty() && std::ranges::all_of(text, is_letter);
 }
-
-std::string without_subscript(Text text) { return text.ends_with(']') ? text.substr(0, text.rfind('[')) : text; }
 
 // A mistake is found before any file is opened. Its message marks the place, so it says more than a BadValue can.
 ValueType<std::string> takes_expression(const char* option) {

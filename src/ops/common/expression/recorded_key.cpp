@@ -1,5 +1,6 @@
 #include "ops/common/expression/recorded_key.hpp"
 
+#include "array/subscript.hpp"
 #include "ops/common/expression/options.hpp"
 #include "storage/file_names.hpp"
 
@@ -15,10 +16,10 @@ struct KeyText {
   std::string subscript;
 
   static KeyText of(const std::string& text) {
-    const std::size_t end = text.ends_with(']') ? std::min(text.rfind('['), text.size()) : text.size();
-    const InputText input = InputText::parse(text.substr(0, end));
+    const std::string name = without_subscript(text);
+    const InputText input = InputText::parse(name);
     const std::size_t marked = input.files.starts_with('@') ? 1 : 0;
-    return {input.files.substr(0, marked), input.files.substr(marked), input.path, text.substr(end)};
+    return {input.files.substr(0, marked), input.files.substr(marked), input.path, text.substr(name.size())};
   }
 
   // An absolute name holds everywhere.

@@ -115,9 +115,7 @@ const Named* Scope::find_coordinate(const std::string& name) {
     const FrameAxis& axis = input.frame.axes[*number];
     const auto start = axis.coordinate({0, std::min<Index>(axis.length, 1)});
     if (!start) continue;
-    // Times that were moved to one epoch need not be whole any more.
-    const Type type =
-        axis.coordinate({std::max<Index>(axis.length - most_kept_numbers, 0), axis.length}).value_or(*start).type;
+    const Type type = start->type;
     const auto read = [axis, type](Range indices) {
       auto found = axis.coordinate(indices);
       if (!found || (is_float(found->type) && !is_float(type)))

@@ -48,6 +48,28 @@ def test_a_slice_is_passed_on_by_name(shardrun, rng):
     assert result["sum"] == pytest.approx((u[:, ::-1] * area.T).sum())
 
 
+def store_levels(shardrun, rng):
+    u, v, w, wl = rng.random((4, 3, 2)), rng.random((4, 3, 2)), rng.random(4), rng.random(2)
+    store_grid(shardrun, u, "time lev lat", "f.nc", {"lev": [1000.0, 850, 500]})
+    for name, values, axes in (("u", u, "time lev lat"), ("v", v, "time lev lat"), ("w", w, "time"), ("wl", wl, "lat")):
+        add_to_grid(shardrun, name, values, axes, "f.nc")
+    return u, v, w, wl
+
+
+def test_an_index_is_passed_on_to_a_data_set_that_the_expression_slices(shardrun, rng):
+    u, v, _, _ = store_levels(shardrun, rng)
+    for index, text, expected in (
+        (":,2", "v[1:] - u[1:]", (v - u)[1:, 2]),
+        (":,2", "v[1:,:] - u[1:,:]", (v - u)[1:, 2]),
+        ("1", "v[...,0] - u[...,0]", (v - u)[1, :, 0]),
+        (":,1:,0", "v[0] - u[0]", (v - u)[0, 1:, 0]),
+        ("...,0", "v[:,:,1] - u", v[..., 1] - u[..., 0]),
+    ):
+        assert np.array_equal(mapped(shardrun, f"'f.nc:/u[{index}]'", text)["map"], expected), (index, text)
+    for index, text in ((":,2", "v[:,0]"), (":,2", "v[:,:,0]"), ("1", "v[::-1]"), ("1", "v[:,0]")):
+        refuse(shardrun, f"'f.nc:/u[{index}]'", text, "may or may not count", "--let")
+
+
 def test_foreign_climatologies_are_looked_up_or_refused(shardrun, rng):
     tas, _, _, month = store_years(shardrun, rng, 12)
     normal = rng.random((4, 5, 4))

@@ -85,14 +85,17 @@ std::optional<Subscript> Subscript::parse(std::string_view text) {
   return subscript;
 }
 
+Index Subscript::spelt_axes() const {
+  return std::ranges::count(items_, Kind::index, &Item::kind) + std::ranges::count(items_, Kind::slice, &Item::kind);
+}
+
 AxisPicks Subscript::apply_to(const Shape& shape, const std::string& name) const {
   const auto refusal = [&](const std::string& cause) {
     return bad_input("cannot take {} of {}, whose shape is ({}): {}", text_, name, fmt::join(shape, ", "), cause);
   };
-  const auto count = [&](Kind kind) { return std::ranges::count(items_, kind, &Item::kind); };
-  const Index unnamed_axes = std::ssize(shape) - count(Kind::index) - count(Kind::slice);
+  const Index unnamed_axes = std::ssize(shape) - spelt_axes();
   if (unnamed_axes < 0) throw refusal("there are more indices than axes");
-  if (count(Kind::ellipsis) > 1) throw refusal("... may stand only once");
+  if (std::ranges::count(items_, Kind::ellipsis, &Item::kind) > 1) throw refusal("... may stand only once");
 
   AxisPicks picks;
   const auto keep_axis = [&](const Item& item) {

@@ -17,6 +17,7 @@ struct Progression {
   Index at(Index number) const { return first + number * step; }
   // From the least to the greatest of some of the indices.
   Range hull(Range numbers) const;
+  bool operator==(const Progression&) const = default;
 };
 
 // What a subscript takes of an array of a known shape.
@@ -34,6 +35,8 @@ class Subscript {
 
   // Without spaces.
   const std::string& text() const { return text_; }
+  // How many axes its indices and slices spell out.
+  Index spelt_axes() const;
   // Throws if an index is out of range, naming the array.
   AxisPicks apply_to(const Shape& shape, const std::string& name) const;
   // A bound on the rows from the first that is read to the last, whatever the shape, if `selected` rows of the result

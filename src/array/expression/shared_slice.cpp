@@ -66,39 +66,62 @@ std::vector<AxisMap> ways_to_share(const SharedSlice& pair) {
   return ways;
 }
 
+// An expression's subscript may be meant for the stored axes, or for those that the INPUT's indices have not `dropped`.
+// It is clear if both mean the same, or if it fits only the stored axes and itself slices all the dropped ones.
+bool is_clear(const Subscript& own, const StoredAxes& array, const std::vector<bool>& dropped) {
+  const AxisPicks stored = own.apply_to(array.shape, array.owner);
+  const bool fits_rest = own.spelt_axes() <= std::ranges::count(dropped, false);
+  Shape rest;
+  std::vector<Progression> taken_of_rest;
+  for (std::size_t axis = 0; axis < dropped.size(); ++axis) {
+    if (!dropped[axis]) {
+      rest.push_back(array.shape[axis]);
+      taken_of_rest.push_back(stored.taken[axis]);
+    } else if (keeps_whole(stored, axis, array.shape[axis]) != fits_rest) {
+      return false;
+    }
+  }
+  return !fits_rest || own.apply_to(rest, array.owner).taken == taken_of_rest;
+}
+
 }  // namespace
 
 std::string SharedSlice::subscript(const std::string& of_input, const std::string& own_subscript) const {
   if (input.shape.empty() || other.shape.empty()) return "";
-  const auto picks_of = [](const std::string& text, const StoredAxes& axes) {
-    return Subscript::parse(text).value_or(Subscript()).apply_to(axes.shape, axes.owner);
-  };
   if (own_subscript.empty() && input.shape == other.shape && input.names == other.names) return of_input;
-  const AxisPicks picks = picks_of(of_input, input);
-  const AxisPicks own = picks_of(own_subscript, other);
-  const auto item = [&](std::size_t axis, std::optional<std::size_t> shared) -> std::string {
-    const Index length = other.shape[axis];
-    if (!shared || !keeps_whole(own, axis, length) || keeps_whole(picks, *shared, input.shape[*shared])) return ":";
-    const bool is_shared = length == input.shape[*shared];
-    if (keeps(picks, *shared)) return is_shared ? slice_text(picks.taken[*shared]) : ":";
-    // The expression's own subscript counts on every axis being there.
-    if (!own_subscript.empty() || (!is_shared && length != 1)) return ":";
-    return fmt::to_string(is_shared ? picks.taken[*shared].first : 0);
+  const AxisPicks picks = Subscript::parse(of_input).value_or(Subscript()).apply_to(input.shape, input.owner);
+  const Subscript own = Subscript::parse(own_subscript).value_or(Subscript());
+  const AxisPicks own_picks = own.apply_to(other.shape, other.owner);
+  const auto refusal = [&](const std::string& cause) {
+    return bad_input(
+        "the slice {} of {} cannot be passed on to {}, since {}; give it as an INPUT with a slice of its own, as --let "
+        "NAME=INPUT does",
+        of_input, input.owner, other.owner, cause);
   };
 
   std::set<std::string> texts;
   for (const AxisMap& map : ways_to_share(*this)) {
-    std::vector<std::string> items(map.size());
-    for (std::size_t axis = 0; axis < map.size(); ++axis) items[axis] = item(axis, map[axis]);
+    std::vector<std::string> items(map.size(), ":");
+    std::vector<bool> dropped(map.size());
+    for (std::size_t axis = 0; axis < map.size(); ++axis) {
+      const auto shared = map[axis];
+      if (!shared || keeps_whole(picks, *shared, input.shape[*shared])) continue;
+      const Index length = other.shape[axis];
+      const bool is_as_long = length == input.shape[*shared];
+      dropped[axis] = !keeps(picks, *shared) && (is_as_long || length == 1);
+      if (!keeps_whole(own_picks, axis, length)) continue;
+      if (dropped[axis]) {
+        items[axis] = fmt::to_string(is_as_long ? picks.taken[*shared].first : 0);
+      } else if (is_as_long) {
+        items[axis] = slice_text(picks.taken[*shared]);
+      }
+    }
+    if (!is_clear(own, other, dropped))
+      throw refusal(fmt::format("it drops an axis that {} may or may not count", own.text()));
     while (!items.empty() && items.back() == ":") items.pop_back();
     texts.insert(items.empty() ? "" : fmt::format("[{}]", fmt::join(items, ",")));
   }
-  if (texts.size() > 1) {
-    throw bad_input(
-        "the slice {} of {} cannot be passed on to {}, since their leading and their trailing axes both match; give "
-        "it as an INPUT with a slice of its own, as --let NAME=INPUT does",
-        of_input, input.owner, other.owner);
-  }
+  if (texts.size() > 1) throw refusal("their leading and their trailing axes both match");
   return texts.empty() ? "" : *texts.begin();
 }
 

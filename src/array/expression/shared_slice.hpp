@@ -19,7 +19,7 @@ struct SharedSlice {
   bool as_is = false;
 
   // The subscript for `other`, or an empty text if it needs none. An axis that `own_subscript`, which an expression
-  // gives it, slices is left to that. Throws if the shared axes cannot be told.
+  // gives it, slices is left to that. Throws if the shared axes, or those that it slices, cannot be told.
   std::string subscript(const std::string& of_input, const std::string& own_subscript) const;
 };
 

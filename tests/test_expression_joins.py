@@ -70,6 +70,13 @@ def test_an_index_is_passed_on_to_a_data_set_that_the_expression_slices(shardrun
         refuse(shardrun, f"'f.nc:/u[{index}]'", text, "may or may not count", "--let")
 
 
+def test_one_subscript_may_slice_different_axes(shardrun, rng):
+    u, _, _, wl = store_levels(shardrun, rng)
+    refuse(shardrun, "'f.nc:/u[::-1]' 'f.nc:/wl[::-1]'", "u * wl", "lat", "the other way")
+    result = mapped(shardrun, "'f.nc:/u[...,::-1]' 'f.nc:/wl[...,::-1]'", "u * wl")
+    assert np.array_equal(result["map"], (u * wl)[..., ::-1])
+
+
 def test_foreign_climatologies_are_looked_up_or_refused(shardrun, rng):
     tas, _, _, month = store_years(shardrun, rng, 12)
     normal = rng.random((4, 5, 4))

@@ -13,8 +13,9 @@ class Neighbours {
 
   // The INPUT's own first data set.
   const Part& first() const { return first_; }
-  // Equal for arrays that have the same coordinate for each dimension name.
-  std::string family() const { return files_ + ':' + typed_group_ + subscript_; }
+  // Equal for arrays that have the same coordinate for each dimension name. One subscript may slice other dimensions of
+  // another data set, so a sliced INPUT shares its family only with those that it passes its slice on to.
+  std::string family() const { return files_ + ':' + (subscript_.empty() ? typed_group_ : typed_path_ + subscript_); }
   std::vector<std::string> names() const;
 
   struct Found {

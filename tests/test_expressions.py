@@ -240,6 +240,16 @@ def test_where_masks_inputs_side_by_side_and_the_operands_of_add(shardrun):
     shardrun.refuse("add in.h5:/a in.h5:/b --expr a -o out.h5", "map")
 
 
+def test_a_condition_does_not_change_how_often_a_value_counts(shardrun, rng):
+    t = rng.standard_normal((2, 5, 3))
+    source, lat = store_grid(shardrun, t), np.broadcast_to(LAT[:, None], t.shape)
+    for text, condition, expected in (("1", "lat > 0", (lat > 0).sum()), ("lat", "t > 0", lat[t > 0].sum())):
+        assert shardrun.run(f"reduce {source} --expr {text} --where '{condition}' --stats sum")["sum"] == expected
+    store(shardrun, mass=np.arange(5), pos=np.ones((5, 3)))
+    for expression in ("", "--expr mass", "--expr 1"):
+        shardrun.refuse(f"reduce in.h5:/mass {expression} --where 'pos > 0'", "more values than the data")
+
+
 def test_kmeans_takes_an_expression_for_its_weights(shardrun, rng):
     points, w = rng.standard_normal((50, 50)), rng.random(50)
     source = store(shardrun, points=points, w=w, squares=w * w)

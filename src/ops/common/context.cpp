@@ -101,9 +101,7 @@ const Input& Context::open_table() {
   if (step.inputs.size() > 1 && std::ranges::none_of(step.inputs, is_array)) require_paths(step.inputs);
   open_inputs();
   if (!step.expr.empty()) return make_input({expression_source()}, "input", step.selection, step.nan);
-  Sources sources(input_sources_.size());
-  for (std::size_t i = 0; i < sources.size(); ++i) sources[i] = masked_input(i);
-  const Input& table = make_input(std::move(sources), "input", step.selection, step.nan);
+  const Input& table = make_input(masked_inputs(), "input", step.selection, step.nan);
   if (!step.joins_as_is) require_same_rows(input_sources_, table.rows_of_sources(), "INPUTs side by side");
   return table;
 }
@@ -113,9 +111,9 @@ std::vector<const Input*> Context::open_operands() {
     throw bad_input("{} has several operands, so it takes no --expr; `shardrun map` writes any expression",
                     step.command);
   open_inputs();
-  std::vector<const Input*> operands(input_sources_.size());
-  for (std::size_t i = 0; i < operands.size(); ++i)
-    operands[i] = &make_input({masked_input(i)}, "input", step.selection, step.nan);
+  std::vector<const Input*> operands;
+  for (const auto& source : masked_inputs())
+    operands.push_back(&make_input({source}, "input", step.selection, step.nan));
   return operands;
 }
 

@@ -97,7 +97,7 @@ class Context {
   const Input& make_input(Sources sources, const char* option, const Selection& selection, NanPolicy nan);
   void open_inputs();
   expression::Scope& scope();
-  std::shared_ptr<const Source> masked_input(std::size_t number);
+  Sources masked_inputs();
   std::shared_ptr<const Source> expression_source();
   // The axes of the table's sources under another selection.
   expression::Frame frame_of(const Input& table, const Selection& selection);

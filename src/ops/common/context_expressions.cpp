@@ -28,6 +28,16 @@ std::vector<bool> axes_that_vary(const expression::Frame& part, const AxisMap& m
 
 Error misfit(const char* option, const Mismatch& mismatch) { return bad_input("--{}: {}", option, mismatch.what()); }
 
+// The values of an expression, repeated to fill the data. Only its --where can make it too large for that.
+std::shared_ptr<const Source> filling(const expression::Frame& data, Binder& binder, expression::Scope& scope) {
+  try {
+    return binder.source_in(data, scope.broadcaster().fit(binder.frame(), data), scope.context().step.nan);
+  } catch (const Mismatch&) {
+    throw bad_input("--where has more values than the data: it gives ({}), which does not fit {}",
+                    fmt::join(binder.frame().shape(), ", "), data.text());
+  }
+}
+
 }  // namespace
 
 expression::Scope& Context::scope() {
@@ -35,27 +45,27 @@ expression::Scope& Context::scope() {
   return *scope_;
 }
 
-std::shared_ptr<const Source> Context::masked_input(std::size_t number) {
-  if (step.where.empty()) return input_sources_.at(number);
-  const expression::Named& input = scope().input(number);
-  Binder binder(scope());
-  binder.take(input, "where");
-  binder.mask({"where", step.where});
-  try {
-    return binder.source_in(input.frame, scope().broadcaster().fit(binder.frame(), input.frame), step.nan);
-  } catch (const Mismatch&) {
-    throw bad_input("--where has more values than the data: {} grows to ({})", input.frame.text(),
-                    fmt::join(binder.frame().shape(), ", "));
+Sources Context::masked_inputs() {
+  if (step.where.empty()) return input_sources_;
+  Sources masked;
+  for (std::size_t number = 0; number < input_sources_.size(); ++number) {
+    Binder binder(scope());
+    binder.take(scope().input(number), "where");
+    binder.mask({"where", step.where});
+    masked.push_back(filling(scope().input(number).frame, binder, scope()));
   }
+  return masked;
 }
 
 std::shared_ptr<const Source> Context::expression_source() {
   Binder binder(scope());
   binder.take({"expr", step.expr});
+  const bool is_number = binder.is_constant() && binder.frame().axes.empty();
+  const Index own_values = count_of(binder.frame().shape());
   if (!step.where.empty()) binder.mask({"where", step.where});
-  // A number stands for every value of the INPUT.
-  if (binder.is_constant() && binder.frame().axes.empty())
-    return binder.source_in(scope().broadcaster().home(), {}, step.nan);
+  // A number stands for every value of the INPUT, and so does an expression that is smaller than its condition.
+  if (is_number || count_of(binder.frame().shape()) > own_values)
+    return filling(scope().broadcaster().home(), binder, scope());
   expression::Frame frame = binder.frame();
   const AxisMap map = scope().broadcaster().order_as_home(frame);
   scope().note_slices(frame);

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import h5py
 import numpy as np
 import pytest
 from checks import assert_equal, check_add
@@ -89,3 +90,21 @@ def test_operand_that_float64_cannot_hold(shardrun: Runner, other: str) -> None:
 def test_shapes_must_agree(shardrun: Runner) -> None:
     for left, right in [((4, 3), (5, 3)), ((4, 3), (4, 1)), ((4, 2, 3), (4, 3, 2))]:
         shardrun.refuse(f"add {shardrun.store(np.ones(left))} {shardrun.store(np.ones(right))} -o out.h5")
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "are_kept"),
+    [
+        ("K", "kelvin", True),
+        ("K", "", False),
+        ("", "K", False),
+        ("degrees from north", "degrees from north", True),
+        *((units, units, False) for units in ("days SINCE 2001-1-1", "days after 2001-1-1", "h @ 2001-1-1")),
+    ],
+)
+def test_units_are_those_of_the_expression(shardrun: Runner, left: str, right: str, are_kept: bool) -> None:
+    inputs = f"{shardrun.store([1.0], {'units': left})} {shardrun.store([2.0], {'units': right})}"
+    for command, options in (("add", ""), ("map", "--expr x1+x2")):
+        shardrun.succeed(f"{command} {inputs} {options} -o {command}.h5")
+        with h5py.File(shardrun.folder / f"{command}.h5") as file:
+            assert ("units" in file[command].attrs) == are_kept, command

@@ -145,6 +145,14 @@ def test_time_must_increase(shardrun, case):
     require_refusal(shardrun, "reduce f*.nc:/v", "time", "f1.nc", "f3.nc", *phrases)
 
 
+def test_only_dates_must_increase_under_another_name(shardrun):
+    for name in ("f1.nc", "f2.nc"):
+        write(shardrun, name, step=([0, 1], "days after 2001-01-01"))
+        write(shardrun, f"g{name}", step=([0, 1], "degrees from north"))
+    require_refusal(shardrun, "reduce f*.nc:/v", "time must increase")
+    shardrun.succeed("reduce g*.nc:/v")
+
+
 def test_a_row_index_may_restart_in_each_file(shardrun):
     for name in ("f1.nc", "f2.nc"):
         write(shardrun, name, sample=np.arange(3), x=[1, 2])

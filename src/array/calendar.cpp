@@ -187,6 +187,12 @@ std::string DateTime::text() const {
   return hour + minute + second == 0 ? date : fmt::format("{} {:02}:{:02}:{:02}", date, hour, minute, second);
 }
 
+bool are_dates(const std::string& units) {
+  const std::string text = lower_case(units);
+  // The other words for "since" need a time and an epoch, or "degrees from north" would be a date.
+  return text.find(" since ") != std::string::npos || text.starts_with("day as ") || TimeScale::parse(units, "");
+}
+
 std::optional<TimeScale> TimeScale::parse(const std::string& units, const std::string& calendar) {
   const std::string text = lower_case(units);
   const auto halves = split_at_since(text);

@@ -59,4 +59,7 @@ class TimeScale {
   Instant epoch_ = 0;
 };
 
+// Whether values in these units are dates, even if the epoch cannot be read.
+bool are_dates(const std::string& units);
+
 }  // namespace shardrun

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "array/calendar.hpp"
 #include "array/coordinates.hpp"
 #include "array/joins.hpp"
 #include "array/repeated_rows.hpp"
@@ -38,9 +39,8 @@ bool is_time(const std::string& name, const Coordinate& coordinate) {
     const auto found = coordinate.attributes.find(attribute);
     return found != coordinate.attributes.end() && found->second == value;
   };
-  const std::string units = lower_case(coordinate.units);
-  return units.find(" since ") != std::string::npos || units.starts_with("day as ") || lower_case(name) == "time" ||
-         has("axis", "T") || has("standard_name", "time") || (name == "t" && conversion_factor(coordinate.units, "s"));
+  return are_dates(coordinate.units) || lower_case(name) == "time" || has("axis", "T") ||
+         has("standard_name", "time") || (name == "t" && conversion_factor(coordinate.units, "s"));
 }
 
 std::string dimensions_text(const Part& part) {

@@ -214,4 +214,11 @@ bool units_agree(const std::string& one, const std::string& other) {
   return factor && std::abs(*factor - 1) < 1e-12L;
 }
 
+std::string units_of_sum(const std::vector<std::string>& terms) {
+  const auto is_as_first = [&](const std::string& units) {
+    return declares_units(units) && !are_dates(units) && units_agree(terms.front(), units);
+  };
+  return !terms.empty() && std::ranges::all_of(terms, is_as_first) ? terms.front() : "";
+}
+
 }  // namespace shardrun

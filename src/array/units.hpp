@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace shardrun {
 
@@ -15,5 +16,8 @@ std::optional<long double> conversion_factor(const std::string& from, const std:
 
 // Whether the same number means the same in both. Units that are not declared agree with any.
 bool units_agree(const std::string& one, const std::string& other);
+
+// The units of a sum. It has none unless all its terms declare the same, and the sum of two dates is no date.
+std::string units_of_sum(const std::vector<std::string>& terms);
 
 }  // namespace shardrun

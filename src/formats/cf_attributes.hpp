@@ -12,7 +12,7 @@ namespace shardrun {
 // What netCDF writes for a missing value if a variable has no _FillValue. Bytes have none to spare.
 std::optional<long double> netcdf_default_fill(Type type);
 
-// Whether the units are those that xarray gives to times or durations.
+// Whether the units are those that xarray gives to times or durations. It marks no other dates as missing.
 bool has_units_of_time(const AttributeReader& attributes);
 // In times stored as int64, pandas and xarray write the least value for "not a time".
 void declare_not_a_time(Conventions& conventions);

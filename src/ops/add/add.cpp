@@ -24,7 +24,7 @@ Computation prepare_add(Context& context) {
   target.spec.dimensions = dimensions_of(left);
   if (std::ranges::all_of(target.spec.dimensions, &std::string::empty, &Dimension::name))
     target.spec.dimensions = dimensions_of(right);
-  if (units_agree(units_of(left), units_of(right))) target.spec.units = units_of(left);
+  target.spec.units = units_of_sum({units_of(left), units_of(right)});
   return elementwise_work(context, operands, kernel_type(promote(left.type(), right.type())), std::move(target),
                           [](Worker& worker, std::span<const View> tiles, const Output& out) {
                             worker.backend().run(elementwise::Add{tiles[0], tiles[1], out});

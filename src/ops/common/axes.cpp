@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "array/auxiliary.hpp"
+#include "array/calendar.hpp"
 
 namespace shardrun {
 namespace {
@@ -169,7 +170,7 @@ std::vector<Dimension> dimensions_of(const Input& input) {
 
 std::string units_of(const Input& input) {
   const std::string units = input.schema().units;
-  return units.find(" since ") == std::string::npos ? units : "";
+  return are_dates(units) ? "" : units;
 }
 
 }  // namespace shardrun

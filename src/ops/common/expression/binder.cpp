@@ -160,16 +160,11 @@ std::string Binder::units_of_call(const Node& node) const {
   if (node.text == masking_function) return facts_[node.arguments.front()].units;
   const Units rule = functions().at(node.text).units;
   if (rule == Units::never) return "";
-  std::string units;
+  std::vector<std::string> terms;
   for (const std::size_t argument : node.arguments | std::views::drop(rule == Units::of_branches ? 1 : 0)) {
-    const Facts& own = facts_[argument];
-    if (own.is_constant && rule != Units::if_all_have_them) continue;
-    // The difference of two dates is no date.
-    if (!declares_units(own.units) || !units_agree(units, own.units) || own.units.find(" since ") != std::string::npos)
-      return "";
-    if (units.empty()) units = own.units;
+    if (!facts_[argument].is_constant || rule == Units::if_all_have_them) terms.push_back(facts_[argument].units);
   }
-  return units;
+  return units_of_sum(terms);
 }
 
 // Empty unless this axis of a node has the groups of a key.

@@ -42,6 +42,13 @@ def test_names_are_found_in_order(shardrun):
     refuse(shardrun, f"{other} {other}", "data", "several INPUTs", "x1")
 
 
+def test_a_dimension_without_values_hides_no_name(shardrun, rng):
+    u = rng.random((2, 3))
+    pytest.importorskip("xarray").Dataset({"u": (("e", "x"), u)}).to_netcdf(shardrun.folder / "bare.nc")
+    assert_equal(mapped(shardrun, "bare.nc:/u", "x * e")["map"], u * np.e)
+    assert_equal(mapped(shardrun, "'bare.nc:/u[:,1]'", "x * 2")["map"], u[:, 1] * 2)
+
+
 def test_names_of_members_files_and_odd_data_sets(shardrun):
     np.save(shardrun.folder / "speed.npy", np.arange(3))
     assert mapped(shardrun, "speed.npy", "speed * 2")["map"].tolist() == [0, 2, 4]

@@ -18,6 +18,15 @@ std::string start_of(const std::string& path, bool is_member) {
 
 bool names_member(const std::string& path) { return path.find('#', path.rfind('/')) != std::string::npos; }
 
+bool is_listed(const Container& container, const std::string& path) {
+  return std::ranges::count(container.list(), path, &Listed::path) > 0;
+}
+
+// Enough to tell its shape and its axes.
+Part brief_part(const Container& container, const std::string& path, ChunkCache& cache) {
+  return Part::of(container, path, {.raw = true, .inspection = {0, 0}}, cache);
+}
+
 StoredAxes stored_axes_of(const Part& part, ChunkCache& cache) {
   StoredAxes stored{.owner = part.path, .shape = part.shape};
   if (part.shape.empty()) return stored;
@@ -49,6 +58,14 @@ std::vector<std::string> Neighbours::names() const {
   const auto container = open_container(file_to_look_at());
   const std::string group = start_of(first_.path, false);
   std::vector<std::string> names = container->names_in(group.substr(0, group.size() - 1));
+  // netCDF-4 stores even a dimension that has no values as a data set.
+  const Part own = brief_part(*container, first_.path, cache_);
+  const PartAxes axes(own, cache_, container.get());
+  for (std::size_t axis = 0; axis < own.shape.size(); ++axis) {
+    const std::string& name = axes.name(axis);
+    if (std::ranges::count(names, name) > 0 && !axes.coordinate(axis) && !is_listed(*container, group + name))
+      std::erase(names, name);
+  }
   if (!names_member(first_.path)) return names;
   const std::string compound = start_of(first_.path, true);
   for (const Listed& listed : container->list()) {
@@ -58,17 +75,15 @@ std::vector<std::string> Neighbours::names() const {
 }
 
 std::optional<Neighbours::Found> Neighbours::locate(std::string name) const {
-  const auto is_listed = [&](const std::string& path) {
-    return std::ranges::count(open_container(file_to_look_at())->list(), path, &Listed::path) > 0;
-  };
+  const auto is_there = [&](const std::string& path) { return is_listed(*open_container(file_to_look_at()), path); };
   if (name.starts_with('/')) {
     const std::string start = start_of(name, names_member(name));
     if (start != start_of(typed_path_, names_member(name)))
-      return is_listed(name) ? std::optional(Found{.text = files_ + ':' + name, .path = name}) : std::nullopt;
+      return is_there(name) ? std::optional(Found{.text = files_ + ':' + name, .path = name}) : std::nullopt;
     name.erase(0, start.size());
   }
   if (std::ranges::count(names(), name) == 0) return {};
-  const bool is_member = names_member(first_.path) && is_listed(start_of(first_.path, true) + name);
+  const bool is_member = names_member(first_.path) && is_there(start_of(first_.path, true) + name);
   return Found{.text = fmt::format("{}:{}{}", files_, start_of(typed_path_, is_member), name),
                .family = family(),
                .path = start_of(first_.path, is_member) + name};
@@ -81,7 +96,7 @@ std::optional<Neighbours::Found> Neighbours::find(const std::string& name, const
 
   const auto container = open_container(file_to_look_at());
   const auto axes_at = [&](const std::string& path) {
-    return stored_axes_of(Part::of(*container, path, {.raw = true, .inspection = {0, 0}}, cache_), cache_);
+    return stored_axes_of(brief_part(*container, path, cache_), cache_);
   };
   SharedSlice pair{.input = axes_at(first_.path), .other = axes_at(found->path), .as_is = as_is};
   const auto rows_name = [](const StoredAxes& axes) { return axes.names.empty() ? "" : axes.names.front(); };

@@ -257,6 +257,16 @@ def test_a_condition_does_not_change_how_often_a_value_counts(shardrun, rng):
         shardrun.refuse(f"reduce in.h5:/mass {expression} --where 'pos > 0'", "more values than the data")
 
 
+def test_weights_that_look_like_a_file_or_a_field(shardrun, rng):
+    t, w = rng.random((2, 3, 5)), rng.random(6)
+    source = store_grid(shardrun, t)
+    for name, values in (("lat.npy", w), ("lat.1.npy", w[:2]), ("lat.2.npy", w[2:5])):
+        np.save(shardrun.folder / name, values)
+    for text, weights in (("t/1.e10", t / 1e10), ("lat.npy[1:]", w[1:]), ("lat.?.npy", w[:5])):
+        result = shardrun.run(f"reduce {source} --weights '{text}' --stats sum")
+        assert result["sum"] == pytest.approx((t * weights).sum(), rel=1e-12, abs=0), text
+
+
 def test_kmeans_takes_an_expression_for_its_weights(shardrun, rng):
     points, w = rng.standard_normal((50, 50)), rng.random(50)
     source = store(shardrun, points=points, w=w, squares=w * w)

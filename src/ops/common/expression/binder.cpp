@@ -65,8 +65,10 @@ void Binder::take(const Named& array, const std::string& option) {
 void Binder::take_input_or_expression(const Script& script) {
   const std::string& text = script.text;
   // A misspelt field looks like a file's extension.
-  const bool is_time = scope_.broadcaster().home().find(text.substr(0, text.find('.'))) &&
-                       text.find(":/") == std::string::npos && FileStatus::of(text).bytes < 0;
+  const std::string name = without_subscript(text);
+  const bool is_time = scope_.broadcaster().home().find(name.substr(0, name.rfind('.'))) &&
+                       text.find(":/") == std::string::npos && FileStatus::of(name).bytes < 0 &&
+                       !scope_.context().awaited().files.contains(plain_path(name));
   if (is_time || (!names_input(text) && !scope_.context().step.arrays.contains(text))) return take(script);
   take(scope_.open(text, script.option), script.option);
   look_up(tree_.size() - 1);

@@ -75,7 +75,9 @@ bool names_input(Text text) {
   // What follows the last dot is then a file's extension, unless it is a field of a time or part of a number.
   const std::string extension = name.substr(dot + 1);
   const auto fields = std::views::keys(expression::time_fields());
-  return is_word(extension) && std::isalpha(static_cast<unsigned char>(extension.front())) != 0 &&
+  const bool is_exponent = extension.find_first_of("eE") == 0 && extension.size() > 1 &&
+                           extension.find_first_not_of("0123456789", 1) == std::string::npos;
+  return is_word(extension) && !is_exponent && std::isalpha(static_cast<unsigned char>(extension.front())) != 0 &&
          nearest_name(extension, {fields.begin(), fields.end()}).empty() && !name.ends_with("np." + extension);
 }
 

@@ -77,6 +77,20 @@ def test_one_subscript_may_slice_different_axes(shardrun, rng):
     assert np.array_equal(result["map"], (u * wl)[..., ::-1])
 
 
+def test_weights_of_rows_line_up_by_position_along_a_sliced_axis(shardrun, rng):
+    u, _, w, wl = store_levels(shardrun, rng)
+    steps = u[1:] - u[:-1] * 2
+    for text, options, rows, weights in (
+        ("u[1:] - u[:-1] * 2", "--weights 'f.nc:/w[:-1]'", steps, w[:-1]),
+        ("u[1:] - u[:-1] * 2", "--columns 0:2 --let 'k=f.nc:/w[:-1]' --weights k", steps[:, 0], w[:-1]),
+        ("u[...,::-1]", "--axis time,lev --weights f.nc:/wl", np.moveaxis(u, 2, 0)[::-1], wl),
+        ("u[:,0,::-1]", "--transpose --weights f.nc:/wl", u[:, 0, ::-1].T, wl),
+    ):
+        result = shardrun.run(f"kmeans f.nc:/u --expr '{text}' {options} -k 1")
+        np.testing.assert_allclose(result["centroids"].ravel(), np.average(rows, 0, weights).ravel(), err_msg=options)
+    shardrun.refuse("kmeans f.nc:/u --expr 'u[:,1:]' --weights 'f.nc:/w[::-1]' -k 1 -o out.h5", "time")
+
+
 def test_foreign_climatologies_are_looked_up_or_refused(shardrun, rng):
     tas, _, _, month = store_years(shardrun, rng, 12)
     normal = rng.random((4, 5, 4))

@@ -134,7 +134,7 @@ const Input& Context::open_beside(const Input& table, const std::string& text, c
   if (schema.rows() != wanted && !is_row)
     throw bad_input("--{} {} has {} rows, but the data has {}", option, source->name(), schema.rows(), wanted);
   const Input& beside = make_input({source}, option, {is_row, step.selection.rows}, nan);
-  if (!step.joins_as_is && !table.shape().empty() && !beside.shape().empty()) {
+  if (!lines_up_by_position(0) && !table.shape().empty() && !beside.shape().empty()) {
     require_same_coordinates(LinedUpAxis::of(table.name(), table.schema(), 0),
                              LinedUpAxis::of(beside.name(), beside.schema(), 0),
                              fmt::format("the data and --{}", option));

@@ -39,6 +39,8 @@ class Context {
                           const char* option);
   // An INPUT with a row for each of the table's, from which the same rows are selected. `option` is its long name.
   const Input& open_beside(const Input& table, const std::string& text, const char* option, NanPolicy nan);
+  // Whether the coordinate of this axis of the table is not compared, as when --expr slices it.
+  bool lines_up_by_position(std::size_t axis) const;
   // An INPUT that no selection applies to.
   const Input& open_whole(const std::string& text, const char* option);
   // A file that is not HDF5. Nothing is read from it yet.

@@ -77,8 +77,14 @@ expression::Frame Context::frame_of(const Input& table, const Selection& selecti
       selection.columns.empty())
     return scope().broadcaster().home();
   const Input& whole = unselected_.emplace_back(table.sources(), selection, ReadOptions{}, cache_->limit());
-  const auto frame = expression::Frame::of(whole.name(), whole.schema());
-  return whole.is_flattened() ? frame : scope().with_slices(frame);
+  auto frame = expression::Frame::of(whole.name(), whole.schema());
+  for (std::size_t axis = 0; axis < frame.axes.size(); ++axis)
+    frame.axes[axis].is_sliced = scope().is_sliced(axis, selection.transpose);
+  return frame;
+}
+
+bool Context::lines_up_by_position(std::size_t axis) const {
+  return step.joins_as_is || (scope_ && scope_->is_sliced(axis, step.selection.transpose));
 }
 
 const Input& Context::open_aligned(const Input& table, const std::string& text, const char* option) {

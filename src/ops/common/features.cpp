@@ -7,7 +7,8 @@ namespace shardrun {
 namespace {
 
 // The axes of `values` line up with these axes of the table, in order.
-void require_same_row_axes(const Input& table, const AxisSet& row_axes, const Input& values, const char* option) {
+void require_same_row_axes(const Context& context, const Input& table, const AxisSet& row_axes, const Input& values,
+                           const char* option) {
   const std::string what = fmt::format("the data and --{}", option);
   const auto names = table.schema().dimension_names();
   for (std::size_t own = 0; const Index axis : numbers_of(row_axes)) {
@@ -16,7 +17,8 @@ void require_same_row_axes(const Input& table, const AxisSet& row_axes, const In
       throw disagreement(what, fmt::format("the order of their axes, but {} has {} and {} has {}", table.name(),
                                            describe_axes(table), values.name(), describe_axes(values)));
     }
-    require_same_coordinates(LinedUpAxis::of(table.name(), table.schema(), axis), theirs, what);
+    if (!context.lines_up_by_position(axis))
+      require_same_coordinates(LinedUpAxis::of(table.name(), table.schema(), axis), theirs, what);
   }
 }
 
@@ -74,7 +76,7 @@ std::shared_ptr<const Input> Features::open_by_row(Context& context, const std::
                     shape_text(values.shape()), shape_text(wanted));
   }
   if (values.shape() == wanted && !context.step.joins_as_is)
-    require_same_row_axes(*table_, other_axes(axes_), values, option);
+    require_same_row_axes(context, *table_, other_axes(axes_), values, option);
   return as_matrix(values, AxisSet(values.shape().size(), false));
 }
 

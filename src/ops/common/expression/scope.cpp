@@ -61,10 +61,9 @@ void Scope::note_slices(const Frame& result) {
   for (const FrameAxis& axis : result.axes) sliced_axes_.push_back(axis.is_sliced);
 }
 
-Frame Scope::with_slices(Frame data) const {
-  for (std::size_t axis = 0; axis < std::min(sliced_axes_.size(), data.axes.size()); ++axis)
-    data.axes[axis].is_sliced = sliced_axes_[axis];
-  return data;
+bool Scope::is_sliced(std::size_t axis, bool is_transposed) const {
+  const std::size_t own = is_transposed ? 1 - axis : axis;
+  return own < sliced_axes_.size() && sliced_axes_[own];
 }
 
 bool Scope::take_room(Index bytes) {

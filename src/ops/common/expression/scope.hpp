@@ -44,7 +44,7 @@ class Scope {
 
   // Which axes of the result of --expr it has sliced. Weights and keys line up with those by position.
   void note_slices(const Frame& result);
-  Frame with_slices(Frame data) const;
+  bool is_sliced(std::size_t axis, bool is_transposed) const;
 
   // Whether this much more may be held in memory for the whole run. If so, it is taken.
   bool take_room(Index bytes);

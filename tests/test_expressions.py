@@ -1,7 +1,9 @@
 """Names, broadcasting, lookups and mistakes in expressions, and their use in every command."""
 
+import os
 import re
 import shlex
+import threading
 from functools import partial
 
 import h5py
@@ -75,6 +77,15 @@ def test_neighbours_in_many_files(shardrun, rng):
     ]
     assert_equal(mapped(shardrun, "'part*.nc:/t[1:5,2]'", "t - v")["map"], (t - v)[1:5, 2])
     refuse(shardrun, "'part*.nc:/t'", "t * gain", "gain", "part1.nc")
+
+
+def test_a_list_of_files_is_read_once(shardrun, rng):
+    u, v = rng.random(4), rng.random(4)
+    store(shardrun, u=u, v=v)
+    os.mkfifo(pipe := shardrun.folder / "list")
+    threading.Thread(target=pipe.write_text, args=["in.h5\n"], daemon=True).start()
+    result = shardrun.run("reduce @list:/u --expr u+v --weights @list:/v --stats sum")
+    assert result["sum"] == pytest.approx((u + v) @ v)
 
 
 def test_broadcasting_by_name(shardrun, rng):

@@ -117,9 +117,9 @@ PackedList<Part> catalog(const NamedInput& named, ReadOptions options, const Ope
 }  // namespace
 
 NamedInput name_input(const std::string& typed, const ReadOptions& options, const OpenerPool& openers,
-                      ChunkCache& cache, const Awaited& awaited) {
+                      ChunkCache& cache, const Awaited& awaited, const KnownFiles& known) {
   const std::string mine =
-      openers.rank == 0 ? to_bytes(NamedInput::of(typed, options.skips_absent, awaited.files, cache)) : "";
+      openers.rank == 0 ? to_bytes(NamedInput::of(typed, options.skips_absent, awaited.files, cache, known)) : "";
   return from_bytes<NamedInput>(std::move(openers.gather(mine).front()));
 }
 

@@ -17,7 +17,7 @@ struct Awaited {
 
 // Both are collective calls of the openers. Only the first rank looks for the files, since they may come and go.
 NamedInput name_input(const std::string& typed, const ReadOptions& options, const OpenerPool& openers,
-                      ChunkCache& cache, const Awaited& awaited);
+                      ChunkCache& cache, const Awaited& awaited, const KnownFiles& known = {});
 // Joins the data sets by rows, and takes any slice.
 std::shared_ptr<const Source> open_files(const NamedInput& named, ReadOptions options, const OpenerPool& openers,
                                          ChunkCache& cache, const Awaited& awaited);

@@ -83,7 +83,7 @@ bool names_files(const std::string& files, const std::string& brackets, const st
 }  // namespace
 
 NamedInput NamedInput::of(const std::string& typed, bool skips_absent, const std::set<std::string>& awaited,
-                          ChunkCache& cache) {
+                          ChunkCache& cache, const KnownFiles& known) {
   NamedInput named{.text = InputText::parse(typed)};
   auto& [files, path] = named.text;
   named.subscript = trailing_subscript(path.empty() ? files : path);
@@ -91,7 +91,7 @@ NamedInput NamedInput::of(const std::string& typed, bool skips_absent, const std
     if (names_files(files, named.subscript, awaited)) named.subscript.clear();
     files.resize(files.size() - named.subscript.size());
   }
-  named.files = expand_files(files, awaited);
+  named.files = known.contains(files) ? known.at(files) : expand_files(files, awaited);
 
   if (is_pattern(path)) {
     const std::string base = path.substr(0, path.size() - named.subscript.size());

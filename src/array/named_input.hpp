@@ -7,6 +7,9 @@
 
 namespace shardrun {
 
+// The files that each glob or list has given. A pipe can be read only once, and a folder may grow.
+using KnownFiles = std::map<std::string, std::vector<std::string>>;
+
 struct NamedInput {
   std::string name;  // the text without its subscript
   InputText text;    // the same in two parts
@@ -16,7 +19,7 @@ struct NamedInput {
 
   // The `awaited` files count as existing, as in expand_files().
   static NamedInput of(const std::string& typed, bool skips_absent, const std::set<std::string>& awaited,
-                       ChunkCache& cache);
+                       ChunkCache& cache, const KnownFiles& known = {});
 
   template <class Archive>
   void serialize(Archive& archive) {

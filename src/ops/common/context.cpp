@@ -58,7 +58,8 @@ std::shared_ptr<const Source> Context::open_source(const std::string& text, cons
   }
 
   option_at_work_ = option;
-  const NamedInput named = name_input(text, options, openers, *cache_, awaited_);
+  const NamedInput named = name_input(text, options, openers, *cache_, awaited_, known_files_);
+  known_files_.try_emplace(named.text.files, named.files);
   if (text.starts_with('@')) results.protect(named.text.files.substr(1));
   options.inspection.most_rows = selection.most_stored_rows();
   auto source = open_files(named, options, openers, *cache_, awaited_);

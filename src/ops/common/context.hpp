@@ -113,6 +113,7 @@ class Context {
   Index threads_;
   std::shared_ptr<ChunkCache> cache_;  // shared by all the INPUTs
   Awaited awaited_;
+  KnownFiles known_files_;
   std::vector<Opened> opened_;
   Sources input_sources_;
   std::shared_ptr<expression::Scope> scope_;  // made when it is first needed, since it looks at the files' dimensions

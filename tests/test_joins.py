@@ -125,6 +125,31 @@ def test_many_files_that_each_round_the_grid_their_own_way(shardrun, rng, ranks)
     shardrun.refuse("reduce f*.nc:/v", "f1.nc", "f57.nc", ranks=ranks)
 
 
+def write_curvilinear(shardrun: Runner, number: int, lon: Any, form: str = "NETCDF4") -> None:
+    write(shardrun, f"f{number}.nc", form=form, time=([number], DAYS), j=lon.shape[0], i=lon.shape[1])
+    with netCDF4.Dataset(shardrun.folder / f"f{number}.nc", "a") as file:
+        file.createVariable("lon", lon.dtype, ("j", "i"), zlib=True, fill_value=-500)[:] = lon
+        file["lon"].units = "degrees_east"
+        # These two differ from file to file.
+        file.createVariable("track", "f8", ("time", "i"))[:] = number + 1
+        file.createVariable("run", "f8")[:] = number + 1
+        file["v"].coordinates = "run track lon absent"
+
+
+@pytest.mark.parametrize(("shape", "ranks"), [((3, 2), 1), ((70, 90), 2)])
+def test_auxiliary_coordinates(shardrun, rng, shape, ranks):
+    lon, is_land = rng.uniform(-180, 180, shape), rng.random(shape) < 0.4
+    alike = [lon, lon.astype("f4"), lon % 360, np.ma.array(lon, mask=is_land)]
+    alike += [np.where(is_land, fill, lon) for fill in (0, -1, 1e20)]
+    for number, grid in enumerate(alike):
+        write_curvilinear(shardrun, number, grid, "NETCDF3_CLASSIC" if number == 1 else "NETCDF4")
+    shardrun.succeed("reduce f*.nc:/v --axis time --stats mean -o out.nc", ranks=ranks)
+    assert np.array_equal(shardrun.read("out.nc", "lon"), lon)
+    for other in (lon + 50, lon + 0.01, lon[::-1]):
+        write_curvilinear(shardrun, 5, other)
+        require_refusal(shardrun, "reduce f*.nc:/v", "coordinate lon", "f0.nc", "f5.nc", ranks=ranks)
+
+
 TIMES = {
     "overlap": (([0, 1, 2], DAYS), ([2, 3], DAYS), ["2001-01-03", "overlaps"]),
     "order": (([5, 6], DAYS), ([0, 1], DAYS), ["2001-01-07", "in order"]),

@@ -1,5 +1,6 @@
 #include "array/auxiliary.hpp"
 
+#include "array/joins.hpp"
 #include "array/slice.hpp"
 #include "array/stack.hpp"
 #include "formats/only_data.hpp"
@@ -19,6 +20,91 @@ std::optional<std::vector<std::size_t>> axes_within(const Schema& array, const S
   return axes;
 }
 
+std::string own_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
+// A few runs of values, from the first to the last.
+Coordinate sample_of(Part part, ChunkCache& cache) {
+  constexpr Index runs = 5;
+  const Index count = count_of(part.shape);
+  const Index length = std::min<Index>(ceil_div(count, runs), 256);
+  const CoordinateArray array(std::make_shared<const Part>(std::move(part)), cache);
+  Coordinate sample;
+  for (Index run = 0; run < runs; ++run)
+    sample.extend(array.read(Range{0, length}.shifted((count - length) * run / (runs - 1))));
+  return sample;
+}
+
+// Ocean models leave such values over land without declaring them, in places that change from run to run.
+bool may_be_fill(long double value) {
+  return !(std::abs(value) < 1e19L) || value == 0 || value == -1 || value == -999 || value == -9999;
+}
+
+std::optional<std::size_t> first_difference(const Coordinate& mine, Coordinate theirs) {
+  theirs.convert_to(mine.units, mine.calendar);
+  long double magnitude = 0;
+  for (const long double value : mine.values) magnitude = std::max(magnitude, may_be_fill(value) ? 0 : std::abs(value));
+  // A projection that is computed in float32 loses several bits.
+  const long double tolerance = is_float(mine.type) || is_float(theirs.type) ? 1e-5L * magnitude : 0;
+  for (std::size_t i = 0; i < mine.values.size(); ++i) {
+    if (may_be_fill(mine.values[i]) || may_be_fill(theirs.values[i])) continue;
+    const long double distance = mine.values[i] - theirs.values[i];
+    if (std::abs(mine.units.starts_with("degree") ? std::remainder(distance, 360) : distance) > tolerance) return i;
+  }
+  return {};
+}
+
+// The auxiliaries of one part that do not run along its rows.
+class FixedGrid {
+ public:
+  FixedGrid(const Part& part, ChunkCache& cache) : owner_(part.name()), cache_(cache) {
+    for (const Auxiliary& auxiliary : Stack("", PackedList<Part>::of(part), cache).auxiliaries()) {
+      if (std::ranges::count(auxiliary.axes, 0) > 0) continue;
+      const Shape& shape = shapes_[auxiliary.name] = auxiliary.values->schema().shape;
+      if (auxiliary.values->hints().chunk_rows > 0) chunked_values_ += count_of(shape);
+    }
+    samples_ = samples_in(part);
+  }
+
+  // The most that a sample of one file may have to decode.
+  Index chunked_values() const { return chunked_values_; }
+
+  void require_same_in(const Part& part) const {
+    for (const auto& [name, theirs] : samples_in(part)) {
+      const auto mine = samples_.find(name);
+      if (const auto at = mine == samples_.end() ? std::nullopt : first_difference(mine->second, theirs)) {
+        throw disagreement("files joined by rows",
+                           fmt::format("the coordinate {}, but at one place it is {} in {} and {} in {}", name,
+                                       mine->second.text_at(*at), owner_, theirs.text_at(*at), part.name()));
+      }
+    }
+  }
+
+ private:
+  std::map<std::string, Coordinate> samples_in(const Part& part) const {
+    std::map<std::string, Coordinate> samples;
+    std::unique_ptr<Container> container;
+    for (const std::string& name : part.stored.conventions.auxiliaries) {
+      const auto shape = shapes_.find(own_name(name));
+      if (shape == shapes_.end()) continue;
+      try {
+        if (!container) container = open_container(part.file);
+        Part own = Part::of(*container, path_beside(part.path, name), {}, cache_);
+        if (own.shape == shape->second) samples[shape->first] = sample_of(std::move(own), cache_);
+      } catch (const Error&) {
+        // It may have been dropped from this file.
+        part.for_each_file(&InputFile::require_unchanged);
+      }
+    }
+    return samples;
+  }
+
+  std::string owner_;
+  ChunkCache& cache_;
+  std::map<std::string, Shape> shapes_;
+  std::map<std::string, Coordinate> samples_;
+  Index chunked_values_ = 0;
+};
+
 }  // namespace
 
 std::vector<Auxiliary> auxiliaries_beside(const Part& part, const Schema& whole, ChunkCache& cache) {
@@ -32,7 +118,7 @@ std::vector<Auxiliary> auxiliaries_beside(const Part& part, const Schema& whole,
       const auto axes = axes_within(values->schema(), whole);
       if (!axes || axes->empty()) continue;
       found.push_back(
-          {.name = name.substr(name.rfind('/') + 1),
+          {.name = own_name(name),
            .axes = *axes,
            .values = values,
            .meaning = {
@@ -43,6 +129,28 @@ std::vector<Auxiliary> auxiliaries_beside(const Part& part, const Schema& whole,
     }
   }
   return found;
+}
+
+void require_same_auxiliaries(const PackedList<Part>& parts, const OpenerPool& openers, ChunkCache& cache) {
+  constexpr Index most_decoded_values = Index{1} << 28;
+  std::vector<Index> numbers;
+  for (Index number = 0; const Part& part : parts) {
+    if (part.summary && !part.stored.conventions.auxiliaries.empty()) numbers.push_back(number);
+    ++number;
+  }
+  const Index count = std::ssize(numbers);
+  if (count < 2) return;
+  const PackedList<Part>::Lookup lookup(parts);
+  std::optional<FixedGrid> first;
+  openers.share_out(count - 1, [&](Range share) {
+    if (!first) first.emplace(*lookup[numbers.front()], cache);
+    const Index most_files = std::max<Index>(most_decoded_values / std::max<Index>(first->chunked_values(), 1), 1);
+    // Counting from the last file finds any change of the grid that lasts.
+    for (Index i = share.begin + 1; i <= share.end; ++i) {
+      if ((count - 1 - i) % ceil_div(count, most_files) == 0) first->require_same_in(*lookup[numbers[i]]);
+    }
+    return std::string();
+  });
 }
 
 std::vector<Auxiliary> auxiliaries_of(const Input& input) {

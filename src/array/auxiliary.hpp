@@ -10,6 +10,10 @@ namespace shardrun {
 // covers only the part's rows is left out.
 std::vector<Auxiliary> auxiliaries_beside(const Part& part, const Schema& whole, ChunkCache& cache);
 
+// Throws unless parts that are joined by rows agree in a sample of those that do not run along the rows. A collective
+// call of the openers.
+void require_same_auxiliaries(const PackedList<Part>& parts, const OpenerPool& openers, ChunkCache& cache);
+
 // Those of the selected rows. A flattened table has none.
 std::vector<Auxiliary> auxiliaries_of(const Input& input);
 

@@ -2,6 +2,7 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
+#include "array/auxiliary.hpp"
 #include "array/coordinates.hpp"
 #include "array/file_joins.hpp"
 #include "array/slice.hpp"
@@ -110,7 +111,10 @@ PackedList<Part> catalog(const NamedInput& named, ReadOptions options, const Ope
     throw bad_input("no file of {} has {}; `shardrun info` lists their data sets", text.files,
                     text.path.empty() ? "a numeric data set" : "the data set " + text.path);
   }
-  if (count > 1 && !options.joins_as_is) require_joinable(parts, openers, cache);
+  if (count > 1 && !options.joins_as_is) {
+    require_joinable(parts, openers, cache);
+    require_same_auxiliaries(parts, openers, cache);
+  }
   return parts;
 }
 

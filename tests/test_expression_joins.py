@@ -48,6 +48,49 @@ def test_a_slice_is_passed_on_by_name(shardrun, rng):
     assert result["sum"] == pytest.approx((u[:, ::-1] * area.T).sum())
 
 
+def store_levels(shardrun, rng):
+    u, v, w, wl = rng.random((4, 3, 2)), rng.random((4, 3, 2)), rng.random(4), rng.random(2)
+    store_grid(shardrun, u, "time lev lat", "f.nc", {"lev": [1000.0, 850, 500]})
+    for name, values, axes in (("u", u, "time lev lat"), ("v", v, "time lev lat"), ("w", w, "time"), ("wl", wl, "lat")):
+        add_to_grid(shardrun, name, values, axes, "f.nc")
+    return u, v, w, wl
+
+
+def test_an_index_is_passed_on_to_a_data_set_that_the_expression_slices(shardrun, rng):
+    u, v, _, _ = store_levels(shardrun, rng)
+    for index, text, expected in (
+        (":,2", "v[1:] - u[1:]", (v - u)[1:, 2]),
+        (":,2", "v[1:,:] - u[1:,:]", (v - u)[1:, 2]),
+        ("1", "v[...,0] - u[...,0]", (v - u)[1, :, 0]),
+        (":,1:,0", "v[0] - u[0]", (v - u)[0, 1:, 0]),
+        ("...,0", "v[:,:,1] - u", v[..., 1] - u[..., 0]),
+    ):
+        assert np.array_equal(mapped(shardrun, f"'f.nc:/u[{index}]'", text)["map"], expected), (index, text)
+    for index, text in ((":,2", "v[:,0]"), (":,2", "v[:,:,0]"), ("1", "v[::-1]"), ("1", "v[:,0]")):
+        refuse(shardrun, f"'f.nc:/u[{index}]'", text, "may or may not count", "--let")
+
+
+def test_one_subscript_may_slice_different_axes(shardrun, rng):
+    u, _, _, wl = store_levels(shardrun, rng)
+    refuse(shardrun, "'f.nc:/u[::-1]' 'f.nc:/wl[::-1]'", "u * wl", "lat", "the other way")
+    result = mapped(shardrun, "'f.nc:/u[...,::-1]' 'f.nc:/wl[...,::-1]'", "u * wl")
+    assert np.array_equal(result["map"], (u * wl)[..., ::-1])
+
+
+def test_weights_of_rows_line_up_by_position_along_a_sliced_axis(shardrun, rng):
+    u, _, w, wl = store_levels(shardrun, rng)
+    steps = u[1:] - u[:-1] * 2
+    for text, options, rows, weights in (
+        ("u[1:] - u[:-1] * 2", "--weights 'f.nc:/w[:-1]'", steps, w[:-1]),
+        ("u[1:] - u[:-1] * 2", "--columns 0:2 --let 'k=f.nc:/w[:-1]' --weights k", steps[:, 0], w[:-1]),
+        ("u[...,::-1]", "--axis time,lev --weights f.nc:/wl", np.moveaxis(u, 2, 0)[::-1], wl),
+        ("u[:,0,::-1]", "--transpose --weights f.nc:/wl", u[:, 0, ::-1].T, wl),
+    ):
+        result = shardrun.run(f"kmeans f.nc:/u --expr '{text}' {options} -k 1")
+        np.testing.assert_allclose(result["centroids"].ravel(), np.average(rows, 0, weights).ravel(), err_msg=options)
+    shardrun.refuse("kmeans f.nc:/u --expr 'u[:,1:]' --weights 'f.nc:/w[::-1]' -k 1 -o out.h5", "time")
+
+
 def test_foreign_climatologies_are_looked_up_or_refused(shardrun, rng):
     tas, _, _, month = store_years(shardrun, rng, 12)
     normal = rng.random((4, 5, 4))

@@ -1,7 +1,9 @@
 """Names, broadcasting, lookups and mistakes in expressions, and their use in every command."""
 
+import os
 import re
 import shlex
+import threading
 from functools import partial
 
 import h5py
@@ -42,6 +44,13 @@ def test_names_are_found_in_order(shardrun):
     refuse(shardrun, f"{other} {other}", "data", "several INPUTs", "x1")
 
 
+def test_a_dimension_without_values_hides_no_name(shardrun, rng):
+    u = rng.random((2, 3))
+    pytest.importorskip("xarray").Dataset({"u": (("e", "x"), u)}).to_netcdf(shardrun.folder / "bare.nc")
+    assert_equal(mapped(shardrun, "bare.nc:/u", "x * e")["map"], u * np.e)
+    assert_equal(mapped(shardrun, "'bare.nc:/u[:,1]'", "x * 2")["map"], u[:, 1] * 2)
+
+
 def test_names_of_members_files_and_odd_data_sets(shardrun):
     np.save(shardrun.folder / "speed.npy", np.arange(3))
     assert mapped(shardrun, "speed.npy", "speed * 2")["map"].tolist() == [0, 2, 4]
@@ -68,6 +77,15 @@ def test_neighbours_in_many_files(shardrun, rng):
     ]
     assert_equal(mapped(shardrun, "'part*.nc:/t[1:5,2]'", "t - v")["map"], (t - v)[1:5, 2])
     refuse(shardrun, "'part*.nc:/t'", "t * gain", "gain", "part1.nc")
+
+
+def test_a_list_of_files_is_read_once(shardrun, rng):
+    u, v = rng.random(4), rng.random(4)
+    store(shardrun, u=u, v=v)
+    os.mkfifo(pipe := shardrun.folder / "list")
+    threading.Thread(target=pipe.write_text, args=["in.h5\n"], daemon=True).start()
+    result = shardrun.run("reduce @list:/u --expr u+v --weights @list:/v --stats sum")
+    assert result["sum"] == pytest.approx((u + v) @ v)
 
 
 def test_broadcasting_by_name(shardrun, rng):
@@ -238,6 +256,26 @@ def test_where_masks_inputs_side_by_side_and_the_operands_of_add(shardrun):
         shardrun.run("add in.h5:/a in.h5:/b --where 'a > 1'"), "add", np.ma.array([0, 0, 22, 33], mask=[1, 1, 0, 0])
     )
     shardrun.refuse("add in.h5:/a in.h5:/b --expr a -o out.h5", "map")
+
+
+def test_a_condition_does_not_change_how_often_a_value_counts(shardrun, rng):
+    t = rng.standard_normal((2, 5, 3))
+    source, lat = store_grid(shardrun, t), np.broadcast_to(LAT[:, None], t.shape)
+    for text, condition, expected in (("1", "lat > 0", (lat > 0).sum()), ("lat", "t > 0", lat[t > 0].sum())):
+        assert shardrun.run(f"reduce {source} --expr {text} --where '{condition}' --stats sum")["sum"] == expected
+    store(shardrun, mass=np.arange(5), pos=np.ones((5, 3)))
+    for expression in ("", "--expr mass", "--expr 1"):
+        shardrun.refuse(f"reduce in.h5:/mass {expression} --where 'pos > 0'", "more values than the data")
+
+
+def test_weights_that_look_like_a_file_or_a_field(shardrun, rng):
+    t, w = rng.random((2, 3, 5)), rng.random(6)
+    source = store_grid(shardrun, t)
+    for name, values in (("lat.npy", w), ("lat.1.npy", w[:2]), ("lat.2.npy", w[2:5])):
+        np.save(shardrun.folder / name, values)
+    for text, weights in (("t/1.e10", t / 1e10), ("lat.npy[1:]", w[1:]), ("lat.?.npy", w[:5])):
+        result = shardrun.run(f"reduce {source} --weights '{text}' --stats sum")
+        assert result["sum"] == pytest.approx((t * weights).sum(), rel=1e-12, abs=0), text
 
 
 def test_kmeans_takes_an_expression_for_its_weights(shardrun, rng):

@@ -2,6 +2,7 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
+#include "array/auxiliary.hpp"
 #include "array/coordinates.hpp"
 #include "array/file_joins.hpp"
 #include "array/slice.hpp"
@@ -110,16 +111,19 @@ PackedList<Part> catalog(const NamedInput& named, ReadOptions options, const Ope
     throw bad_input("no file of {} has {}; `shardrun info` lists their data sets", text.files,
                     text.path.empty() ? "a numeric data set" : "the data set " + text.path);
   }
-  if (count > 1 && !options.joins_as_is) require_joinable(parts, openers, cache);
+  if (count > 1 && !options.joins_as_is) {
+    require_joinable(parts, openers, cache);
+    require_same_auxiliaries(parts, openers, cache);
+  }
   return parts;
 }
 
 }  // namespace
 
 NamedInput name_input(const std::string& typed, const ReadOptions& options, const OpenerPool& openers,
-                      ChunkCache& cache, const Awaited& awaited) {
+                      ChunkCache& cache, const Awaited& awaited, const KnownFiles& known) {
   const std::string mine =
-      openers.rank == 0 ? to_bytes(NamedInput::of(typed, options.skips_absent, awaited.files, cache)) : "";
+      openers.rank == 0 ? to_bytes(NamedInput::of(typed, options.skips_absent, awaited.files, cache, known)) : "";
   return from_bytes<NamedInput>(std::move(openers.gather(mine).front()));
 }
 

@@ -58,7 +58,8 @@ std::shared_ptr<const Source> Context::open_source(const std::string& text, cons
   }
 
   option_at_work_ = option;
-  const NamedInput named = name_input(text, options, openers, *cache_, awaited_);
+  const NamedInput named = name_input(text, options, openers, *cache_, awaited_, known_files_);
+  known_files_.try_emplace(named.text.files, named.files);
   if (text.starts_with('@')) results.protect(named.text.files.substr(1));
   options.inspection.most_rows = selection.most_stored_rows();
   auto source = open_files(named, options, openers, *cache_, awaited_);
@@ -101,9 +102,7 @@ const Input& Context::open_table() {
   if (step.inputs.size() > 1 && std::ranges::none_of(step.inputs, is_array)) require_paths(step.inputs);
   open_inputs();
   if (!step.expr.empty()) return make_input({expression_source()}, "input", step.selection, step.nan);
-  Sources sources(input_sources_.size());
-  for (std::size_t i = 0; i < sources.size(); ++i) sources[i] = masked_input(i);
-  const Input& table = make_input(std::move(sources), "input", step.selection, step.nan);
+  const Input& table = make_input(masked_inputs(), "input", step.selection, step.nan);
   if (!step.joins_as_is) require_same_rows(input_sources_, table.rows_of_sources(), "INPUTs side by side");
   return table;
 }
@@ -113,9 +112,9 @@ std::vector<const Input*> Context::open_operands() {
     throw bad_input("{} has several operands, so it takes no --expr; `shardrun map` writes any expression",
                     step.command);
   open_inputs();
-  std::vector<const Input*> operands(input_sources_.size());
-  for (std::size_t i = 0; i < operands.size(); ++i)
-    operands[i] = &make_input({masked_input(i)}, "input", step.selection, step.nan);
+  std::vector<const Input*> operands;
+  for (const auto& source : masked_inputs())
+    operands.push_back(&make_input({source}, "input", step.selection, step.nan));
   return operands;
 }
 
@@ -136,7 +135,7 @@ const Input& Context::open_beside(const Input& table, const std::string& text, c
   if (schema.rows() != wanted && !is_row)
     throw bad_input("--{} {} has {} rows, but the data has {}", option, source->name(), schema.rows(), wanted);
   const Input& beside = make_input({source}, option, {is_row, step.selection.rows}, nan);
-  if (!step.joins_as_is && !table.shape().empty() && !beside.shape().empty()) {
+  if (!lines_up_by_position(0) && !table.shape().empty() && !beside.shape().empty()) {
     require_same_coordinates(LinedUpAxis::of(table.name(), table.schema(), 0),
                              LinedUpAxis::of(beside.name(), beside.schema(), 0),
                              fmt::format("the data and --{}", option));

@@ -39,6 +39,8 @@ class Context {
                           const char* option);
   // An INPUT with a row for each of the table's, from which the same rows are selected. `option` is its long name.
   const Input& open_beside(const Input& table, const std::string& text, const char* option, NanPolicy nan);
+  // Whether the coordinate of this axis of the table is not compared, as when --expr slices it.
+  bool lines_up_by_position(std::size_t axis) const;
   // An INPUT that no selection applies to.
   const Input& open_whole(const std::string& text, const char* option);
   // A file that is not HDF5. Nothing is read from it yet.
@@ -97,7 +99,7 @@ class Context {
   const Input& make_input(Sources sources, const char* option, const Selection& selection, NanPolicy nan);
   void open_inputs();
   expression::Scope& scope();
-  std::shared_ptr<const Source> masked_input(std::size_t number);
+  Sources masked_inputs();
   std::shared_ptr<const Source> expression_source();
   // The axes of the table's sources under another selection.
   expression::Frame frame_of(const Input& table, const Selection& selection);
@@ -111,6 +113,7 @@ class Context {
   Index threads_;
   std::shared_ptr<ChunkCache> cache_;  // shared by all the INPUTs
   Awaited awaited_;
+  KnownFiles known_files_;
   std::vector<Opened> opened_;
   Sources input_sources_;
   std::shared_ptr<expression::Scope> scope_;  // made when it is first needed, since it looks at the files' dimensions

@@ -65,8 +65,10 @@ void Binder::take(const Named& array, const std::string& option) {
 void Binder::take_input_or_expression(const Script& script) {
   const std::string& text = script.text;
   // A misspelt field looks like a file's extension.
-  const bool is_time = scope_.broadcaster().home().find(text.substr(0, text.find('.'))) &&
-                       text.find(":/") == std::string::npos && FileStatus::of(text).bytes < 0;
+  const std::string name = without_subscript(text);
+  const bool is_time = scope_.broadcaster().home().find(name.substr(0, name.rfind('.'))) &&
+                       text.find(":/") == std::string::npos && FileStatus::of(name).bytes < 0 &&
+                       !scope_.context().awaited().files.contains(plain_path(name));
   if (is_time || (!names_input(text) && !scope_.context().step.arrays.contains(text))) return take(script);
   take(scope_.open(text, script.option), script.option);
   look_up(tree_.size() - 1);
@@ -160,16 +162,11 @@ std::string Binder::units_of_call(const Node& node) const {
   if (node.text == masking_function) return facts_[node.arguments.front()].units;
   const Units rule = functions().at(node.text).units;
   if (rule == Units::never) return "";
-  std::string units;
+  std::vector<std::string> terms;
   for (const std::size_t argument : node.arguments | std::views::drop(rule == Units::of_branches ? 1 : 0)) {
-    const Facts& own = facts_[argument];
-    if (own.is_constant && rule != Units::if_all_have_them) continue;
-    // The difference of two dates is no date.
-    if (!declares_units(own.units) || !units_agree(units, own.units) || own.units.find(" since ") != std::string::npos)
-      return "";
-    if (units.empty()) units = own.units;
+    if (!facts_[argument].is_constant || rule == Units::if_all_have_them) terms.push_back(facts_[argument].units);
   }
-  return units;
+  return units_of_sum(terms);
 }
 
 // Empty unless this axis of a node has the groups of a key.
@@ -180,7 +177,7 @@ std::string Binder::key_of(std::size_t number, std::size_t axis_number) const {
   auto recorded = axis.coordinate({0, 1}).value_or(Coordinate{}).attributes;
   if (axis_number == 0 && recorded.contains("key")) {
     const std::string& beside = recorded["key_path"];
-    const std::string path = beside.substr(0, beside.ends_with(']') ? beside.rfind('[') : beside.size());
+    const std::string path = without_subscript(beside);
     if (!path.empty() && scope_.has_beside(path)) return fmt::format("`{}`{}", path, beside.substr(path.size()));
     std::string file;
     if (const Named* result = facts_[tree_[number].first].array) {

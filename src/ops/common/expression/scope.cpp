@@ -61,10 +61,9 @@ void Scope::note_slices(const Frame& result) {
   for (const FrameAxis& axis : result.axes) sliced_axes_.push_back(axis.is_sliced);
 }
 
-Frame Scope::with_slices(Frame data) const {
-  for (std::size_t axis = 0; axis < std::min(sliced_axes_.size(), data.axes.size()); ++axis)
-    data.axes[axis].is_sliced = sliced_axes_[axis];
-  return data;
+bool Scope::is_sliced(std::size_t axis, bool is_transposed) const {
+  const std::size_t own = is_transposed ? 1 - axis : axis;
+  return own < sliced_axes_.size() && sliced_axes_[own];
 }
 
 bool Scope::take_room(Index bytes) {
@@ -115,9 +114,7 @@ const Named* Scope::find_coordinate(const std::string& name) {
     const FrameAxis& axis = input.frame.axes[*number];
     const auto start = axis.coordinate({0, std::min<Index>(axis.length, 1)});
     if (!start) continue;
-    // Times that were moved to one epoch need not be whole any more.
-    const Type type =
-        axis.coordinate({std::max<Index>(axis.length - most_kept_numbers, 0), axis.length}).value_or(*start).type;
+    const Type type = start->type;
     const auto read = [axis, type](Range indices) {
       auto found = axis.coordinate(indices);
       if (!found || (is_float(found->type) && !is_float(type)))

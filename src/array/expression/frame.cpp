@@ -160,7 +160,9 @@ void Broadcaster::merge(FrameAxis& axis, const FrameAxis& other) {
   if (is_checked && axis.identity != other.identity && compared_.emplace(axis.identity, other.identity).second)
     require_same_coordinates(axis, other, "operands");
   if (other.is_new || (other.name.empty() && !axis.is_new)) return;
-  const auto has_coordinate = [](const FrameAxis& one) { return one.length > 0 && one.coordinate({0, 1}); };
+  const auto has_coordinate = [](const FrameAxis& one) {
+    return !one.labels.empty() || (one.length > 0 && one.coordinate({0, 1}));
+  };
   const bool says_more = axis.is_sliced != other.is_sliced
                              ? axis.is_sliced
                              : is_checked && axis.identity != other.identity && !has_coordinate(axis);

@@ -253,3 +253,11 @@ def test_a_changed_result_is_saved_as_it_is(dtype, tmp_path):
     result["extra"] = np.array([5, 6])
     result.save(tmp_path / "r.h5")
     assert sr.reduce(f"{tmp_path}/r.h5:/max")["sum"] == 4 and sr.reduce(f"{tmp_path}/r.h5:/extra")["sum"] == 11
+
+
+@pytest.mark.parametrize("step", [1, 2])
+def test_a_boolean_is_true_whatever_its_byte(step):
+    truths = np.tile(np.array([0, 1, 0, 0], "u1"), 300_000)
+    truths[[6, -2]] = 2, 255
+    truths = truths.view(bool)[::step]
+    assert sr.reduce(truths, device="cpu")["sum"] == sr.reduce(truths, expr="x * 1")["sum"] == np.count_nonzero(truths)

@@ -42,11 +42,20 @@ inline constexpr int on_host = -1;
 
 // The positions along one axis, such as times or latitudes: one number for each index, end to end in host memory.
 struct AxisCoordinate {
-  std::shared_ptr<const void> data{};  // null if the axis has no coordinate
+  std::shared_ptr<const void> data{};  // null if the axis has no such numbers
   Dtype dtype = Dtype::float64;
   std::string units{};  // for times, in CF's form: "days since 1990-01-01"
   std::string calendar{};
   std::map<std::string, std::string> attributes{};  // any others, such as the `key` of a result of groups
+  std::vector<std::string> labels{};  // in place of the numbers: a text for each index, such as a station's name
+};
+
+// A coordinate that belongs to no one dimension, such as the lat(y, x) of a curvilinear grid.
+struct AuxiliaryCoordinate {
+  std::string name{};
+  std::vector<std::size_t> axes{};     // the array's, for each of its own; in a shard, the rows cannot follow another
+  AxisCoordinate positions{};          // numbers in row-major order
+  std::vector<long double> missing{};  // the numbers beside NaN that stand for a missing position
 };
 
 // A caller's array, which is read where it lies. With several ranks, each rank's array is its shard of the rows.
@@ -64,7 +73,8 @@ struct ArrayView {
   std::vector<AxisCoordinate> coordinates{};  // one for each axis, or none
   std::string name{};                         // by which an expression knows it
   bool nan_is_missing = false;                // as in a file whose _FillValue is NaN
-  bool is_boolean = false;                    // its uint8 values are 0 or 1, and stand for false and true
+  bool is_boolean = false;                    // its uint8 values stand for false if zero, and else for true
+  std::vector<AuxiliaryCoordinate> auxiliaries{};
 };
 
 // Of values in row-major order without gaps.
@@ -87,7 +97,8 @@ struct Array {
 
   std::vector<std::string> dimension_names{};  // one for each axis, or none
   std::string units{};
-  std::vector<AxisCoordinate> coordinates{};  // one for each axis, or none; the first is of this rank's rows
+  std::vector<AxisCoordinate> coordinates{};       // one for each axis, or none; the first is of this rank's rows
+  std::vector<AuxiliaryCoordinate> auxiliaries{};  // of this rank's rows too
 
   std::int64_t size() const {
     std::int64_t count = 1;
@@ -111,7 +122,8 @@ struct Array {
             .gpu = gpu,
             .dimension_names = dimension_names,
             .units = units,
-            .coordinates = coordinates};
+            .coordinates = coordinates,
+            .auxiliaries = auxiliaries};
   }
 };
 

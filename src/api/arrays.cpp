@@ -14,11 +14,20 @@ Type checked_type(const std::string& name, Dtype dtype) {
   return static_cast<Type>(dtype);
 }
 
-AxisCoordinate public_coordinate(std::optional<CoordinateValues> values) {
-  if (!values) return {};
-  const auto bytes = std::make_shared<std::vector<std::byte>>(std::move(values->bytes));
-  bytes->reserve(1);  // null would mean that there is no coordinate
-  AxisCoordinate coordinate{.data = {bytes, bytes->data()}, .dtype = static_cast<Dtype>(values->type)};
+CallerCoordinate caller_coordinate(const std::string& owner, const AxisCoordinate& coordinate) {
+  return {coordinate.data,
+          {.type = checked_type("a coordinate of " + owner, coordinate.dtype),
+           .units = coordinate.units,
+           .calendar = coordinate.calendar,
+           .attributes = coordinate.attributes},
+          coordinate.labels};
+}
+
+AxisCoordinate public_coordinate(ResultCoordinate& own) {
+  const std::shared_ptr<CoordinateValues>& values = own.numbers;
+  if (!values) return {.labels = std::move(own.labels)};
+  values->bytes.reserve(1);  // null would mean that there is no coordinate
+  AxisCoordinate coordinate{.data = {values, values->bytes.data()}, .dtype = static_cast<Dtype>(values->type)};
   for (const auto& [name, value] : values->attributes) {
     const auto* text = std::get_if<std::string>(&value);
     if (text == nullptr) continue;
@@ -51,13 +60,10 @@ CallerArray caller_array(const std::string& name, const ArrayView& view) {
                     .nan_is_missing = view.nan_is_missing,
                     .is_boolean = view.is_boolean};
   if (view.mask != nullptr) array.mask = {view.mask, Type::u8, view.shape, view.mask_strides, view.gpu};
-  for (const AxisCoordinate& coordinate : view.coordinates) {
-    array.coordinates.push_back({coordinate.data,
-                                 {.type = checked_type("a coordinate of " + name, coordinate.dtype),
-                                  .units = coordinate.units,
-                                  .calendar = coordinate.calendar,
-                                  .attributes = coordinate.attributes}});
-  }
+  for (const AxisCoordinate& coordinate : view.coordinates)
+    array.coordinates.push_back(caller_coordinate(name, coordinate));
+  for (const AuxiliaryCoordinate& each : view.auxiliaries)
+    array.auxiliaries.push_back({each.name, each.axes, caller_coordinate(name, each.positions), each.missing});
   return array;
 }
 
@@ -80,28 +86,17 @@ std::map<std::string, Array> arrays_of(std::vector<ResultShard> shards, int gpu)
     if (!array.shape.empty()) array.shape.front() = shard.rows.size();
     for (std::size_t axis = 0; has_names && axis < spec.dimensions.size(); ++axis) {
       array.dimension_names.push_back(spec.dimensions[axis].name);
-      array.coordinates.push_back(public_coordinate(std::move(shard.coordinates[axis])));
+      array.coordinates.push_back(public_coordinate(shard.coordinates[axis]));
     }
+    if (!spec.column_names.empty() && spec.shape.size() == 2) {
+      array.dimension_names.resize(2);
+      array.coordinates.resize(2);
+      array.coordinates[1].labels = spec.column_names;
+    }
+    for (ResultCoordinate& each : shard.auxiliaries)
+      array.auxiliaries.push_back({each.name, each.axes, public_coordinate(each)});
   }
   return arrays;
-}
-
-std::vector<Dimension> dimensions_of(const Array& array, const std::function<std::string(const std::string&)>& gather) {
-  std::vector<Dimension> dimensions;
-  for (std::size_t axis = 0; axis < std::min(array.dimension_names.size(), array.shape.size()); ++axis) {
-    Dimension& dimension = dimensions.emplace_back(Dimension{.name = array.dimension_names[axis]});
-    if (axis >= array.coordinates.size() || !array.coordinates[axis].data) continue;
-    const AxisCoordinate& coordinate = array.coordinates[axis];
-    const Type type = checked_type("the coordinate " + dimension.name, coordinate.dtype);
-    std::string bytes(static_cast<const char*>(coordinate.data.get()), array.shape[axis] * size_of(type));
-    if (axis == 0) bytes = gather(bytes);
-    Attributes attributes(coordinate.attributes.begin(), coordinate.attributes.end());
-    if (!coordinate.units.empty()) attributes["units"] = coordinate.units;
-    if (!coordinate.calendar.empty()) attributes["calendar"] = coordinate.calendar;
-    dimension.coordinate =
-        Dimension::reader_of(CoordinateValues::of(type, std::vector(bytes.begin(), bytes.end()), attributes));
-  }
-  return dimensions;
 }
 
 }  // namespace shardrun

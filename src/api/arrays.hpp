@@ -13,7 +13,4 @@ CallerArray caller_array(const std::string& name, const ArrayView& view);
 // The results of a sink that was committed, whose memory is that of `gpu`.
 std::map<std::string, Array> arrays_of(std::vector<ResultShard> shards, int gpu);
 
-// The axes of all the rows of a result. `gather` joins the bytes of every rank.
-std::vector<Dimension> dimensions_of(const Array& array, const std::function<std::string(const std::string&)>& gather);
-
 }  // namespace shardrun

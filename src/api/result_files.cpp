@@ -1,6 +1,7 @@
 #include "api/result_files.hpp"
 
 #include "api/arrays.hpp"
+#include "array/auxiliary.hpp"
 #include "formats/format.hpp"
 #include "ops/common/axes.hpp"
 #include "ops/common/operation.hpp"
@@ -11,19 +12,53 @@ namespace {
 
 constexpr Index values_a_piece = 1 << 20;
 
-Target target_of(World& world, const std::string& name, const Array& array, bool is_sharded) {
-  const auto gather = [&](const std::string& mine) {
-    return is_sharded ? fmt::to_string(fmt::join(world.gather_texts(mine), "")) : mine;
-  };
-  Target target{{.name = name,
-                 .type = static_cast<Type>(array.dtype),
-                 .shape = array.shape,
-                 .fill_bits = array.fill_bits,
-                 .dimensions = dimensions_of(array, gather),
-                 .units = array.units}};
-  if (is_sharded) target.spec.shape.front() = array.all_rows;
-  return target;
+// The labels of a table's columns, if those have no dimension that could hold them.
+std::vector<std::string> column_names_in(const Schema& table) {
+  return table.shape.size() == 2 && table.dimension_names()[1].empty() ? table.labels(1) : std::vector<std::string>();
 }
+
+// Describes the arrays of one file. They share an axis if it has the same name and positions in each.
+class Describer {
+ public:
+  explicit Describer(World& world) : world_(world) {}
+
+  // Collective. The target is valid while this lives.
+  Target target_of(const std::string& name, const Array& array, bool is_sharded) {
+    const OpenerPool ranks{world_.rank(), world_.size(), std::bind_front(&World::gather_texts, &world_)};
+    const Sources whole{std::make_shared<MemorySource>(name, caller_array(name, array.view()), ReadOptions{},
+                                                       is_sharded ? ranks : OpenerPool{})};
+    Target target{{.name = name,
+                   .type = static_cast<Type>(array.dtype),
+                   .shape = whole.front()->schema().shape,
+                   .fill_bits = array.fill_bits,
+                   .dimensions = dimensions_of(inputs_.emplace_back(whole, Selection{}, ReadOptions{}, 0)),
+                   .units = array.units}};
+    target.spec.column_names = column_names_in(whole.front()->schema());
+    std::vector<int> numbers;
+    for (const Dimension& dimension : target.spec.dimensions)
+      numbers.push_back(number_of(dimension, target.spec.shape[dimension.input_axis]));
+    for (Dimension& dimension : target.spec.dimensions) {
+      auto auxiliaries = dimension.auxiliaries();
+      for (Dimension::Auxiliary& auxiliary : auxiliaries) {
+        for (int& axis : auxiliary.input_axes) axis = numbers[axis];
+      }
+      dimension.auxiliaries = [auxiliaries] { return auxiliaries; };
+      dimension.input_axis = numbers[dimension.input_axis];
+    }
+    return target;
+  }
+
+ private:
+  int number_of(const Dimension& dimension, Index length) {
+    const auto numbers = dimension.coordinate({0, length}).value_or(CoordinateValues{});
+    const auto next = static_cast<int>(axes_.size());
+    return axes_.try_emplace({dimension.name, numbers.bytes, dimension.labels()}, next).first->second;
+  }
+
+  World& world_;
+  std::deque<Input> inputs_;
+  std::map<std::tuple<std::string, std::vector<std::byte>, std::vector<std::string>>, int> axes_;
+};
 
 void write_array(World& world, Results& results, const Target& target, const Array& array) {
   const Range all{0, array.size()};
@@ -85,6 +120,7 @@ void save_result(Machine& machine, const Result& result, const std::string& path
   if (path.empty()) throw bad_input("a result needs the name of a file to be saved in");
   Attributes attributes = parse_attributes(result.attributes);
   Seconds seconds;
+  Describer describer(world);
   Results results(world, seconds, path);
   std::vector<Target> targets;
   for (const auto& [name, array] : result.arrays) {
@@ -92,7 +128,7 @@ void save_result(Machine& machine, const Result& result, const std::string& path
     const bool is_sharded = world.combined(has_all ? 0 : 1, Combine::sum) > 0;
     if (is_sharded && world.combined(rows_of(array.shape), Combine::sum) != array.all_rows)
       throw bad_input("the ranks of this session do not hold all {} rows of '{}'", array.all_rows, name);
-    targets.push_back(target_of(world, name, array, is_sharded));
+    targets.push_back(describer.target_of(name, array, is_sharded));
     targets.back().of_model = !is_sharded;
   }
   targets = results.declare(targets);
@@ -121,20 +157,24 @@ Result load_result(Machine& machine, const std::string& path) {
   Results results(alone, seconds, "", &sink);
   Context context(step, own, results, {}, {});
   std::vector<Target> targets;
-  std::vector<const Input*> inputs;
+  std::map<std::string, const Input*> inputs;
+  std::set<std::string> coordinates;
   for (const Listed& dataset : listed) {
     const Input& input = context.open_whole(fmt::format("{}:{}", path, dataset.path), "input");
     Target target = Target::of(dataset.path.substr(1), input.type(), input.shape(), input.missing().declared);
     target.spec.dimensions = dimensions_of(input);
+    target.spec.column_names = column_names_in(input.schema());
     target.spec.units = input.schema().units;
     if (input.missing().declared && !is_float(input.type())) target.spec.fill_bits = input.missing().bits;
-    if (std::ranges::count(target.spec.dimensions, target.spec.name, &Dimension::name) > 0) continue;  // a coordinate
+    for (const Dimension& dimension : target.spec.dimensions) coordinates.insert(dimension.name);
+    for (const Auxiliary& auxiliary : auxiliaries_of(input)) coordinates.insert(auxiliary.name);
+    inputs[target.spec.name] = &input;
     targets.push_back(std::move(target));
-    inputs.push_back(&input);
   }
+  std::erase_if(targets, [&](const Target& target) { return coordinates.contains(target.spec.name); });
   targets = results.declare(targets);
   results.lay_out();
-  for (const Target& target : targets) read_array(alone, results, target, *inputs[target.number]);
+  for (const Target& target : targets) read_array(alone, results, target, *inputs.at(target.spec.name));
   results.publish({}, [] {});
   return {.arrays = arrays_of(sink.take(), on_host),
           .report = text_of({{"op", attribute_or_empty<std::string>(attributes, "command")}, {"result", stored}}),

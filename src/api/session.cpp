@@ -101,6 +101,12 @@ Step step_of(std::string_view operation, const std::vector<Operand>& inputs, con
   std::vector<std::string> texts(inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i)
     texts[i] = text_for(inputs[i], inputs.size() == 1 ? "<array>" : fmt::format("<array {}>", i + 1));
+  for (const std::string& text : texts) {
+    const auto input = arrays.find(text);
+    if (input == arrays.end()) continue;
+    for (const CallerAuxiliary& auxiliary : input->second.auxiliaries)
+      arrays.emplace(text_of_auxiliary(auxiliary.name), input->second.array_of(auxiliary));
+  }
   Given given;
   for (const auto& [name, value] : options) given[name] = text_for(value, fmt::format("<{}>", name));
   if (arrays.contains("<output>")) throw bad_input("--output takes the name of a file, not an array");

@@ -1,6 +1,7 @@
 #include "engine/memory_sink.hpp"
 
 #include <cstring>
+#include <ranges>
 
 #include "core/bytes.hpp"
 
@@ -20,10 +21,25 @@ struct SharedTarget {
   template <class Archive>
   void serialize(Archive& archive) {
     DatasetSpec& spec = target.spec;
-    archive(spec.name, spec.type, spec.shape, spec.fill_bits, target.by_column, target.of_model, target.printed,
-            target.number);
+    archive(spec.name, spec.type, spec.shape, spec.fill_bits, spec.column_names, target.by_column, target.of_model,
+            target.printed, target.number);
   }
 };
+
+std::shared_ptr<CoordinateValues> shared_values(std::optional<CoordinateValues> values) {
+  return values ? std::make_shared<CoordinateValues>(std::move(*values)) : nullptr;
+}
+
+ResultCoordinate coordinate_along(const ResultShard& shard, std::size_t axis) {
+  const DatasetSpec& spec = shard.target.spec;
+  const Dimension& dimension = spec.dimensions[axis];
+  const Range indices = axis == 0 ? shard.rows : Range{0, spec.shape[axis]};
+  ResultCoordinate coordinate{.numbers = shared_values(dimension.coordinate(indices))};
+  const auto labels = coordinate.numbers ? std::vector<std::string>() : dimension.labels();
+  if (std::ssize(labels) == spec.shape[axis])
+    coordinate.labels.assign(labels.begin() + indices.begin, labels.begin() + indices.end);
+  return coordinate;
+}
 
 }  // namespace
 
@@ -59,7 +75,8 @@ void MemorySink::declare(std::span<const Target> targets, const std::vector<Inde
     // Dimensions do not travel.
     const bool has_same = roots.number < targets.size() && targets[roots.number].spec.shape == roots.spec.shape &&
                           targets[roots.number].spec.type == roots.spec.type &&
-                          targets[roots.number].spec.fill_bits == roots.spec.fill_bits;
+                          targets[roots.number].spec.fill_bits == roots.spec.fill_bits &&
+                          targets[roots.number].spec.column_names == roots.spec.column_names;
     const Target& target = has_same ? targets[roots.number] : roots;
     allocate(shards_.emplace_back(ResultShard{.target = target, .rows = rows_of_rank(target, world_.rank())}));
   }
@@ -156,17 +173,36 @@ void MemorySink::start_verifying() {
   }
 }
 
+void MemorySink::read_coordinates() {
+  // An auxiliary coordinate may be as large as a result, so the results share it.
+  std::map<std::tuple<std::string, Index, Index>, std::shared_ptr<CoordinateValues>> known;
+  for (ResultShard& shard : shards_) {
+    const DatasetSpec& spec = shard.target.spec;
+    const bool is_divided = shard.target.follows_rows() && world_.size() > 1;
+    for (std::size_t axis = 0; axis < spec.dimensions.size(); ++axis) {
+      shard.coordinates.push_back(coordinate_along(shard, axis));
+      for (const Dimension::Auxiliary& auxiliary : spec.dimensions[axis].auxiliaries()) {
+        const auto axes = auxiliary.axes_among(spec.dimensions);
+        if (!axes || (is_divided && std::count(axes->begin() + 1, axes->end(), 0) > 0)) continue;
+        Index width = 1;
+        for (const std::size_t other : *axes | std::views::drop(1)) width *= spec.shape[other];
+        const Range rows = axes->front() == 0 ? shard.rows : Range{0, spec.shape[axes->front()]};
+        auto& numbers = known[{auxiliary.name, rows.begin, rows.end}];
+        if (!numbers) numbers = shared_values(auxiliary.values({rows.begin * width, rows.end * width}));
+        if (numbers) shard.auxiliaries.push_back({auxiliary.name, *axes, numbers});
+      }
+    }
+  }
+}
+
 void MemorySink::commit(Attributes attributes, const std::function<void()>& drop_checkpoint) {
   attributes_ = std::move(attributes);
   settle();
   for (std::size_t i = 0; i < first_run_.size(); ++i)
     shards_[i].target.require_same(shards_[i].elements(), first_run_[i].data(), host_copy(shards_[i]).data());
+  read_coordinates();
   std::vector<Buffer> being_uploaded;
   for (ResultShard& shard : shards_) {
-    const DatasetSpec& spec = shard.target.spec;
-    for (std::size_t axis = 0; axis < spec.dimensions.size(); ++axis)
-      shard.coordinates.push_back(
-          spec.dimensions[axis].coordinate(axis == 0 ? shard.rows : Range{0, spec.shape[axis]}));
     if (gpu_ == nullptr || lies_on_gpu(shard.target)) continue;
     gpu_->attach_thread();
     being_uploaded.push_back(std::exchange(shard.memory, gpu_->allocate(shard.bytes())));

@@ -10,13 +10,22 @@
 
 namespace shardrun {
 
+// The positions of one rank's part of a result along some of its axes.
+struct ResultCoordinate {
+  std::string name;  // only an auxiliary one has a name and a list of axes
+  std::vector<std::size_t> axes;
+  std::shared_ptr<CoordinateValues> numbers;  // or null
+  std::vector<std::string> labels;
+};
+
 // One rank's part of a result.
 struct ResultShard {
   Target target;
   Range rows;  // all of them, unless the target follows the rows
   Buffer memory;
   // Of each dimension, once the sink is committed. The target's own readers last no longer than the inputs.
-  std::vector<std::optional<CoordinateValues>> coordinates;
+  std::vector<ResultCoordinate> coordinates;
+  std::vector<ResultCoordinate> auxiliaries;
 
   Range elements() const {
     const Index width = target.spec.shape.empty() ? 1 : columns_of(target.spec.shape);
@@ -55,6 +64,7 @@ class MemorySink final : public Sink {
   void copy_in(const ResultShard& shard, Range elements, const void* values);
   void set_aside(const Target& target, Range run, const std::byte* values);
   void settle();
+  void read_coordinates();
   std::vector<std::byte> host_copy(const ResultShard& shard) const;
 
   World& world_;

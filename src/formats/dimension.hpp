@@ -1,6 +1,7 @@
 // What an output says of one axis of a data set.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -40,6 +41,16 @@ struct Dimension {
     std::string name;
     std::vector<int> input_axes;
     Reader values;
+
+    // Where each of its axes lies among a data set's, if that has them all.
+    std::optional<std::vector<std::size_t>> axes_among(const std::vector<Dimension>& dimensions) const {
+      std::vector<std::size_t> axes;
+      for (const int axis : input_axes) {
+        axes.push_back(std::ranges::find(dimensions, axis, &Dimension::input_axis) - dimensions.begin());
+        if (axes.back() == dimensions.size()) return {};
+      }
+      return axes;
+    }
   };
 
   static constexpr int new_axis = -1;

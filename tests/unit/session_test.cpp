@@ -116,6 +116,25 @@ TEST(Session, CarriesNamesUnitsAndCoordinatesToResults) {
   EXPECT_THROW(Session().run("scan", {field}), BadInput);
 }
 
+TEST(Session, CarriesLabelsAndAuxiliaryCoordinates) {
+  using Names = std::vector<std::string>;
+  const std::vector<double> values{1, 2, 3};
+  ArrayView field = view_of(values.data(), {3});
+  field.dimension_names = {"station"};
+  field.coordinates = {{.labels = {"a", "b", "c"}}};
+  field.auxiliaries = {{"height", {0}, coordinate_of<float>({10, 20, 30}, "m")}};
+  const Array sums = Session().run("map", {field}, {{"expr", "x + height"}, {"rows", "1:"}})["map"];
+  EXPECT_EQ(vector_of<double>(sums), (std::vector<double>{22, 33}));
+  EXPECT_EQ(sums.coordinates.at(0).labels, (Names{"b", "c"}));
+  EXPECT_EQ(vector_of<float>(sums.auxiliaries.at(0).positions, 2), (std::vector<float>{20, 30}));
+
+  ArrayView wrong = field;
+  wrong.coordinates[0].labels.pop_back();
+  EXPECT_THROW(Session().run("scan", {wrong}), BadInput);
+  field.auxiliaries[0].axes = {1};
+  EXPECT_THROW(Session().run("scan", {field}), BadInput);
+}
+
 TEST(Session, DescribesOptions) {
   const auto options = describe_operation("kmeans").options;
   const auto option = [&](const char* name) { return *std::ranges::find(options, name, &OptionDescription::name); };

@@ -124,12 +124,12 @@ void write_scale(hid_t file, const Scale& scale) {
 
 // The auxiliary coordinate as a data set beside a result, if that has all its axes.
 std::optional<DatasetSpec> beside(const DatasetSpec& result, const Dimension::Auxiliary& auxiliary) {
+  const auto axes = auxiliary.axes_among(result.dimensions);
+  if (!axes) return {};
   DatasetSpec spec;
-  for (const int axis : auxiliary.input_axes) {
-    const auto found = std::ranges::find(result.dimensions, axis, &Dimension::input_axis);
-    if (found == result.dimensions.end()) return {};
-    spec.dimensions.push_back(*found);
-    spec.shape.push_back(result.shape[found - result.dimensions.begin()]);
+  for (const std::size_t axis : *axes) {
+    spec.dimensions.push_back(result.dimensions[axis]);
+    spec.shape.push_back(result.shape[axis]);
   }
   return spec;
 }

@@ -43,6 +43,7 @@ Named Scope::describe(std::shared_ptr<const Source> source, const std::string& t
   Named named{.frame = Frame::of(source->name(), source->schema(), family)};
   const auto array = context_.step.arrays.find(text);
   named.is_boolean = array == context_.step.arrays.end() || array->second.is_boolean;
+  if (array != context_.step.arrays.end()) named.calendar = array->second.calendar;
   source->for_each_part([&](const Part& part) {
     if (part.is_skipped) return;
     named.is_boolean &= part.stored.conventions.is_boolean;
@@ -154,6 +155,8 @@ const Named* Scope::find(const Node& name, const std::string& subscript) {
   if (known == nullptr && bindings.contains(name.text)) known = &open(bindings.at(name.text), "let");
   if (known == nullptr) known = find_input(name);
   if (known == nullptr) known = find_coordinate(name.text);
+  if (const auto text = text_of_auxiliary(name.text); known == nullptr && context_.step.arrays.contains(text))
+    known = &open(text, "let");
   if (known != nullptr) return known;
   if (const Named* beside = find_beside(name, subscript)) return beside;
   for (std::size_t i = 0; i < inputs_.size(); ++i) {

@@ -140,11 +140,33 @@ def test_ranks_must_agree_in_text_and_auxiliary_coordinates():
         comm = MPI.COMM_WORLD
         x = xr.DataArray([[1, 2]], {"t": [f"row {comm.rank}"], "s": ["a", "b"]})
         assert shardrun.reduce(x, axis=0, comm=comm)["sum"].to_series().to_dict() == {"a": 2, "b": 4}
-        for bad in (x.roll(s=comm.rank, roll_coords=True), x.assign_coords(area=("s", [1, comm.rank]))):
+        differing = [x.assign_coords(other=("s", each)) for each in ([1, comm.rank], ["p", str(comm.rank)])]
+        for bad in (x.roll(s=comm.rank, roll_coords=True), *differing):
+            assert shardrun.reduce(bad, axis=0, join="as-is", comm=comm)["sum"].size == 2
             try:
                 shardrun.reduce(bad, axis=0, comm=comm)
             except ValueError as error:
                 if comm.rank:
-                    print(str(error).split()[-1])
+                    print("coordinate" in str(error))
     """
-    assert run_script(script, ranks=2) == "'s'\n'area'\n"
+    assert run_script(script, ranks=2) == "True\n" * 3
+
+
+def test_each_rank_keeps_the_coordinates_of_its_rows():
+    for needed in ("mpi4py", "xarray", "netCDF4"):
+        pytest.importorskip(needed)
+    script = """
+        import xarray as xr
+        from mpi4py import MPI
+        comm = MPI.COMM_WORLD
+        values = np.arange(10.0).reshape(5, 2)
+        whole = xr.DataArray(values, {"t": list("pqrst"), "lat": (("s", "t"), 10 * values.T)}, ("t", "s"))
+        rows = [slice(0, 0), slice(0, 3), slice(3, 5)][comm.rank]
+        result = shardrun.run("map", whole[rows], expr="x + lat", rows="1:", comm=comm)
+        if comm.rank:
+            xr.testing.assert_equal(result["map"], 11 * whole[max(rows.start, 1) : rows.stop])
+        result.save("map.nc", comm=comm)
+        if comm.rank == 0:
+            xr.testing.assert_equal(xr.load_dataset("map.nc")["map"], 11 * whole[1:].transpose("t", "s"))
+    """
+    run_script(script, ranks=3)

@@ -104,7 +104,8 @@ def test_text_and_auxiliary_coordinates_follow_a_selection(table):
     chosen = sr.reduce(table, axis=0, columns=[2, slice(0, 2)])["sum"]
     xr.testing.assert_equal(chosen, table[:, [2, 0, 1]].sum("t"))
     xr.testing.assert_equal(sr.reduce(table, axis=1, rows="1:3")["sum"], table[1:3].sum("s"))
-    assert not sr.reduce(table, expr="2 * x", axis=0, columns=[2, 1, 0])["sum"].coords
+    doubled = sr.reduce(table, expr="2 * x", axis=0, columns=[2, 1, 0])["sum"]
+    xr.testing.assert_equal(doubled, 2 * table[:, ::-1].sum("t"))
     for unit in ("timedelta64[ns]", "datetime64[ns]"):
         timed = table.assign_coords(t=(10**18 + 1001 + 10**9 * np.arange(4)).astype(unit))
         xr.testing.assert_equal(sr.reduce(timed, axis=1, rows="2:")["sum"], timed[2:].sum("s"))
@@ -121,3 +122,114 @@ def test_a_stacked_dimension_and_a_named_key(table):
     stacked = table.stack(z=["t", "s"])
     xr.testing.assert_equal(sr.reduce(stacked.expand_dims("e"), axis="e")["sum"], stacked)
     assert sr.reduce(table, by=xr.DataArray([7, 2, 7], dims="s", name="r"))["r"].tolist() == [2, 7]
+    xr.testing.assert_equal(sr.map(stacked, expr="x[::-1]"), stacked[::-1])
+
+
+@pytest.fixture
+def curved():
+    grid = {"lat": (("j", "i"), [[0.0, 1], [50, 52]], {"units": "degrees_north"}), "s": list("abc")}
+    return xr.DataArray(np.arange(12.0).reshape(3, 2, 2), grid, ("s", "j", "i"), "u")
+
+
+@pytest.fixture
+def stored(tmp_path):
+    pytest.importorskip("netCDF4")
+
+    def store(array):
+        array.to_netcdf(tmp_path / "in.nc")
+        return f"{tmp_path}/in.nc:/{array.name}"
+
+    return store
+
+
+def test_text_coordinates_are_compared_with_those_of_models_and_files(table, stored):
+    model = sr.KMeans(2).fit(table)
+    xr.testing.assert_equal(model.predict(table), model.labels_)
+    with pytest.raises(ValueError, match="features' names"):
+        model.predict(table[:, ::-1])
+    path = stored(table.rename("u"))
+    xr.testing.assert_equal(sr.add(table, path), 2 * table)
+    with pytest.raises(ValueError, match="names along s"):
+        sr.add(table[:, ::-1], path)
+    for expr in ("x1 + x2", "x2 + x1"):
+        assert sr.map(path, table.drop_vars(table.coords), expr=expr).s.values.tolist() == ["a", "b", "c"]
+
+
+def test_coordinates_follow_the_slices_of_an_expression(table, curved):
+    table = table.assign_coords(kind=("t", list("aabb")))
+    xr.testing.assert_equal(sr.map(table, expr="x[::-1, 1:]"), table[::-1, 1:])
+    curved = curved.assign_coords(band=("j", ["south", "north"]))
+    xr.testing.assert_equal(sr.map(curved, expr="2 * x[::-1]"), 2 * curved[::-1])
+    xr.testing.assert_equal(sr.map(curved, expr="x[:, ::-1]"), curved[:, ::-1].drop_vars(["lat", "band"]))
+    xr.testing.assert_equal(sr.reduce(curved, axis="j")["sum"], curved.sum("j"))
+    twins = xr.DataArray([1, 2], {"s": ["a", "a"], "kind": ("s", ["p", "q"])}, "s")
+    xr.testing.assert_equal(sr.map(twins, expr="x[::-1]"), twins[::-1].drop_vars("kind"))
+
+
+def test_results_keep_text_and_auxiliary_coordinates_in_memory_and_in_files(curved, stored, tmp_path):
+    expected = xr.Dataset({"min": curved, "max": curved})
+    curved = curved.expand_dims(e=2)
+    for given in (curved, stored(curved)):
+        options = {"axis": "e", "stats": "min,max", "force": True}
+        result = sr.reduce(given, json=True, **options)
+        assert result["s"].tolist() == ["a", "b", "c"] and result["lat"].tolist() == [[0, 1], [50, 52]]
+        xr.testing.assert_equal(result.to_xarray(), expected)
+        sr.reduce(given, output=tmp_path / "direct.nc", **options)
+        result.save(tmp_path / "saved.nc", force=True)
+        sr.load(tmp_path / "saved.nc").save(tmp_path / "again.nc", force=True)
+        for name in ("direct.nc", "saved.nc", "again.nc"):
+            xr.testing.assert_equal(xr.load_dataset(tmp_path / name), expected)
+            xr.testing.assert_equal(sr.load(tmp_path / name).to_xarray(), expected)
+
+
+def test_a_changed_result_is_saved_as_it_is(curved, tmp_path):
+    pytest.importorskip("netCDF4")
+    for change in (lambda a: a.T, lambda a: a.transpose("s", "i", "j"), lambda a: a[:0:-1], lambda a: a.rename(s="r")):
+        result = sr.run("map", curved, expr="x", json=True)
+        result["map"] = change(result["map"])
+        result.save(tmp_path / "changed.nc", force=True)
+        xr.testing.assert_equal(xr.load_dataset(tmp_path / "changed.nc")["map"], change(curved))
+    result["other"] = result["map"][::-1]
+    result.save(tmp_path / "two.nc")
+    xr.testing.assert_equal(xr.load_dataset(tmp_path / "two.nc")["other"].rename(r_2="s"), curved[::-1])
+    result["other"] = result["map"][:, ::-1]
+    with pytest.raises(ValueError, match="'lat'"):
+        result.save(tmp_path / "two.nc", force=True)
+
+
+def test_xarrays_seasons(tas):
+    normal = tas.groupby("time.season").mean()
+    anomalies = tas.groupby("time.season") - normal
+    found = sr.map(tas, expr="x - normal", let={"normal": normal})
+    xr.testing.assert_equal(found, tas.copy(data=anomalies))
+    highest = anomalies.groupby("time.season").max().sel(season=["DJF", "MAM", "JJA", "SON"])
+    np.testing.assert_array_equal(sr.reduce(anomalies, by="time.season", stats="max")["max"], highest)
+
+
+@pytest.mark.parametrize("name", ["region", "month"])
+def test_the_groups_of_a_named_key_are_looked_up(tas, name):
+    key = xr.DataArray(np.arange(40) % 3, {"time": tas.time}, name=name)
+    expected = tas.copy(data=tas.groupby(key) - tas.groupby(key).max())
+    let = {"top": sr.reduce(tas, by=key, stats="max")["max"]}
+    xr.testing.assert_equal(sr.map(tas, expr="x - top", let={**let, name: key}), expected)
+    with pytest.raises(ValueError, match=f"--let {name}="):
+        sr.map(tas, expr="x - top", let=let)
+    keyed = tas.assign_coords({name: key})
+    let = {"top": sr.reduce(keyed, by=name, stats="max")["max"]}
+    xr.testing.assert_equal(sr.map(keyed, expr="x - top", let=let).drop_vars(name), expected)
+
+
+def test_an_expression_names_any_coordinate_of_numbers_or_times(tas):
+    tas = tas.assign_coords(valid=("time", tas.time.values[::-1]), is_north=tas.lat > 0)
+    by_month = sr.reduce(tas, by="valid.month", stats="max")["max"]
+    xr.testing.assert_equal(by_month, tas.groupby("valid.month").max())
+    xr.testing.assert_equal(sr.map(tas, expr="x * height", where="~is_north"), (2 * tas).where(~tas.is_north))
+    zoned = tas.assign_coords(zone=("lat", [4, -1, 4], {"_FillValue": -1}))
+    assert sr.reduce(zoned, by="zone")["groups"].tolist() == [4]
+
+
+def test_an_import_keeps_the_names_of_its_columns(tmp_path):
+    (tmp_path / "table.csv").write_text("p,q\n1,2\n3,4\n")
+    sr.import_(tmp_path / "table.csv").save(tmp_path / "table.h5")
+    table = sr.load(tmp_path / "table.h5").to_xarray()["data"]
+    assert table.sum(table.dims[0]).to_series().to_dict() == {"p": 4, "q": 6}

@@ -5,6 +5,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
@@ -103,17 +104,43 @@ void set_mask(View& values, const View& mask) {
   values.owners.push_back(mask.owners.front());
 }
 
-void set_coordinate(View& values, std::size_t axis, const View& positions, const std::string& units,
-                    const std::string& calendar, const std::map<std::string, std::string>& attributes) {
-  ArrayView& view = values.view;
-  if (positions.view.shape != std::vector{view.shape.at(axis)} || positions.view.gpu != on_host)
-    throw BadInput("a coordinate must hold one number for each index of its axis, in host memory");
+using Axes = std::vector<std::size_t>;
+using Texts = std::map<std::string, std::string>;
+
+AxisCoordinate coordinate_over(const ArrayView& view, const Axes& axes, const View& positions, const std::string& units,
+                               const std::string& calendar, const Texts& attributes) {
+  std::vector<std::int64_t> shape;
+  for (const std::size_t axis : axes) shape.push_back(view.shape.at(axis));
+  if (positions.view.shape != shape || positions.view.gpu != on_host)
+    throw BadInput("a coordinate must hold one number for each index of its axes, in host memory");
+  return {.data = dense_memory(positions),
+          .dtype = positions.view.dtype,
+          .units = units,
+          .calendar = calendar,
+          .attributes = attributes};
+}
+
+AxisCoordinate& coordinate_at(ArrayView& view, std::size_t axis) {
   view.coordinates.resize(view.shape.size());
-  view.coordinates[axis] = {.data = dense_memory(positions),
-                            .dtype = positions.view.dtype,
-                            .units = units,
-                            .calendar = calendar,
-                            .attributes = attributes};
+  return view.coordinates.at(axis);
+}
+
+void set_coordinate(View& values, std::size_t axis, const View& positions, const std::string& units,
+                    const std::string& calendar, const Texts& attributes) {
+  coordinate_at(values.view, axis) = coordinate_over(values.view, {axis}, positions, units, calendar, attributes);
+}
+
+void set_labels(View& values, std::size_t axis, const std::vector<nb::bytes>& labels) {
+  std::vector<std::string>& texts = coordinate_at(values.view, axis).labels;
+  for (const nb::bytes& label : labels) texts.emplace_back(label.c_str(), label.size());
+}
+
+void add_auxiliary(View& values, const std::string& name, const Axes& axes, const View& positions,
+                   const std::string& units, const std::string& calendar, const Texts& attributes,
+                   const std::vector<std::variant<std::int64_t, std::uint64_t, double>>& missing) {
+  AuxiliaryCoordinate added{name, axes, coordinate_over(values.view, axes, positions, units, calendar, attributes)};
+  for (const auto& each : missing) std::visit([&](auto number) { added.missing.push_back(number); }, each);
+  values.view.auxiliaries.push_back(std::move(added));
 }
 
 Array array_of(const View& values, std::optional<std::uint64_t> fill_bits, std::int64_t first_row,
@@ -128,7 +155,8 @@ Array array_of(const View& values, std::optional<std::uint64_t> fill_bits, std::
           .fill_bits = fill_bits,
           .dimension_names = view.dimension_names,
           .units = view.units,
-          .coordinates = view.coordinates};
+          .coordinates = view.coordinates,
+          .auxiliaries = view.auxiliaries};
 }
 
 template <class Framework>
@@ -161,15 +189,20 @@ nb::object plain_number(const Array& array) {
   return array.fill_bits == static_cast<std::uint64_t>(number) ? nb::none() : nb::object(nb::int_(number));
 }
 
+// Each has its name if it is an auxiliary one, and an array of numbers or a list of labels. Those need not be UTF-8.
 nb::list coordinates_of(const Array& array) {
   nb::list found;
-  for (std::size_t axis = 0; axis < array.coordinates.size(); ++axis) {
-    const AxisCoordinate& each = array.coordinates[axis];
-    if (!each.data) continue;
-    const Array positions{
-        .data = std::const_pointer_cast<void>(each.data), .dtype = each.dtype, .shape = {array.shape[axis]}};
-    found.append(nb::make_tuple(axis, positions, each.units, each.calendar, each.attributes));
-  }
+  const auto add = [&](const std::string& name, const Axes& axes, const AxisCoordinate& each) {
+    if (!each.data && each.labels.empty()) return;
+    Array numbers{.data = std::const_pointer_cast<void>(each.data), .dtype = each.dtype};
+    for (const std::size_t axis : axes) numbers.shape.push_back(array.shape[axis]);
+    nb::list labels;
+    for (const std::string& label : each.labels) labels.append(nb::bytes(label.data(), label.size()));
+    found.append(nb::make_tuple(name, axes, each.data ? nb::cast(numbers) : nb::object(labels), each.units,
+                                each.calendar, each.attributes));
+  };
+  for (std::size_t axis = 0; axis < array.coordinates.size(); ++axis) add("", {axis}, array.coordinates[axis]);
+  for (const AuxiliaryCoordinate& each : array.auxiliaries) add(each.name, each.axes, each.positions);
   return found;
 }
 
@@ -183,6 +216,8 @@ void bind_arrays(nb::module_& module) {
       .def_prop_ro("gpu", [](const View& self) { return self.view.gpu; })
       .def("set_mask", set_mask)
       .def("set_coordinate", set_coordinate)
+      .def("set_labels", set_labels)
+      .def("add_auxiliary", add_auxiliary)
       .def("set_names",
            [](View& self, const std::string& name, const std::vector<std::string>& dimensions,
               const std::string& units) {
@@ -195,6 +230,7 @@ void bind_arrays(nb::module_& module) {
 
   nb::class_<Array>(module, "Array")
       .def_prop_ro("dtype", [](const Array& self) { return type_of(self.dtype).name; })
+      .def_ro("shape", &Array::shape)
       .def_ro("gpu", &Array::gpu)
       .def_ro("fill_bits", &Array::fill_bits)
       .def_ro("first_row", &Array::first_row)

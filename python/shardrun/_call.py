@@ -7,7 +7,7 @@ from typing import Any
 
 from ._arrays import Kind, WrongType, as_numpy, is_array, is_instance, to_numpy, view_of
 from ._core import Session
-from ._labelled import as_labelled, auxiliary_coordinates, labelled_view, require_same_labels, selected_labels
+from ._labelled import as_labelled, labelled_view, require_same_auxiliaries
 from ._options import TEXT_TYPES, options_of, text_of, unknown_keyword
 from ._result import Result
 from ._sessions import in_session, on_all_ranks
@@ -32,9 +32,7 @@ class _ProgressLine:
 class _Call:
     """The library's arguments. Results have the kind of the first array on a GPU, or else of the first input."""
 
-    def __init__(
-        self, operation: str, inputs: Sequence[Any], keywords: Mapping[str, Any], is_sharded: bool = False
-    ) -> None:
+    def __init__(self, operation: str, inputs: Sequence[Any], keywords: Mapping[str, Any]) -> None:
         self.gpu = -1
         self.kind: Kind | None = None
         self._keywords = keywords
@@ -52,19 +50,12 @@ class _Call:
                 raise unknown_keyword(keyword, operation, [*known, "comm", "progress"])
             if value is not None:
                 self._add_option(keyword, *known[keyword], value)
-        if gives_labels and "let" in known:
-            for name, coordinate in auxiliary_coordinates(self._labelled[0], keywords).items():
-                self.options.setdefault(f"let.{name}", self._operand(name, coordinate))
         if len(self._labelled) > 1 and keywords.get("join") != "as-is":
-            require_same_labels(self._labelled)
+            require_same_auxiliaries(self._labelled, "join='as-is' lines them up by position")
         if gives_labels:
-            # With several ranks, `rows` counts in all their shards.
-            is_table = len(inputs) == 1 and "expr" not in self.options and not (is_sharded and self._selects_rows())
-            labels = selected_labels(self._labelled, self.options, is_table)
-            self.kind = partial(as_labelled, labels, keywords.get("by"), self.kind)
-
-    def _selects_rows(self) -> bool:
-        return "rows" in self.options or self.options.get("transpose") == "true"
+            labels = [each.coords.to_dataset() for each in self._labelled]
+            keeps_order = self.options.keys().isdisjoint(("expr", "rows", "columns"))
+            self.kind = partial(as_labelled, labels, keeps_order, keywords.get("by"), self.kind)
 
     def labels_to_compare(self) -> dict[tuple[int, str], bytes]:
         """What `require_agreement` needs from this rank."""
@@ -116,7 +107,7 @@ def call(operation: str, inputs: Sequence[Any], keywords: dict[str, Any]) -> Res
         return _run(operation, made, None, None)
     with on_all_ranks(comm):
         is_sharded = comm is not None and comm.size > 1
-        made = _Call(operation, inputs, keywords, is_sharded)
+        made = _Call(operation, inputs, keywords)
         labels = made.labels_to_compare() if is_sharded else {}
         if progress and progress is not True and not callable(progress):
             raise WrongType(f"progress must be True, False or a function, not {progress!r}")

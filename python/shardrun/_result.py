@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._arrays import Kind, WrongType, is_array, is_instance, is_masked, to_numpy, view_of
-from ._labelled import Description, to_labelled
+from ._arrays import Kind, WrongType, is_array, is_masked, to_numpy, view_of
+from ._labelled import MADE_UP_PREFIX, Description, is_labelled, require_same_auxiliaries, to_labelled
 from ._options import TEXT_TYPES
 from ._sessions import in_session, on_all_ranks
 
@@ -17,10 +17,25 @@ from ._sessions import in_session, on_all_ranks
 OF_ROWS = {"labels", "distances"}
 
 
-def _bare(values: Any) -> Any:
+def bare(values: Any) -> Any:
     """Without xarray's labels and NumPy's mask."""
-    is_wrapped = is_instance(values, "xarray", "DataArray") or is_masked(values)
-    return values.data if is_wrapped else values
+    return values.data if is_labelled(values) or is_masked(values) else values
+
+
+def _as_it_is_now(name: str, values: Any, made: Description) -> Description:
+    """Corrects the description of an array that the caller may have changed since it was made."""
+    now = made
+    if is_labelled(values) and values.size:
+        own = Description.of_labelled(values)
+        dimensions = ["" if each.startswith(MADE_UP_PREFIX) else each for each in own.dimensions]
+        now = made._replace(dimensions=dimensions, units=own.units, coordinates=own.coordinates)
+    elif (values.ndim, *values.shape[1:]) != (len(made.shape), *made.shape[1:]):
+        now = made._replace(dimensions=[], coordinates=[])
+    if not made.shape or made.shape[0] == made.all_rows:
+        return now._replace(all_rows=(*values.shape, 1)[0])
+    if any(each in made.dimensions[:1] for each in now.dimensions[1:] if each):
+        raise ValueError(f"each rank has some rows of {name}, so {made.dimensions[0]} must stay its first dimension")
+    return now
 
 
 def _filled(name: str, values: Any, fill_bits: int | None) -> tuple[Any, int | None]:
@@ -40,7 +55,7 @@ def _filled(name: str, values: Any, fill_bits: int | None) -> tuple[Any, int | N
 class Result(dict[str, Any]):
     """The arrays of a result, by the names that they have in an output file.
 
-    Indexing also finds a coordinate by its dimension, such as ``result["month"]``. It finds the keys of ``by`` as
+    Indexing also finds a coordinate by its name, such as ``result["month"]``. It finds the keys of ``by`` as
     ``result["groups"]``, and the figures of the report's result, such as ``result["inertia"]``.
     """
 
@@ -73,21 +88,20 @@ class Result(dict[str, Any]):
     def _described(self, name: str) -> tuple[Any, Description]:
         """An array as it is now, without labels or a mask. The caller may have changed it, or added it."""
         values: Any = self[name] if is_array(self[name]) else to_numpy(self[name])
-        description = self._descriptions.get(name) or Description([], "", [], all_rows=(*values.shape, 1)[0])
+        description = _as_it_is_now(name, values, self._descriptions.get(name, Description([], "", [])))
         if is_masked(values) and values.mask.any():
             values, fill_bits = _filled(name, values, description.fill_bits)
             description = description._replace(fill_bits=fill_bits)
-        return _bare(values), description
+        return bare(values), description
 
     def __missing__(self, name: str) -> Any:
         for description in self._descriptions.values():
             for each in description.coordinates:
-                if description.dimensions[each.axis] == name or (
-                    name == "groups" and self._is_grouped and not each.axis
-                ):
+                is_of_groups = self._is_grouped and not each.name and each.axes == [0]
+                if name == (each.name or description.dimensions[each.axes[0]]) or (name == "groups" and is_of_groups):
                     return each.values
         for values in self.values():
-            if is_instance(values, "xarray", "DataArray") and name in values.coords:
+            if is_labelled(values) and name in values.coords:
                 return values.coords[name].values
         if self._report and name in self.report.get("result", ()):
             return self.report["result"][name]
@@ -102,7 +116,7 @@ class Result(dict[str, Any]):
         def labelled(name: str, values: Any) -> Any:
             if isinstance(values, xarray.DataArray):
                 return values
-            return to_labelled(name, *self._described(name), (), unnamed)
+            return to_labelled(name, *self._described(name), unnamed)
 
         return xarray.Dataset({name: labelled(name, values) for name, values in self.items()})
 
@@ -116,6 +130,7 @@ class Result(dict[str, Any]):
                 raise ValueError("this result cannot be saved; give the call json=True, or output=")
             if not isinstance(path, TEXT_TYPES):
                 raise WrongType(f"path must be a path, not {path!r}")
+            require_same_auxiliaries(list(filter(is_labelled, self.values())), "a file holds only one of each name")
             arguments = os.fspath(path), bool(force)
             made = self._for_library(*self)
         gpu = max([-1, *(each.gpu for each in made.arrays.values())])

@@ -4,29 +4,16 @@ import hashlib
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from ._arrays import is_instance
-from ._labelled import other_coordinates
-
-
-def _digest(values: Any) -> bytes:
-    if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
-        return hashlib.sha256(values.astype(np.float64).tobytes()).digest()
-    return hashlib.sha256(repr(values.tolist() if hasattr(values, "tolist") else None).encode()).digest()
-
-
-def _is_labelled(values: Any) -> bool:
-    return is_instance(values, "xarray", "DataArray")
+from ._labelled import is_labelled, unseen_coordinates
 
 
 def shared_labels(data: Any, labelled: Sequence[Any]) -> dict[tuple[int, str], bytes]:
     """Digests the coordinates that do not run along the rows. A shard without rows has no say."""
     return {
-        (number, name): _digest(coordinate.values)
+        (number, name): hashlib.sha256(repr(coordinate.values.tolist()).encode()).digest()
         for number, each in enumerate(labelled)
-        for name, coordinate in other_coordinates(each).items()
-        if each.size and set(coordinate.dims).isdisjoint((data if _is_labelled(data) else each).dims[:1])
+        for name, coordinate in unseen_coordinates(each).items()
+        if each.size and set(coordinate.dims).isdisjoint((data if is_labelled(data) else each).dims[:1])
     }
 
 

@@ -80,6 +80,19 @@ def test_distances_and_assigned_centroids(rows):
         assert model.predict(rows, top=2).tolist() == distances.argsort(1)[:, :2].tolist()
 
 
+def test_centroids_cannot_change_behind_the_models_back(rows, tmp_path):
+    fitted, assigned = sr.KMeans(3).fit(rows), sr.KMeans(3).fit(rows)
+    assigned.cluster_centers_ = given = rows[:3].copy()
+    for model in (fitted, assigned, pickle.loads(pickle.dumps(fitted))):
+        nearest = np.linalg.norm(rows[:, None] - model.cluster_centers_, axis=2).argmin(1).tolist()
+        assert model.predict(rows).tolist() == nearest
+        given += 1000 * (model is assigned)
+        with pytest.raises(ValueError, match="read-only"):
+            model.cluster_centers_[0] = 0
+        model.save(tmp_path / "m.h5")
+        assert model.predict(rows).tolist() == sr.predict(rows, model=tmp_path / "m.h5")["labels"].tolist() == nearest
+
+
 def test_columns_in_another_order_are_refused(rows):
     table = pytest.importorskip("pandas").DataFrame(rows, columns=["a", "b", "c"])
     model = sr.KMeans(3).fit(table)
@@ -109,12 +122,15 @@ def test_mistakes(shardrun, rows):
         {"transpose": True},
     ],
 )
-def test_a_loaded_model_reads_rows_as_its_fit_did(options, rows, tmp_path, monkeypatch):
+@pytest.mark.parametrize("given_to", ["constructor", "fit"])
+def test_a_model_reads_rows_as_its_fit_did(options, given_to, rows, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     np.save("a.npy", [100, -10, 0])
     np.save("b.npy", [0, 900, 0])
-    model = sr.KMeans(2, **options).fit(rows)
+    model = sr.KMeans(2, **options).fit(rows) if given_to == "constructor" else sr.KMeans(2).fit(rows, **options)
     model.save(tmp_path / "m.h5")
-    assert_equal(sr.KMeans.load(tmp_path / "m.h5").predict(rows), model.labels_)
+    assert_equal(sr.predict(rows, model="m.h5", **options)["labels"], model.labels_)
+    for each in (model, sr.KMeans.load(tmp_path / "m.h5")):
+        assert_equal(each.set_params(expr="0 * x").predict(rows), model.labels_)
     with pytest.raises(ValueError, match="to write a file"):
         model.predict(rows, output=tmp_path / "labels.h5")

@@ -4,17 +4,18 @@ import copy
 import inspect
 import json
 import os
+from collections.abc import Mapping
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ._arrays import is_array, to_numpy
+from ._arrays import is_array, is_instance, is_masked, to_numpy
 from ._call import call
 from ._core import KmeansModel
 from ._operations import load
 from ._options import TEXT_TYPES, declare_keywords, documentation_of, options_of, unknown_keyword
-from ._result import OF_ROWS, Result
+from ._result import OF_ROWS, Result, bare
 from ._sessions import on_all_ranks
 
 if TYPE_CHECKING:
@@ -40,8 +41,10 @@ _OPTION_NAMES = {"n_clusters": "k", "n_init": "restarts", "random_state": "seed"
 # The options that describe one input or output, and so belong to a call and not to the estimator.
 _OF_ONE_CALL = {"k", "weights", "rows", "output", "force", "json"}
 _OTHER_OPTIONS = options_of("kmeans").keys() - _OF_ONE_CALL
+# The options that make the table. A prediction takes them from the fit.
+_OF_TABLE = {"expr", "where", "let", "columns", "missing", "transpose", "raw", "axis", "nan"}
 # With a communicator among them, one rank could not label its rows without the others.
-_OF_PREDICT = (options_of("predict").keys() & _OTHER_OPTIONS | {"progress"}) - {"collectives"}
+_OF_PREDICT = (options_of("predict").keys() & _OTHER_OPTIONS | {"progress"}) - {"collectives"} - _OF_TABLE
 
 
 def _rows_of(X: Any) -> Any:
@@ -82,6 +85,16 @@ def _reading_options(result: Result) -> dict[str, Any]:
     return options
 
 
+def _gives_arrays(name: str, value: Any) -> bool:
+    operands = value.values() if isinstance(value, Mapping) else [value]
+    return name in ("let", "where") and not all(each is None or isinstance(each, TEXT_TYPES) for each in operands)
+
+
+def _edits_of(centroids: Any) -> int:
+    """PyTorch has no read-only tensors, but counts the changes to each."""
+    return centroids._version if is_instance(centroids, "torch", "Tensor") and not centroids.is_inference() else 0
+
+
 def _seed_of(random_state: Any) -> Any:
     if isinstance(random_state, np.random.RandomState):
         return random_state.randint(2**31)
@@ -115,6 +128,7 @@ class KMeans(_Estimator):
     Attributes
     ----------
     cluster_centers_ : float64 array of n_clusters by features, of the kind of ``X`` and on its device
+        A NumPy array is read-only here. To change the centroids, assign a new array.
     labels_ : int32 array, with -1 for a row that was left out
     inertia_ : float
     n_iter_ : int
@@ -170,10 +184,14 @@ class KMeans(_Estimator):
         """Clusters the rows of ``X``. ``sample_weight`` has one weight for each row, and ``y`` is ignored."""
         with on_all_ranks(options.get("comm", self.comm)):
             rows = _rows_of(X)
+            # The arrays of one call belong to its rows.
+            lasting = self.get_params() | {
+                name: each for name, each in options.items() if not _gives_arrays(name, each)
+            }
             options = {**self._fit_options(), "weights": sample_weight, **options}
             if options.get("output") is not None:
                 raise ValueError("fit keeps its results in memory; call save() to write them")
-        self._adopt(call("kmeans", (rows,), options))
+        self._adopt(call("kmeans", (rows,), options), lasting)
         if names := _column_names(X):
             self.feature_names_in_ = np.array(names, object)
         return self
@@ -224,7 +242,7 @@ class KMeans(_Estimator):
         model = cls(len(result["centroids"]), metric=result.attributes.get("metric", "euclidean"))
         if "offset" in result:
             model.set_params(standardize=True)
-        model.set_params(**_reading_options(result))._adopt(result)
+        model.set_params(**_reading_options(result))._adopt(result, model.get_params())
         return model
 
     def _fit_options(self) -> dict[str, Any]:
@@ -242,11 +260,12 @@ class KMeans(_Estimator):
                 options[option] = value
         return options
 
-    def _adopt(self, result: Result) -> None:
+    def _adopt(self, result: Result, options: Mapping[str, Any]) -> None:
         figures = result.report["result"]
         vars(self).pop("feature_names_in_", None)
         self.result_ = result
-        self.cluster_centers_ = result["centroids"]
+        self._table_options = {name: options[name] for name in _OF_TABLE if options[name] is not None}
+        self._centroids = result["centroids"]
         self.labels_ = result.get("labels")
         self.inertia_ = float(figures["inertia"])
         self.n_iter_ = int(figures.get("steps", figures["iterations"]))
@@ -255,30 +274,48 @@ class KMeans(_Estimator):
         self._prepared: list[Any] = []
 
     @property
+    def cluster_centers_(self) -> Any:
+        """The centroids. The library keeps a copy, which could not follow changes in place without slowing predict."""
+        values = self._centroids if is_masked(self._centroids) else bare(self._centroids)
+        if isinstance(values, np.ndarray):
+            values.flags.writeable = False
+        return self._centroids
+
+    @cluster_centers_.setter
+    def cluster_centers_(self, centroids: Any) -> None:
+        centroids = centroids if is_array(centroids) else to_numpy(centroids)
+        self._centroids = centroids.copy() if isinstance(bare(centroids), np.ndarray) else centroids
+
+    @property
     def _n_features_out(self) -> int:
         return len(self.cluster_centers_)
 
-    def _current_result(self) -> Result:
-        """With the centroids that the user may have assigned since the fit."""
+    def _require_fit(self) -> None:
         if "result_" not in vars(self):
             raise NotFittedError("This KMeans instance is not fitted yet. Call 'fit' first.")
+
+    def _current_result(self) -> Result:
+        """With the centroids that the user may have assigned since the fit."""
+        self._require_fit()
         result = copy.copy(self.result_)
         result["centroids"] = self.cluster_centers_
         return result
 
     def _as_model(self) -> KmeansModel:
-        prepared = vars(self).get("_prepared")
-        if not prepared or prepared[0] is not self.cluster_centers_:
-            prepared = [vars(self).get("cluster_centers_"), self._current_result()._as_model()]
+        prepared, centroids = vars(self).get("_prepared"), vars(self).get("_centroids")
+        edits = _edits_of(centroids)
+        if not prepared or prepared[0] is not centroids or prepared[1] != edits:
+            prepared = [centroids, edits, self._current_result()._as_model()]
             self._prepared[:] = prepared
-        model: KmeansModel = prepared[1]
+        model: KmeansModel = prepared[2]
         return model
 
     def _label(self, X: Any, options: dict[str, Any]) -> Result:
         state = vars(self)
-        options = {name: state[name] for name in _OF_PREDICT if state[name] is not None} | options
+        own = {name: state[name] for name in _OF_PREDICT if state[name] is not None}
+        options = {**own, **state.get("_table_options", {}), **options}
         with on_all_ranks(options.get("comm")):
-            self._as_model()  # an unfitted model is refused before anything else
+            self._require_fit()
             options["model"] = self
             if options.get("output") is not None:
                 raise ValueError("KMeans returns arrays; call shardrun.predict() to write a file")

@@ -166,6 +166,13 @@ def test_coordinates_follow_the_slices_of_an_expression(table, curved):
     xr.testing.assert_equal(sr.map(twins, expr="x[::-1]"), twins[::-1].drop_vars("kind"))
 
 
+def test_an_expression_keeps_the_auxiliary_coordinates_of_every_operand(curved):
+    plain = curved.drop_vars("lat")
+    for first, second in ((plain, curved), (curved, plain)):
+        xr.testing.assert_equal(sr.map(first, expr="x * other", let={"other": second}), curved * curved)
+    xr.testing.assert_equal(sr.map(curved, expr="lat * x"), curved * curved.lat)
+
+
 def test_results_keep_text_and_auxiliary_coordinates_in_memory_and_in_files(curved, stored, tmp_path):
     expected = xr.Dataset({"min": curved, "max": curved})
     curved = curved.expand_dims(e=2)

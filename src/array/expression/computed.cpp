@@ -110,19 +110,27 @@ void Computed::follow_shards() {
   }
 }
 
-// Those of the leading operand whose axes the expression takes whole.
+// Those of every operand whose axes the expression takes whole.
+// Where operands have one of the same name, the leading operand's counts.
 std::vector<Auxiliary> Computed::auxiliaries() const {
   std::vector<Auxiliary> kept;
-  if (leading_ == nullptr) return kept;
-  const auto is_whole = [&](std::size_t axis) {
-    const Pick& pick = leading_->picks[axis];
-    return pick.axis && pick.first == 0 && pick.step == 1 &&
-           schema_.shape[*pick.axis] == leading_->input->shape()[axis];
+  const auto take_from = [&](const Operand& operand) {
+    const auto is_whole = [&](std::size_t axis) {
+      const Pick& pick = operand.picks[axis];
+      return pick.axis && pick.first == 0 && pick.step == 1 &&
+             schema_.shape[*pick.axis] == operand.input->shape()[axis];
+    };
+    for (Auxiliary& auxiliary : operand.source().auxiliaries()) {
+      if (!std::ranges::all_of(auxiliary.axes, is_whole) ||
+          std::ranges::count(kept, auxiliary.name, &Auxiliary::name) > 0)
+        continue;
+      for (std::size_t& axis : auxiliary.axes) axis = *operand.picks[axis].axis;
+      kept.push_back(std::move(auxiliary));
+    }
   };
-  for (Auxiliary& auxiliary : leading_->source().auxiliaries()) {
-    if (!std::ranges::all_of(auxiliary.axes, is_whole)) continue;
-    for (std::size_t& axis : auxiliary.axes) axis = *leading_->picks[axis].axis;
-    kept.push_back(std::move(auxiliary));
+  if (leading_ != nullptr) take_from(*leading_);
+  for (const Operand& operand : reader_.operands()) {
+    if (&operand != leading_) take_from(operand);
   }
   return kept;
 }

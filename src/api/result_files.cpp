@@ -34,6 +34,7 @@ class Describer {
                    .units = array.units}};
     target.spec.column_names = column_names_in(whole.front()->schema());
     std::vector<int> numbers;
+    numbers.reserve(target.spec.dimensions.size());
     for (const Dimension& dimension : target.spec.dimensions)
       numbers.push_back(number_of(dimension, target.spec.shape[dimension.input_axis]));
     for (Dimension& dimension : target.spec.dimensions) {

@@ -74,6 +74,7 @@ std::vector<std::vector<Tails::Packed>> Tails::exchange(Range round, Index piece
     if (i % ranks != world.rank()) sent[i % ranks][i / ranks] = pack(round.piece(i, piece_cells));
   });
   std::vector<std::string> to_each;
+  to_each.reserve(sent.size());
   for (std::vector<Packed>& packed : sent) to_each.push_back(to_bytes(std::exchange(packed, {})));
   std::vector<std::vector<Packed>> received;
   for (std::string& bytes : world.exchange(std::move(to_each)))

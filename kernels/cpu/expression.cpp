@@ -33,6 +33,7 @@ void for_each_word(const Piece piece, const Operator& operate) {
     if (rare == 0) return for_each_word(piece, [](double a, double b) { return Operator::usually(a, b); });
   }
 #pragma GCC ivdep
+#pragma GCC unroll 4
   for (Index i = 0; i < piece.count; ++i) piece.result[i] = call(operate, piece.a[i], piece.b[i], piece.c[i]);
 }
 
@@ -53,6 +54,7 @@ void for_each_place(const Access& access, const Piece piece, const Visit visit) 
       const Index offset = start + step * stride;
       if (stride == 1) {
 #pragma GCC ivdep
+#pragma GCC unroll 4
         for (Index i = 0; i < count; ++i) visit(done + i, offset + i);
       } else {
 #pragma GCC ivdep

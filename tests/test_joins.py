@@ -150,6 +150,70 @@ def test_auxiliary_coordinates(shardrun, rng, shape, ranks):
         require_refusal(shardrun, "reduce f*.nc:/v", "coordinate lon", "f0.nc", "f5.nc", ranks=ranks)
 
 
+GRID_JOINS = [
+    "add f0.nc:/v f1.nc:/v",
+    "add f0.nc:/v f1.nc:/v --where 'x1 > 0'",
+    "map f0.nc:/v --let w=f1.nc:/v --expr 'v - w'",
+    "map f0.nc:/v --let w=f1.nc:/v --expr 'v[0] - 2 * w[0]'",
+    "map f0.nc:/v --let w=f1.nc:/v --let plain=plain.nc:/v --expr 'plain + v + w'",
+    "reduce f0.nc:/v --weights 'f1.nc:/v[0]'",
+    "reduce f0.nc:/v --expr '2 * v' --weights f1.nc:/v",
+    "reduce f0.nc:/v --let w=f1.nc:/v --by 'w > 0'",
+    "reduce f0.nc:/v --let w=f1.nc:/v --where 'w > 0'",
+    "kmeans f0.nc:/v -k 1 --axis time --weights 'f1.nc:/v[0]'",
+    "predict f1.nc:/v --model model.nc",
+]
+
+
+@pytest.mark.parametrize("command", GRID_JOINS)
+def test_auxiliary_coordinates_of_operands(shardrun, rng, command):
+    def write_grid(number, lon):
+        name = write(shardrun, f"f{number}.nc", time=([0], DAYS), j=5, i=4).split(":")[0]
+        with netCDF4.Dataset(shardrun.folder / name, "a") as file:
+            file.createVariable("lon", lon.dtype, ("j", "i"))[:] = lon
+            file.createVariable("lead", "f8", "time")[:] = 6 + number
+            file["lon"].units, file["lead"].units, file["v"].coordinates = "degrees_east", "hours", "lead lon"
+
+    lon = rng.uniform(-180, 180, (5, 4))
+    write(shardrun, "plain.nc", time=1, j=5, i=4)
+    write_grid(0, lon)
+    shardrun.succeed("kmeans f0.nc:/v -k 1 -o model.nc")
+    write_grid(1, (lon % 360).astype("f4"))
+    shardrun.succeed(f"{command} -o out.nc")
+    write_grid(1, lon[::-1])
+    require_refusal(shardrun, f"{command} -o other.nc", "coordinate lon", "f1.nc")
+    # A slice in an expression lines its axis up by position, and one in an INPUT is compared as it leaves the grid.
+    shardrun.succeed("map f0.nc:/v --let w=f1.nc:/v --expr 'v - w[:,::-1]' -o turned.nc")
+    shardrun.succeed("add f0.nc:/v 'f1.nc:/v[:,::-1]' -o sum.nc")
+
+
+@pytest.mark.parametrize("command", ["reduce a.nc:/v b.nc:/v", "kmeans a.nc:/v -k 1 --weights b.nc:/v -o out.nc"])
+def test_auxiliary_coordinates_of_rows(shardrun, command):
+    for name, numbers in (("a.nc", [11, 12, 13]), ("b.nc", [11, 12, 14])):
+        write(shardrun, name, station=3)
+        with netCDF4.Dataset(shardrun.folder / name, "a") as file:
+            file.createVariable("number", "i4", "station")[:] = numbers
+            file["v"].coordinates = "number"
+    require_refusal(shardrun, command, "coordinate number", "13 in a.nc", "14 in b.nc")
+    shardrun.succeed(f"{command} --rows 0:2 --force")
+
+
+def test_predict_needs_the_expression_of_its_fit(shardrun):
+    rows = np.array([[1.0, 1, 1], [2, 1, 1], [30, 1, 1], [31, 1, 1]])
+    with h5py.File(shardrun.folder / "f.h5", "w") as file:
+        file.update({"size": rows, "log_size": np.log(rows), "pairs/size": rows[:, :2]})
+    shardrun.succeed("kmeans f.h5:/size --expr 'log(size)' -k 2 --init first -o model.h5")
+    require_refusal(shardrun, "predict f.h5:/size --model model.h5 -o out.h5", "--expr 'log(size)'")
+    shardrun.succeed("kmeans f.h5:/size --expr 'size[:,:2]' -k 2 --init first -o pairs.h5")
+    for words in (
+        "f.h5:/size --expr 'log(x)' --model model.h5",
+        "f.h5:/log_size --model model.h5",
+        "f.h5:/pairs/size --model pairs.h5",
+    ):
+        shardrun.succeed(f"predict {words} -o out.h5 --force")
+        assert shardrun.read("out.h5", "labels").tolist() == [0, 0, 1, 1]
+
+
 TIMES = {
     "overlap": (([0, 1, 2], DAYS), ([2, 3], DAYS), ["2001-01-03", "overlaps"]),
     "order": (([5, 6], DAYS), ([0, 1], DAYS), ["2001-01-07", "in order"]),

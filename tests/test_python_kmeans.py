@@ -130,6 +130,9 @@ def test_a_model_reads_rows_as_its_fit_did(options, given_to, rows, tmp_path, mo
     model = sr.KMeans(2, **options).fit(rows) if given_to == "constructor" else sr.KMeans(2).fit(rows, **options)
     model.save(tmp_path / "m.h5")
     assert_equal(sr.predict(rows, model="m.h5", **options)["labels"], model.labels_)
+    if "expr" in options:
+        with pytest.raises(ValueError, match="was fitted on the values of"):
+            sr.predict(rows, model="m.h5")
     for each in (model, sr.KMeans.load(tmp_path / "m.h5")):
         assert_equal(each.set_params(expr="0 * x").predict(rows), model.labels_)
     with pytest.raises(ValueError, match="to write a file"):

@@ -32,7 +32,6 @@ KmeansModel::State state_of(const Result& result) {
   view.data = model->centroids.values.data();
   view.dtype = Dtype::float64;
   view.gpu = on_host;
-  view.auxiliaries.clear();  // predict does not compare them
   return {std::move(model), std::move(view)};
 }
 

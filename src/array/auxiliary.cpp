@@ -1,8 +1,10 @@
 #include "array/auxiliary.hpp"
 
+#include "array/calendar.hpp"
 #include "array/joins.hpp"
 #include "array/slice.hpp"
 #include "array/stack.hpp"
+#include "array/units.hpp"
 #include "formats/only_data.hpp"
 
 namespace shardrun {
@@ -23,15 +25,19 @@ std::optional<std::vector<std::size_t>> axes_within(const Schema& array, const S
 std::string own_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
 // A few runs of values, from the first to the last.
-Coordinate sample_of(Part part, ChunkCache& cache) {
+Coordinate sample_of(Index count, const std::function<Coordinate(Range)>& read) {
   constexpr Index runs = 5;
-  const Index count = count_of(part.shape);
   const Index length = std::min<Index>(ceil_div(count, runs), 256);
-  const CoordinateArray array(std::make_shared<const Part>(std::move(part)), cache);
   Coordinate sample;
   for (Index run = 0; run < runs; ++run)
-    sample.extend(array.read(Range{0, length}.shifted((count - length) * run / (runs - 1))));
+    sample.extend(read(Range{0, length}.shifted((count - length) * run / (runs - 1))));
   return sample;
+}
+
+Coordinate sample_of(Part part, ChunkCache& cache) {
+  const Index count = count_of(part.shape);
+  const CoordinateArray array(std::make_shared<const Part>(std::move(part)), cache);
+  return sample_of(count, [&](Range elements) { return array.read(elements); });
 }
 
 // Ocean models leave such values over land without declaring them, in places that change from run to run.
@@ -53,10 +59,38 @@ std::optional<std::size_t> first_difference(const Coordinate& mine, Coordinate t
   return {};
 }
 
+struct Sample {
+  std::string owner;
+  Coordinate values;
+};
+
+void require_same(const std::string& name, const Sample& mine, const Sample& theirs, std::string_view what) {
+  const auto at = first_difference(mine.values, theirs.values);
+  if (!at) return;
+  throw disagreement(what, fmt::format("the coordinate {}, but at one place it is {} in {} and {} in {}", name,
+                                       mine.values.text_at(*at), mine.owner, theirs.values.text_at(*at), theirs.owner));
+}
+
+// The auxiliaries that have only these dimensions and are no times, by their own names and those of their dimensions.
+std::map<std::vector<std::string>, Auxiliary> places_along(const Input& input,
+                                                           const std::set<std::string>& dimensions) {
+  std::map<std::vector<std::string>, Auxiliary> found;
+  for (Auxiliary& auxiliary : auxiliaries_of(input)) {
+    const auto all = input.schema().dimension_names();
+    std::vector names{auxiliary.name};
+    for (const std::size_t axis : auxiliary.axes) names.push_back(all[axis]);
+    const std::string& units = auxiliary.meaning.units;
+    if (are_dates(units) || (declares_units(units) && conversion_factor(units, "s"))) continue;
+    if (std::all_of(names.begin() + 1, names.end(), [&](const std::string& name) { return dimensions.contains(name); }))
+      found.emplace(std::move(names), std::move(auxiliary));
+  }
+  return found;
+}
+
 // The auxiliaries of one part that do not run along its rows.
 class FixedGrid {
  public:
-  FixedGrid(const Part& part, ChunkCache& cache) : owner_(part.name()), cache_(cache) {
+  FixedGrid(const Part& part, ChunkCache& cache) : cache_(cache) {
     for (const Auxiliary& auxiliary : Stack("", PackedList<Part>::of(part), cache).auxiliaries()) {
       if (std::ranges::count(auxiliary.axes, 0) > 0) continue;
       const Shape& shape = shapes_[auxiliary.name] = auxiliary.values->schema().shape;
@@ -70,18 +104,14 @@ class FixedGrid {
 
   void require_same_in(const Part& part) const {
     for (const auto& [name, theirs] : samples_in(part)) {
-      const auto mine = samples_.find(name);
-      if (const auto at = mine == samples_.end() ? std::nullopt : first_difference(mine->second, theirs)) {
-        throw disagreement("files joined by rows",
-                           fmt::format("the coordinate {}, but at one place it is {} in {} and {} in {}", name,
-                                       mine->second.text_at(*at), owner_, theirs.text_at(*at), part.name()));
-      }
+      if (const auto mine = samples_.find(name); mine != samples_.end())
+        require_same(name, mine->second, theirs, "files joined by rows");
     }
   }
 
  private:
-  std::map<std::string, Coordinate> samples_in(const Part& part) const {
-    std::map<std::string, Coordinate> samples;
+  std::map<std::string, Sample> samples_in(const Part& part) const {
+    std::map<std::string, Sample> samples;
     std::unique_ptr<Container> container;
     for (const std::string& name : part.stored.conventions.auxiliaries) {
       const auto shape = shapes_.find(own_name(name));
@@ -89,7 +119,7 @@ class FixedGrid {
       try {
         if (!container) container = open_container(part.file);
         Part own = Part::of(*container, path_beside(part.path, name), {}, cache_);
-        if (own.shape == shape->second) samples[shape->first] = sample_of(std::move(own), cache_);
+        if (own.shape == shape->second) samples[shape->first] = {part.name(), sample_of(std::move(own), cache_)};
       } catch (const Error&) {
         // It may have been dropped from this file.
         part.for_each_file(&InputFile::require_unchanged);
@@ -98,10 +128,9 @@ class FixedGrid {
     return samples;
   }
 
-  std::string owner_;
   ChunkCache& cache_;
   std::map<std::string, Shape> shapes_;
-  std::map<std::string, Coordinate> samples_;
+  std::map<std::string, Sample> samples_;
   Index chunked_values_ = 0;
 };
 
@@ -151,6 +180,30 @@ void require_same_auxiliaries(const PackedList<Part>& parts, const OpenerPool& o
     }
     return std::string();
   });
+}
+
+void require_same_auxiliaries(const Input& one, const Input& other, const std::set<std::string>& dimensions,
+                              std::string_view what) {
+  const auto places = places_along(one, dimensions);
+  if (places.empty()) return;
+  for (const auto& [names, theirs] : places_along(other, dimensions)) {
+    if (!places.contains(names)) continue;
+    const Auxiliary& mine = places.at(names);
+    const Shape& shape = mine.values->schema().shape;
+    const Index count = count_of(shape);
+    if (count == 0 || shape != theirs.values->schema().shape || mine.values->key() == theirs.values->key()) continue;
+    require_same(mine.name, {one.name(), sample_of(count, reader_of(mine))},
+                 {other.name(), sample_of(count, reader_of(theirs))}, what);
+  }
+}
+
+std::function<Coordinate(Range)> reader_of(const Auxiliary& auxiliary) {
+  return [values = Input({auxiliary.values}, {}, {}, 0), meaning = auxiliary.meaning](Range elements) {
+    Coordinate piece = meaning;
+    piece.type = values.value_type();
+    piece.values = values.read_numbers(Region::flat(elements));
+    return piece;
+  };
 }
 
 std::vector<Auxiliary> auxiliaries_of(const Input& input) {

@@ -4,6 +4,7 @@
 
 #include <cfloat>
 
+#include "array/auxiliary.hpp"
 #include "array/calendar.hpp"
 
 namespace shardrun {
@@ -131,9 +132,15 @@ void require_same_rows(const Sources& sources, Range rows, std::string_view what
     return axis;
   };
   std::optional<LinedUpAxis> first;  // that declares anything
+  std::optional<Input> first_with_auxiliaries;
   for (const auto& source : sources) {
     if (source->schema().shape.empty()) continue;
     LinedUpAxis own = rows_of_source(*source);
+    if (Input array({source}, {.rows = rows}, {}, 0); first_with_auxiliaries) {
+      require_same_auxiliaries(*first_with_auxiliaries, array, {own.name}, what);
+    } else if (!source->auxiliaries().empty()) {
+      first_with_auxiliaries.emplace(std::move(array));
+    }
     if (first) require_same_coordinates(*first, own, what);
     if (!first && (!own.labels.empty() || own.coordinate({}))) first = std::move(own);
   }
@@ -152,6 +159,7 @@ void require_same_axes(const Input& one, const Input& other, std::string_view wh
     require_same_coordinates(LinedUpAxis::of(one.name(), mine, axis), LinedUpAxis::of(other.name(), theirs, axis),
                              what);
   }
+  require_same_auxiliaries(one, other, {names.begin(), names.end()}, what);
 }
 
 }  // namespace shardrun

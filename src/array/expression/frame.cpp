@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "array/auxiliary.hpp"
 #include "array/slice.hpp"
 #include "core/box.hpp"
 
@@ -31,12 +32,14 @@ AxisMap axes_from(std::size_t first, std::size_t count) {
 
 }  // namespace
 
-Frame Frame::of(const std::string& owner, const Schema& schema, const std::string& family) {
+Frame Frame::of(const Input& array, const Schema& schema, const std::string& family) {
+  const std::string owner = array.name();
   Frame frame{.owner = owner};
   for (std::size_t number = 0; number < schema.shape.size(); ++number) {
     FrameAxis& axis = frame.axes.emplace_back(FrameAxis{LinedUpAxis::of(owner, schema, number)});
     axis.identity =
         family.empty() || axis.name.empty() ? fmt::format("{}\n{}", owner, number) : family + "\n\n" + axis.name;
+    axis.arrays = {&array};
   }
   return frame;
 }
@@ -74,6 +77,7 @@ Frame Frame::sliced(const AxisPicks& picks, const std::string& subscript) const 
     axis.is_sliced = true;
     axis.length = taken.count;
     axis.is_of_keys = false;
+    axis.arrays.clear();
     if (!axis.labels.empty()) {
       axis.labels.resize(taken.count);
       for (Index i = 0; i < taken.count; ++i) axis.labels[i] = axes[*number].labels[taken.at(i)];
@@ -166,13 +170,33 @@ void Broadcaster::merge(FrameAxis& axis, const FrameAxis& other) {
   const bool says_more = axis.is_sliced != other.is_sliced
                              ? axis.is_sliced
                              : is_checked && axis.identity != other.identity && !has_coordinate(axis);
+  auto arrays = std::move(axis.arrays);
   if (axis.name.empty() || says_more) axis = other;
+  arrays.insert(other.arrays.begin(), other.arrays.end());
+  axis.arrays = std::move(arrays);
+}
+
+// An auxiliary coordinate may have several axes, so it is not left to merge().
+void Broadcaster::compare_auxiliaries(const Frame& whole, const Frame& part, const AxisMap& map) {
+  std::map<std::pair<const Input*, const Input*>, std::set<std::string>> shared;
+  for (std::size_t number = 0; number < map.size(); ++number) {
+    const FrameAxis& own = part.axes[number];
+    if (!map[number] || own.name.empty()) continue;
+    for (const Input* one : whole.axes[*map[number]].arrays) {
+      for (const Input* other : own.arrays) shared[{one, other}].insert(own.name);
+    }
+  }
+  for (const auto& [pair, dimensions] : shared) {
+    if (pair.first != pair.second && compared_arrays_.emplace(pair.first, pair.second, dimensions).second)
+      require_same_auxiliaries(*pair.first, *pair.second, dimensions, "operands");
+  }
 }
 
 AxisMap Broadcaster::absorb(Frame& whole, const Frame& part) {
   const Frame before = whole;
   const auto by_name = map_by_name(whole, part);
   AxisMap map = by_name ? *by_name : map_by_position(whole, part);
+  if (!as_is_) compare_auxiliaries(whole, part, map);
   for (std::size_t number = 0; number < map.size(); ++number) {
     if (!map[number]) continue;
     FrameAxis& axis = whole.axes[*map[number]];

@@ -9,10 +9,11 @@
 namespace shardrun::expression {
 
 struct FrameAxis : LinedUpAxis {
-  std::string identity;     // equal for axes whose coordinate is the same array; empty if that is not known
-  bool is_sliced = false;   // by the expression, so its coordinate is not compared
-  bool is_new = false;      // made by None in a slice
-  bool is_of_keys = false;  // of a looked-up result alone, which follows the data as it is before any slice
+  std::string identity;             // equal for axes whose coordinate is the same array; empty if that is not known
+  bool is_sliced = false;           // by the expression, so its coordinate is not compared
+  bool is_new = false;              // made by None in a slice
+  bool is_of_keys = false;          // of a looked-up result alone, which follows the data as it is before any slice
+  std::set<const Input*> arrays{};  // those that have all of this axis, whose auxiliary coordinates are compared
 };
 
 // The axes of an array.
@@ -20,8 +21,8 @@ struct Frame {
   std::string owner;  // for messages
   std::vector<FrameAxis> axes;
 
-  // Arrays of one `family` have the same coordinate for the same dimension name.
-  static Frame of(const std::string& owner, const Schema& schema, const std::string& family = "");
+  // Arrays of one `family` have the same coordinate for the same dimension name. The array must stay in place.
+  static Frame of(const Input& array, const Schema& schema, const std::string& family = "");
 
   Shape shape() const;
   std::optional<std::size_t> find(const std::string& name) const;
@@ -60,10 +61,12 @@ class Broadcaster {
   std::optional<AxisMap> map_by_name(Frame& whole, const Frame& part) const;
   AxisMap map_by_position(const Frame& whole, const Frame& part) const;
   void merge(FrameAxis& axis, const FrameAxis& other);
+  void compare_auxiliaries(const Frame& whole, const Frame& part, const AxisMap& map);
 
   Frame home_;
   bool as_is_;
-  std::set<std::pair<std::string, std::string>> compared_;  // by their identities
+  std::set<std::pair<std::string, std::string>> compared_;                                   // by their identities
+  std::set<std::tuple<const Input*, const Input*, std::set<std::string>>> compared_arrays_;  // along those dimensions
 };
 
 }  // namespace shardrun::expression

@@ -79,11 +79,8 @@ std::vector<Dimension::Auxiliary> auxiliaries_along(const Input& input, std::siz
   std::vector<Dimension::Auxiliary> found;
   for (const Auxiliary& auxiliary : auxiliaries_of(input)) {
     if (auxiliary.axes.front() != axis) continue;
-    const auto read = [values = Input({auxiliary.values}, {}, {}, 0), meaning = auxiliary.meaning](Range elements) {
-      Coordinate piece = meaning;
-      piece.type = values.value_type();
-      piece.values = values.read_numbers(Region::flat(elements));
-      return std::optional(written_values(piece));
+    const auto read = [piece = reader_of(auxiliary)](Range elements) {
+      return std::optional(written_values(piece(elements)));
     };
     found.push_back({auxiliary.name, {auxiliary.axes.begin(), auxiliary.axes.end()}, read});
   }

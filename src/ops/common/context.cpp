@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "array/auxiliary.hpp"
 #include "array/expression/neighbours.hpp"
 #include "array/joins.hpp"
 
@@ -136,9 +137,10 @@ const Input& Context::open_beside(const Input& table, const std::string& text, c
     throw bad_input("--{} {} has {} rows, but the data has {}", option, source->name(), schema.rows(), wanted);
   const Input& beside = make_input({source}, option, {is_row, step.selection.rows}, nan);
   if (!lines_up_by_position(0) && !table.shape().empty() && !beside.shape().empty()) {
-    require_same_coordinates(LinedUpAxis::of(table.name(), table.schema(), 0),
-                             LinedUpAxis::of(beside.name(), beside.schema(), 0),
-                             fmt::format("the data and --{}", option));
+    const auto rows = LinedUpAxis::of(table.name(), table.schema(), 0);
+    const std::string what = fmt::format("the data and --{}", option);
+    require_same_coordinates(rows, LinedUpAxis::of(beside.name(), beside.schema(), 0), what);
+    require_same_auxiliaries(table, beside, {rows.name}, what);
   }
   return beside;
 }

@@ -53,6 +53,8 @@ class Context {
 
   Target declare(Target target) const { return results.declare({std::move(target)}).front(); }
 
+  // Before any expression or selection. It must have been opened.
+  const Source& first_input() const { return *input_sources_.front(); }
   // These describe all the inputs that have been opened.
   const std::deque<Input>& inputs() const { return inputs_; }
   // The arrays behind them, in the order of their opening.

@@ -77,9 +77,11 @@ expression::Frame Context::frame_of(const Input& table, const Selection& selecti
       selection.columns.empty())
     return scope().broadcaster().home();
   const Input& whole = unselected_.emplace_back(table.sources(), selection, ReadOptions{}, cache_->limit());
-  auto frame = expression::Frame::of(whole.name(), whole.schema());
-  for (std::size_t axis = 0; axis < frame.axes.size(); ++axis)
+  auto frame = expression::Frame::of(whole, whole.schema());
+  for (std::size_t axis = 0; axis < frame.axes.size(); ++axis) {
     frame.axes[axis].is_sliced = scope().is_sliced(axis, selection.transpose);
+    if (frame.axes[axis].is_sliced) frame.axes[axis].arrays.clear();
+  }
   return frame;
 }
 

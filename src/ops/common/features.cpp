@@ -1,6 +1,7 @@
 #include "ops/common/features.hpp"
 
 #include "array/as_matrix.hpp"
+#include "array/auxiliary.hpp"
 #include "array/joins.hpp"
 
 namespace shardrun {
@@ -11,15 +12,18 @@ void require_same_row_axes(const Context& context, const Input& table, const Axi
                            const char* option) {
   const std::string what = fmt::format("the data and --{}", option);
   const auto names = table.schema().dimension_names();
+  std::set<std::string> shared;
   for (std::size_t own = 0; const Index axis : numbers_of(row_axes)) {
     const auto theirs = LinedUpAxis::of(values.name(), values.schema(), own++);
     if (!theirs.name.empty() && theirs.name != names[axis] && std::ranges::count(names, theirs.name) > 0) {
       throw disagreement(what, fmt::format("the order of their axes, but {} has {} and {} has {}", table.name(),
                                            describe_axes(table), values.name(), describe_axes(values)));
     }
-    if (!context.lines_up_by_position(axis))
-      require_same_coordinates(LinedUpAxis::of(table.name(), table.schema(), axis), theirs, what);
+    if (context.lines_up_by_position(axis)) continue;
+    require_same_coordinates(LinedUpAxis::of(table.name(), table.schema(), axis), theirs, what);
+    shared.insert(names[axis]);
   }
+  require_same_auxiliaries(table, values, shared, what);
 }
 
 }  // namespace

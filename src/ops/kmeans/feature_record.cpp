@@ -1,5 +1,6 @@
 #include "ops/kmeans/feature_record.hpp"
 
+#include "array/auxiliary.hpp"
 #include "array/joins.hpp"
 #include "formats/lookup.hpp"
 
@@ -75,9 +76,9 @@ void require_same_order(Names ours, Names theirs, std::string_view what, const s
   if (ours == theirs) throw disagreement(predict_and_model, how);
 }
 
-void require_same_axes(const Features& features, const std::string& model, const Names& theirs,
-                       const Schema& centroids) {
+void require_same_axes(const Features& features, const std::string& model, const Names& theirs, const Input& fitted) {
   const Input& table = features.table();
+  const Schema centroids = fitted.schema();
   require_same_order(axis_names(table, features.axes()), theirs, "feature axes", table.name(), model);
   for (const std::string& name : axis_names(table, other_axes(features.axes()))) {
     if (name.empty() || std::ranges::count(theirs, name) == 0) continue;
@@ -97,12 +98,35 @@ void require_same_axes(const Features& features, const std::string& model, const
     }
     require_same_coordinates(ours, trained, predict_and_model);
   }
+  require_same_auxiliaries(table, fitted, {theirs.begin(), theirs.end()}, predict_and_model);
+}
+
+// The first INPUT's data set, if it has a name, and its width.
+Names kind_of_input(const Context& context) {
+  const Source& source = context.first_input();
+  const bool has_path = source.name().find(":/") != std::string::npos && !source.name().ends_with(":/");
+  return {has_path ? short_name(source) : "", std::to_string(source.schema().columns())};
+}
+
+// Other data may hold the expression's values already, but data like that of the fit does not.
+void require_expression(const Context& context, const std::string& data, const std::string& model,
+                        const Names& record) {
+  if (record.empty() || !context.step.expr.empty()) return;
+  if (!std::ranges::equal(record | std::views::drop(1), kind_of_input(context))) return;
+  throw bad_input("{} was fitted on the values of --expr '{}', so {} needs it too; --join as-is takes it as it is",
+                  model, record.front(), data);
 }
 
 }  // namespace
 
-Attributes feature_attributes(const Features& features, const Selection& selection) {
+Attributes feature_attributes(const Features& features, const Context& context) {
+  const Selection& selection = context.step.selection;
   Attributes attributes;
+  if (!context.step.expr.empty()) {
+    Names record = kind_of_input(context);
+    record.insert(record.begin(), context.step.expr);
+    attributes["feature_expression"] = std::move(record);
+  }
   if (Names names = feature_names(features, selection); !names.empty()) attributes["feature_names"] = std::move(names);
   if (Names names = axis_names(features.table(), features.axes()); !names.empty())
     attributes["feature_dimensions"] = std::move(names);
@@ -110,9 +134,11 @@ Attributes feature_attributes(const Features& features, const Selection& selecti
   return attributes;
 }
 
-void require_same_features(const Features& features, const Selection& selection, const std::string& model,
-                           const Attributes& attributes, const Schema& centroids) {
+void require_same_features(const Features& features, const Context& context, const std::string& model,
+                           const Attributes& attributes, const Input& centroids) {
+  const Selection& selection = context.step.selection;
   const std::string data = features.table().name();
+  require_expression(context, data, model, attribute_or_empty<Names>(attributes, "feature_expression"));
   const auto names = attribute_or_empty<Names>(attributes, "feature_names");
   const Names own_names = names.empty() ? Names{} : feature_names(features, selection);
   require_same_order(own_names, names, "features' names", data, model);

@@ -9,11 +9,11 @@ namespace shardrun::kmeans {
 inline constexpr const char* fields_name = "centroid_fields";
 
 // The attributes that the model gets. The coordinates of the features are those of its centroids.
-Attributes feature_attributes(const Features& features, const Selection& selection);
+Attributes feature_attributes(const Features& features, const Context& context);
 
 // `model` names a model with these attributes. `centroids` has the axes of its features after the first. Whatever
 // either side does not declare is taken to agree.
-void require_same_features(const Features& features, const Selection& selection, const std::string& model,
-                           const Attributes& attributes, const Schema& centroids);
+void require_same_features(const Features& features, const Context& context, const std::string& model,
+                           const Attributes& attributes, const Input& centroids);
 
 }  // namespace shardrun::kmeans

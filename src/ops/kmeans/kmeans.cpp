@@ -295,7 +295,7 @@ class Kmeans {
 Computation prepare_kmeans(Context& context) {
   const Kmeans kmeans(context);
   const auto describe_model = [&context, features = kmeans.features()](Attributes& attributes) {
-    attributes.merge(feature_attributes(features, context.step.selection));
+    attributes.merge(feature_attributes(features, context));
     attributes["method"] = stored_result(attributes)["method"].get<std::string>();
     attributes["metric"] = context.step.options<KmeansOptions>().is_cosine ? "cosine" : "euclidean";
     attributes.merge(

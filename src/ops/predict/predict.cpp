@@ -177,14 +177,14 @@ class Predict {
 
   void check_features(const Attributes& attributes) const {
     const std::string fields = fmt::format("/{}", fields_name);
-    std::optional<Stack> shaped;
+    std::optional<Input> shaped;
     if (attribute_or_empty<std::vector<std::string>>(attributes, "feature_dimensions").size() > 1 &&
         model_has({fields})) {
       ChunkCache& cache = *context_.cache();
-      shaped.emplace("", PackedList<Part>::of(Part::of(model_file(), fields, {}, cache)), cache);
+      const auto parts = PackedList<Part>::of(Part::of(model_file(), fields, {}, cache));
+      shaped.emplace(Sources{std::make_shared<Stack>(options_.model, parts, cache)}, Selection{}, ReadOptions{}, 0);
     }
-    require_same_features(features_, context_.step.selection, options_.model, attributes,
-                          shaped ? shaped->schema() : model_.schema());
+    require_same_features(features_, context_, options_.model, attributes, shaped ? *shaped : model_);
   }
 
   std::shared_ptr<const StoredModel> read_model(Executor& executor) const {

@@ -39,8 +39,10 @@ Scope::Scope(Context& context, const Sources& inputs)
   broadcaster_ = Broadcaster(inputs_.front().frame, step.joins_as_is);
 }
 
-Named Scope::describe(std::shared_ptr<const Source> source, const std::string& text, const std::string& family) const {
-  Named named{.frame = Frame::of(source->name(), source->schema(), family)};
+Named Scope::describe(const std::shared_ptr<const Source>& source, const std::string& text,
+                      const std::string& family) const {
+  Named named{.input = context_.whole_of(source)};
+  named.frame = Frame::of(*named.input, source->schema(), family);
   const auto array = context_.step.arrays.find(text);
   named.is_boolean = array == context_.step.arrays.end() || array->second.is_boolean;
   if (array != context_.step.arrays.end()) named.calendar = array->second.calendar;
@@ -49,7 +51,6 @@ Named Scope::describe(std::shared_ptr<const Source> source, const std::string& t
     named.is_boolean &= part.stored.conventions.is_boolean;
     if (named.calendar.empty()) named.calendar = part.stored.conventions.calendar;
   });
-  named.input = context_.whole_of(std::move(source));
   return named;
 }
 

@@ -50,7 +50,7 @@ class Scope {
   bool take_room(Index bytes);
 
  private:
-  Named describe(std::shared_ptr<const Source> source, const std::string& text, const std::string& family) const;
+  Named describe(const std::shared_ptr<const Source>& source, const std::string& text, const std::string& family) const;
   const Named* find_input(const Node& name) const;
   const Named* find_coordinate(const std::string& name);
   const Named* find_beside(const Node& name, const std::string& subscript);

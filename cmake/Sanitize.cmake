@@ -10,6 +10,7 @@ add_link_options(-fsanitize=${SHARDRUN_SANITIZE})
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # As shared libraries, ASan must be loaded first, and UBSan beside it ignores log_path.
   add_link_options(-static-libasan -static-libubsan)
+  add_link_options("LINKER:--export-dynamic-symbol=__*san_*") # for the Parquet module
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-maybe-uninitialized>) # false alarms in <regex>
 endif()
 if(SHARDRUN_SANITIZE MATCHES "address")

@@ -16,6 +16,9 @@ import numpy as np
 from references import Array
 
 PROGRAM = Path(os.environ.get("SHARDRUN", Path(__file__).parents[1] / "build" / "shardrun")).absolute()
+READS_PARQUET = any(
+    (PROGRAM.parent / folder / "libshardrun_parquet.so").exists() for folder in ("parquet", "../lib/shardrun")
+)
 WRAPPER = shlex.split(os.environ.get("SHARDRUN_WRAPPER", ""))
 SANITIZED = "SHARDRUN_SANITIZED" in os.environ  # a sanitizer takes memory, and terabytes of address space
 TIMEOUT_SECONDS = 600 if WRAPPER or SANITIZED else 120

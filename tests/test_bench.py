@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from runner import MPI_SETTINGS, MPIRUN, PROGRAM, TIMEOUT_SECONDS
+from runner import MPI_SETTINGS, MPIRUN, PROGRAM, READS_PARQUET, TIMEOUT_SECONDS
 
 BENCH = Path(__file__).parents[1] / "bench"
 
@@ -93,6 +93,7 @@ def test_baselines(block: int, values: int) -> None:
 
 
 def test_formats(tmp_path: Path) -> None:
-    code, printed, rows = run_script("formats.py", "--mebibytes 1 --runs 1", tmp_path)
+    parts = "" if READS_PARQUET else "plain zarr"
+    code, printed, rows = run_script("formats.py", f"{parts} --mebibytes 1 --runs 1", tmp_path)
     assert code == 0, printed
     assert {".npy", ".fvecs", ".bvecs", ".nc"} <= {row["name"] for row in rows}

@@ -5,13 +5,12 @@ import shutil
 import struct
 import subprocess
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pytest
 from references import Array
-from runner import PROGRAM, SANITIZED, WRAPPER, Runner
+from runner import PROGRAM, READS_PARQUET, SANITIZED, WRAPPER, Runner
 from samples import OPERATIONS, blobs, numbers
 from test_changing_inputs import assert_refused, during
 from test_checkpoints import check_scan_continues
@@ -21,8 +20,7 @@ from test_formats import CODES, listing
 pa = pytest.importorskip("pyarrow")
 pq = pytest.importorskip("pyarrow.parquet")
 
-MODULES = [PROGRAM.parent / folder / "libshardrun_parquet.so" for folder in ("parquet", "../lib/shardrun")]
-pytestmark = pytest.mark.skipif(not any(map(Path.exists, MODULES)), reason="needs a build with Parquet")
+pytestmark = pytest.mark.skipif(not READS_PARQUET, reason="needs a build with Parquet")
 
 
 def write(shardrun: Runner, columns: Any, name: str = "in.parquet", **options: Any) -> str:

@@ -46,7 +46,11 @@ dependencies:
   - xarray
   - h5py
   - hdf5plugin
+  - netcdf4
+  - pandas
+  - pytables
   - pyarrow-core
+  - libarrow-dataset
   - pytest
   - pytest-xdist
 

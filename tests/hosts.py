@@ -109,6 +109,13 @@ class Hosts:
                     found[int(entry.name)] = (entry / "comm").read_text().strip()
         return found
 
+    def kill_idle_daemons(self) -> None:
+        """Open MPI 5's daemon outlives its ranks on a host that is cut off, and holds mpirun's output open."""
+        for process, name in self.processes().items():
+            if name == "prted":
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(process, signal.SIGKILL)
+
 
 @contextlib.contextmanager
 def started(server: Path) -> Iterator[Hosts]:

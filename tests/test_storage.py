@@ -47,6 +47,20 @@ def test_values_kept_in_an_external_file(shardrun: Runner, rng: Generator) -> No
     check_scan(shardrun, data, source=source)
 
 
+def test_values_in_an_external_file_keep_their_attributes_and_axes(shardrun: Runner) -> None:
+    np.array([[1, -9], [3, 4]], "i4").tofile(shardrun.folder / "values.bin")
+    np.array([10.0, 20.0]).tofile(shardrun.folder / "depths.bin")
+    with h5py.File(shardrun.folder / "raw.h5", "w") as file:
+        values = file.create_dataset("data", (2, 2), "i4", external=[("values.bin", 0, 16)])
+        values.attrs["_FillValue"] = np.int32(-9)
+        depths = file.create_dataset("depth", (2,), "f8", external=[("depths.bin", 0, 16)])
+        depths.make_scale("depth")
+        values.dims[1].attach_scale(depths)
+    shardrun.report("reduce raw.h5:/data --axis 0 --stats sum -o out.h5")
+    assert shardrun.read("out.h5", "sum").tolist() == [4, 4]
+    assert shardrun.read("out.h5", "depth").tolist() == [10, 20]
+
+
 def test_short_external_file_is_not_read_as_zeros(shardrun: Runner) -> None:
     segments = [("first.bin", 0, 80), ("second.bin", 8, h5py.h5f.UNLIMITED)]
     source = shardrun.store(None, shape=(30,), dtype="f8", external=segments)

@@ -13,15 +13,17 @@ hid_t make_dataset_access(const char* raw_file_prefix) {
   return list;
 }
 
+bool has_raw_files(const Place& place) {
+  return place.file->format().find_message(place.address, {MessageKind::external_files}).has_value();
+}
+
 // Raw storage is sought beside the file, and not in the working folder. No other data set gets that prefix: while one
 // is open with it, the library refuses to open it by a reference, which is how netCDF's dimensions are found.
-Handle open_dataset(const Place& place, bool is_one_array) {
+Handle open_dataset(const Place& place, bool is_in_raw_files, bool is_contiguous) {
   static const hid_t usual = make_dataset_access(nullptr);
   static const hid_t for_raw_files = make_dataset_access("${ORIGIN}");
-  if (is_one_array) return Handle(H5Dopen2(place.group(), place.name.c_str(), H5P_DEFAULT));
-  const bool has_raw_files =
-      place.file->format().find_message(place.address, {MessageKind::external_files}).has_value();
-  return Handle(H5Dopen2(place.group(), place.name.c_str(), has_raw_files ? for_raw_files : usual));
+  if (is_in_raw_files) return Handle(H5Dopen2(place.group(), place.name.c_str(), for_raw_files));
+  return Handle(H5Dopen2(place.group(), place.name.c_str(), is_contiguous ? H5P_DEFAULT : usual));
 }
 
 // False for the two oldest versions of the message too, which the library is left to read.
@@ -84,7 +86,8 @@ std::optional<DataObject> DataObject::at(const Place& place) {
     object.attributes = AttributeSet(place.group(), place.name);
     if (read_virtual_messages(object)) return object;
   }
-  Handle dataset = open_dataset(place, object.is_one_array_in_its_file());
+  const bool is_in_raw_files = has_raw_files(place);
+  Handle dataset = open_dataset(place, is_in_raw_files, is_contiguous(*layout));
   object.type = Handle(H5Dget_type(dataset));
   object.extent = shape_of(Handle(H5Dget_space(dataset)));
   if (object.virtual_header) {
@@ -93,15 +96,14 @@ std::optional<DataObject> DataObject::at(const Place& place) {
     if (has_fill_value(creation)) check(H5Pget_fill_value(creation, object.type, fill.data()));
     return object;
   }
-  object.attributes = AttributeSet(dataset);
+  // To iterate over attributes, HDF5 2 opens the data set again without the prefix, and then refuses the difference.
+  object.attributes = is_in_raw_files ? AttributeSet(dataset, ".") : AttributeSet(dataset);
   object.dataset = std::move(dataset);
   return object;
 }
 
 bool DataObject::is_one_array_in_its_file() const {
-  const FormatReader& format = holder().format();
-  return is_contiguous(*format.find_message(place.address, {MessageKind::layout})) &&
-         !format.find_message(place.address, {MessageKind::external_files});
+  return is_contiguous(*holder().format().find_message(place.address, {MessageKind::layout})) && !has_raw_files(place);
 }
 
 bool DataObject::may_have_own_fill_value() const {

@@ -302,7 +302,10 @@ def test_dates_as_cftime_gives_them(shardrun, rng, calendar):
     days = np.where(hours % 2, hours / 24, np.nextafter(hours / 24, -np.inf))
     source = write(shardrun, "f.nc", time=(days, "days since 1582-10-01", calendar))
     found = shardrun.run(f"map {source} --expr '(time.yearmonth * 1000 + time.dayofyear) * 100 + time.hour'")["map"]
-    assert found.tolist() == [((100 * one.year + one.month) * 1000 + one.dayofyr) * 100 + one.hour for one in dates]
+    for number, date in zip(found.tolist(), dates, strict=True):
+        # The `dayofyr` of cftime 1.6.5 counts the ten days that October 1582 skipped.
+        day = (date - date.replace(month=1, day=1)).days + 1
+        assert number == ((100 * date.year + date.month) * 1000 + day) * 100 + date.hour
 
 
 def test_joined_times_stay_exact(shardrun):

@@ -109,10 +109,10 @@ class Hosts:
                     found[int(entry.name)] = (entry / "comm").read_text().strip()
         return found
 
-    def kill_idle_daemons(self) -> None:
-        """Open MPI 5's daemon outlives its ranks on a host that is cut off, and holds mpirun's output open."""
+    def kill(self, named: str | None = None) -> None:
+        """Kills the hosts' processes of that name, or all of them."""
         for process, name in self.processes().items():
-            if name == "prted":
+            if named in (None, name):
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(process, signal.SIGKILL)
 
@@ -132,6 +132,4 @@ def started(server: Path) -> Iterator[Hosts]:
             hosts.set_up()
             yield hosts
         finally:
-            for process in hosts.processes():
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(process, signal.SIGKILL)
+            hosts.kill()

@@ -122,7 +122,8 @@ def test_a_cut_link_ends_the_job_and_it_continues_on_other_hosts(shardrun, hosts
         hosts.cut("gamma")
         mpirun.wait(timeout=HANG_SECONDS)
         wait_until(lambda: "shardrun" not in hosts.processes().values(), "the job's last rank to go")
-        hosts.kill_idle_daemons()
+        # Open MPI 5's daemon outlives its ranks on a host that is cut off, and holds mpirun's output open.
+        hosts.kill("prted")
         _, stderr = mpirun.communicate(timeout=HANG_SECONDS)
     assert mpirun.returncode != 0 and "rank 2 on gamma stopped responding" in stderr
     wait_until(lambda: set(hosts.processes().values()) == {"cat", "bindfs"}, "the job's last process to go")

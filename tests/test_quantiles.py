@@ -38,6 +38,18 @@ def test_names_are_kept_as_typed(shardrun, rng):
     assert output.result == dict(zip(stats.split(","), numpy_quantiles(data, stats), strict=True))
 
 
+@pytest.mark.parametrize("length", [1, 5, 128, 3000])
+def test_many_percentiles_of_each_cell(shardrun, rng, length):
+    stats = ",".join(f"p{percent}" for percent in range(0, 101, 2))
+    data = rng.integers(-50, 50, (40, length)).astype("f4") / 8
+    check(shardrun, data, stats, axis=1)
+    data[:, 1::3] = -999
+    output = shardrun.run(f"reduce {shardrun.store(data)} --stats {stats} --axis 1 --missing=-999")
+    present = np.delete(data, np.s_[1::3], axis=1)
+    for name, expected in zip(stats.split(","), numpy_quantiles(present, stats, 1), strict=True):
+        assert_equal(output[name], expected, name)
+
+
 def test_beside_other_statistics(shardrun):
     source = shardrun.store(np.array([[1, 7, -1], [2, -1, -1], [4, 8, -1]], "i2"), {"_FillValue": np.int16(-1)})
     result = shardrun.report(f"reduce {source} --axis 0 --stats p75,sum,median,count,median")["result"]

@@ -35,6 +35,15 @@ template <class K, class Team>
 struct CellKeys {
   K* keys;
   Index size;
+  bool is_sorted = false;
+
+  // Each bisection reads all the keys a dozen times, so for many ranks one sort takes less.
+  SHARDRUN_HD void prepare_for([[maybe_unused]] Index ranks) {
+#ifndef __CUDA_ARCH__
+    is_sorted = ranks >= 3 * bit_width(size);
+    if (is_sorted) std::sort(keys, keys + size);
+#endif
+  }
 
   SHARDRUN_HD K count_up_to(K pivot) const {
     K count = 0;
@@ -59,6 +68,7 @@ struct CellKeys {
   // branch for each, so it runs in vectors. It ends as soon as a pivot falls between the two.
   SHARDRUN_HD Neighbours<K> at(Index rank, K low, K high) const {
     constexpr Index most_ranked = 6;
+    if (is_sorted) return {keys[rank], keys[std::min(rank + 1, size - 1)]};
     if (size <= most_ranked) return at_by_ranking(rank);
 #ifndef __CUDA_ARCH__
     constexpr Index most_cached = Index{1} << 20;
@@ -109,7 +119,8 @@ struct Select {
 
   template <class K, class Team>
   SHARDRUN_HD void finish(Index cell) const {
-    const CellKeys<K, Team> mine{static_cast<K*>(keys) + ends[cell] - sizes[cell], sizes[cell]};
+    CellKeys<K, Team> mine{static_cast<K*>(keys) + ends[cell] - sizes[cell], sizes[cell]};
+    mine.prepare_for(quantiles);
     const Bracket whole = brackets.all == nullptr ? bracket_around(mine) : Bracket{};
     for (Index i = 0; i < quantiles; ++i) {
       const Bracket bracket =

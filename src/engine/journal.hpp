@@ -45,6 +45,7 @@ class Journal {
   // Throws if an input has changed. The root calls it alone, before it saves a model.
   std::function<void()> check_inputs = [] {};
 
+  bool has_checkpoints() const { return file_.has_value(); }
   // Whether it is time for a periodic checkpoint.
   bool is_due() const { return file_ && now() >= due_; }
   // A collective call. If the checkpoint cannot be written, the work goes on.

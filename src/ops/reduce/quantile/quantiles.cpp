@@ -35,12 +35,13 @@ struct SavedBox {
 class Quantiles final : public cells::Aggregate {
  public:
   Quantiles(Executor& executor, const cells::Reduction& reduction, const std::vector<double>& fractions,
-            std::span<const Target> targets, const Target* count)
+            std::span<const Target> targets, const Target* count, bool has_checkpoints)
       : executor_(executor),
         reduction_(reduction),
         fractions_(fractions),
         targets_(targets),
         count_(count),
+        has_checkpoints_(has_checkpoints),
         keys_(reduction, executor.on_gpu()),
         strategy_(executor, reduction, keys_, fractions) {}
 
@@ -154,6 +155,8 @@ class Quantiles final : public cells::Aggregate {
   }
 
   void store(Worker& worker, Range cells, const double* quantiles, const std::int64_t* counts) const {
+    // A run that can continue finishes the box first, or it would have to read it again.
+    if (!has_checkpoints_) executor_.world().throw_if_stopped();
     box_.for_each_region(cells, reduction_.kept_count(), [&](const Region& region, Index first) {
       const Index at = first - cells.begin;
       for (Index i = 0; i < std::ssize(targets_); ++i)
@@ -167,6 +170,7 @@ class Quantiles final : public cells::Aggregate {
   const std::vector<double>& fractions_;
   std::span<const Target> targets_;
   const Target* count_;
+  bool has_checkpoints_;
   TileKeys keys_;
   Strategy strategy_;
 
@@ -202,7 +206,7 @@ std::optional<double> parse_quantile(const std::string& name) {
 
 void write_quantiles(Executor& executor, Journal& journal, const cells::Reduction& reduction,
                      const std::vector<double>& fractions, std::span<const Target> targets, const Target* count) {
-  quantile::Quantiles quantiles(executor, reduction, fractions, targets, count);
+  quantile::Quantiles quantiles(executor, reduction, fractions, targets, count, journal.has_checkpoints());
   cells::walk(executor, journal, reduction, quantiles);
 }
 

@@ -100,3 +100,9 @@ def test_all_distances_and_their_squares(shardrun: Runner, rng: Generator, fit: 
     np.testing.assert_array_equal(every["distances"].min(axis=1), nearest_only["distances"])
     np.testing.assert_allclose(shardrun.run(f"{command} --squared")["distances"], squares.min(axis=1), 1e-9)
     check_predict(shardrun, data[:20])
+    weights = rng.random(len(data))
+    weighted = f"{command} --weights {shardrun.store(weights)}"
+    for options, expected in (("--top 2", np.sort(squares)[:, :2]), ("--all-distances", squares)):
+        found = shardrun.run(f"{weighted} --squared {options}", ranks=1 if fit else 2)["distances"]
+        np.testing.assert_allclose(found, weights[:, None] * expected, 1e-9)
+    shardrun.refuse(f"{weighted} -o out.h5", "--weights needs --squared")

@@ -212,6 +212,38 @@ def test_results_have_the_inputs_framework_and_device(framework, shardrun, rng, 
         assert_equal(back(sr.predict(x, model=model)["labels"]), expected["labels"])
 
 
+@pytest.mark.parametrize("framework", ["torch", "cupy", "jax"])
+def test_centroids_in_a_framework(framework, shardrun, rng, monkeypatch):
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    values = rng.standard_normal((300, 6)).astype("f4")
+    x, back = to_framework(framework, shardrun.device, values)
+
+    def nearest(centroids):
+        return ((values[:, None].astype("f8") - centroids) ** 2).sum(2).argmin(1).astype("i4")
+
+    model = sr.KMeans(5).fit(x)
+    centroids = back(model.cluster_centers_)
+    for each in (model, pickle.loads(pickle.dumps(model))):
+        assert_equal(back(each.cluster_centers_), centroids)
+        assert_equal(back(each.result_["centroids"]), centroids)
+        assert_equal(back(each.predict(x)), nearest(centroids))
+        assert_equal(back(each.predict(x, device="cpu")), nearest(centroids))
+        assert_equal(each.predict(values), nearest(centroids))
+    for some in (slice(0, 4), slice(1, 5), slice(0, 8, 2)):  # aligned, not aligned and strided
+        model.cluster_centers_ = x[some]
+        assert_equal(back(model.predict(x)), nearest(values[some]))
+        assert_equal(back(sr.predict(x, model=x[some])["labels"]), nearest(values[some]))
+    for flaw in (np.nan, np.inf):
+        flawed, _ = to_framework(framework, shardrun.device, np.where(values == values[1, 2], flaw, values)[:4])
+        with pytest.raises(ValueError, match="row 1, column 2 is not a finite"):
+            sr.predict(x, model=flawed)
+    model = sr.KMeans(5, metric="cosine").fit(x)
+    assert_equal(back(model.predict(x)), back(model.labels_))
+    model.cluster_centers_ = x[:4]
+    with pytest.raises(ValueError, match="not of unit length"):
+        model.predict(x)
+
+
 def test_tensors_that_cannot_be_read():
     torch = pytest.importorskip("torch")
     assert sr.scan(torch.ones(3, dtype=torch.bfloat16), dtype=torch.bfloat16).tolist() == [1, 2, 3]
@@ -233,6 +265,10 @@ def test_work_waits_for_the_callers_stream():
         with cupy.cuda.ExternalStream(stream.cuda_stream):
             y += 2
             assert sr.reduce(y)["sum"] == 2 << 20
+        fit = sr.kmeans(torch.tensor([[0.0], [10.0]], device="cuda"), k=2, init="first")
+        torch.cuda._sleep(10**8)
+        fit["centroids"].neg_().add_(10)
+        assert sr.predict([[1.0]], model=fit)["labels"].tolist() == [1]
 
 
 def test_a_variable_of_netcdf4_keeps_its_mask(tmp_path):

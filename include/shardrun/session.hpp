@@ -44,15 +44,15 @@ struct Result {
   SHARDRUN_API const Array& operator[](const std::string& name) const;
 };
 
-// The centroids, metric and scaling of a result of kmeans, checked and ready for predict. It holds a copy of them on
-// the host, which its own copies share.
+// The centroids, metric and scaling of a result of kmeans, ready for predict. It holds a copy of centroids that are
+// on the host. Those on a GPU it shares with the result, so they must not change afterwards.
 class SHARDRUN_API KmeansModel {
  public:
   // Needs the array `centroids`, and `offset` and `factor` if there are any. Without attributes, the metric is
   // Euclidean.
   explicit KmeansModel(const Result& result);
 
-  struct State;
+  class State;
   const State& state() const { return *state_; }
 
  private:

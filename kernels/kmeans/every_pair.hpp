@@ -55,7 +55,8 @@ struct PutSquares {
     const PutSquares self = *this;
     loops.for_each_scalar(batch.rows.rows * batch.labels_per_row, [=] SHARDRUN_HD(Index at) {
       if (self.batch.labels[at] == no_label) return self.out.put_missing(at);
-      const double square = self.batch.distances[at] / self.scale / self.scale;
+      const double weight = self.batch.weight(at / self.batch.labels_per_row);
+      const double square = weight == 0 ? 0 : weight * self.batch.distances[at] / self.scale / self.scale;
       is_finite(square) ? self.out.put(at, square) : self.out.refuse(at);
     });
   }

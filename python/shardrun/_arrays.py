@@ -1,5 +1,6 @@
 """Shows a caller's arrays to the library where they lie, and gives results the same kind."""
 
+import importlib
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -51,6 +52,12 @@ def view_of(values: Any) -> tuple[View, Kind]:
         return _dlpack_view(values)
     except (AttributeError, BufferError, RuntimeError, TypeError) as cause:
         raise WrongType(f"this {type(values).__name__} cannot be read through DLPack: {cause}") from cause
+
+
+def column_names(table: Any) -> list[str] | None:
+    """Those of a DataFrame, if all are texts."""
+    names = list(getattr(table, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None
 
 
 def to_numpy(values: Any) -> NDArray[Any]:
@@ -144,8 +151,39 @@ def _through_dlpack(framework: Any, name: str, array: Array) -> Any:
     return framework.from_dlpack(array.dlpack())
 
 
+def keeping_64_bits() -> Any:
+    """By default JAX would round what it makes in this context to 32 bits."""
+    jax = sys.modules.get("jax")
+    if jax is None:
+        return nullcontext()
+    return (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True)
+
+
 def _as_jax(name: str, array: Array) -> Any:
-    jax = sys.modules["jax"]
-    # By default JAX would round a 64-bit result to 32 bits.
-    with (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True):
-        return jax.numpy.from_dlpack(array.dlpack())
+    with keeping_64_bits():
+        return _through_dlpack(sys.modules["jax"].numpy, name, array)
+
+
+def _unpickle_whole(pickled: bytes) -> Any:
+    import pickle
+
+    importlib.import_module("jax")
+    with keeping_64_bits():
+        return pickle.loads(pickled)
+
+
+class _PickledWhole:
+    """Is pickled in place of a JAX array, and comes back as that array."""
+
+    def __init__(self, values: Any) -> None:
+        self._values = values
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        import pickle
+
+        return _unpickle_whole, (pickle.dumps(self._values),)
+
+
+def for_pickling(values: Any) -> Any:
+    inner = values.data if is_instance(values, "xarray", "DataArray") else values
+    return _PickledWhole(values) if is_instance(inner, "jax", "Array") else values

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from ._arrays import Kind, WrongType, as_numpy, is_array, is_instance, to_numpy, view_of
+import numpy as np
+
+from ._arrays import Kind, WrongType, as_numpy, column_names, is_array, is_instance, to_numpy, view_of
 from ._core import Session
 from ._labelled import as_labelled, labelled_view, require_same_auxiliaries
 from ._options import TEXT_TYPES, options_of, text_of, unknown_keyword
@@ -71,7 +73,10 @@ class _Call:
         elif keyword == "model" and (isinstance(value, Result) or is_instance(value, "shardrun._kmeans", "KMeans")):
             self.options[name] = value._as_model()
         elif kind == "input":
-            self.options[name] = self._operand(keyword, value)
+            try:
+                self.options[name] = self._operand(keyword, value)
+            except WrongType as cause:
+                raise WrongType(f"{keyword}: {cause}") from cause
         elif keyword == "where" and not isinstance(value, str):
             self.options.update({"where": "where_array", "let.where_array": self._operand(keyword, value)})
         else:
@@ -87,8 +92,11 @@ class _Call:
         elif is_instance(value, "xarray", "Dataset"):
             raise WrongType("give one variable of a Dataset as the input, and any others in `let`")
         else:
+            names = None if type(value) is np.ndarray else column_names(value)
             value = value if is_array(value) else to_numpy(value)
             view, kind = view_of(value)
+            if names and name.startswith(("input", "init", "model")):
+                view.set_labels(1, [each.encode(errors="surrogateescape") for each in names])
         self._given[name] = value
         if view.gpu > self.gpu:
             self.gpu, self.kind = view.gpu, kind

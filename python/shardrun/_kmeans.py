@@ -4,17 +4,19 @@ import copy
 import inspect
 import json
 import os
+import re
 from collections.abc import Mapping
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ._arrays import is_array, is_instance, is_masked, to_numpy
+from ._arrays import column_names, for_pickling, is_array, is_instance, is_masked, to_numpy
 from ._call import call
 from ._core import KmeansModel
+from ._labelled import is_labelled
 from ._operations import load
-from ._options import TEXT_TYPES, declare_keywords, documentation_of, options_of, unknown_keyword
+from ._options import TEXT_TYPES, declare_keywords, documentation_of, options_of, text_of, unknown_keyword
 from ._result import OF_ROWS, Result, bare
 from ._sessions import on_all_ranks
 
@@ -47,10 +49,21 @@ _OF_TABLE = {"expr", "where", "let", "columns", "missing", "transpose", "raw", "
 _OF_PREDICT = (options_of("predict").keys() & _OTHER_OPTIONS | {"progress"}) - {"collectives"} - _OF_TABLE
 
 
+class _Table:
+    """The values of a DataFrame that has been checked, with the names of its columns."""
+
+    def __init__(self, values: Any, columns: list[str]) -> None:
+        self.values, self.columns, self.shape = values, columns, values.shape
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        return self.values
+
+
 def _rows_of(X: Any) -> Any:
     """Refuses what scikit-learn's estimators refuse, in the words that its users and its checks know."""
     if isinstance(X, TEXT_TYPES):
         return X
+    names = None if type(X) is np.ndarray else column_names(X)
     if not is_array(X):
         X = to_numpy(X)
     if isinstance(X, np.ndarray) and X.dtype.kind in "Oc":
@@ -62,12 +75,7 @@ def _rows_of(X: Any) -> Any:
         raise ValueError(f"Expected 2D array, got {len(shape)}D array instead. Reshape your data to rows by features.")
     if 0 in shape[1:]:
         raise ValueError(f"Found array with 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
-    return X
-
-
-def _column_names(X: Any) -> list[str] | None:
-    names = list(getattr(X, "columns", ()))
-    return names if names and all(isinstance(name, str) for name in names) else None
+    return _Table(X, names) if names else X
 
 
 def _reading_options(result: Result) -> dict[str, Any]:
@@ -75,14 +83,18 @@ def _reading_options(result: Result) -> dict[str, Any]:
     stored = json.loads(result.attributes.get("options", "{}"))
     options = {name: stored[name] for name in ("expr", "where", "columns", "missing") if name in stored}
     options |= {name: True for name in ("transpose", "raw") if stored.get(name) == "true"}
-    if stored.get("axis", "1:") != "1:" and "axes" in result.attributes:
-        options["axis"] = result.attributes["axes"]  # as numbers, which also suit an array without names
+    if stored.get("axis", "1:") != "1:":
+        options["axis"] = stored["axis"]
     if stored.get("nan") == "skip":
         options["nan"] = "skip"
     # Arrays are not stored. Without them, an expression that names one is refused.
     if "let" in stored and "=<let." not in stored["let"]:
         options["let"] = stored["let"]
     return options
+
+
+def _names_an_axis(axis: Any) -> bool:
+    return axis is not None and not re.fullmatch(r"all|[-\d:, ]*", text_of("axis", "list", axis))
 
 
 def _gives_arrays(name: str, value: Any) -> bool:
@@ -171,12 +183,14 @@ class KMeans(_Estimator):
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Returns the arguments of the constructor."""
-        return {name: value for name, value in vars(self).items() if name in _PARAMETERS}
+        offered = _parameters_of(type(self))
+        return {name: value for name, value in vars(self).items() if name in offered}
 
     def set_params(self, **params: Any) -> Self:
         """Changes arguments of the constructor, for the next fit."""
-        for name in params.keys() - _PARAMETERS:
-            raise unknown_keyword(name, "KMeans", _PARAMETERS)
+        known = _PARAMETERS | _parameters_of(type(self))
+        for name in params.keys() - known:
+            raise unknown_keyword(name, "KMeans", known)
         vars(self).update(params)
         return self
 
@@ -185,14 +199,14 @@ class KMeans(_Estimator):
         with on_all_ranks(options.get("comm", self.comm)):
             rows = _rows_of(X)
             # The arrays of one call belong to its rows.
-            lasting = self.get_params() | {
+            lasting = self._own_parameters() | {
                 name: each for name, each in options.items() if not _gives_arrays(name, each)
             }
             options = {**self._fit_options(), "weights": sample_weight, **options}
             if options.get("output") is not None:
                 raise ValueError("fit keeps its results in memory; call save() to write them")
         self._adopt(call("kmeans", (rows,), options), lasting)
-        if names := _column_names(X):
+        if names := column_names(X):
             self.feature_names_in_ = np.array(names, object)
         return self
 
@@ -203,9 +217,8 @@ class KMeans(_Estimator):
     def fit_transform(self, X: Any, y: object = None, sample_weight: Any = None, **options: Any) -> Any:
         """Fits, and returns the distances of `transform`."""
         self.fit(X, sample_weight=sample_weight, **options)
-        return self.transform(
-            X, **{name: options[name] for name in options.keys() & {"comm", *options_of("predict"), "progress"}}
-        )
+        shared = {"comm", *options_of("predict"), "progress"} - {"weights"}
+        return self.transform(X, **{name: options[name] for name in options.keys() & shared})
 
     def predict(self, X: Any, **options: Any) -> Any:
         """Returns each row's nearest centroid, or with ``top`` that many of the nearest."""
@@ -217,8 +230,8 @@ class KMeans(_Estimator):
 
     def score(self, X: Any, y: object = None, sample_weight: Any = None, **options: Any) -> float:
         """Returns the opposite of the inertia of ``X``: its rows' weighted, squared distances to their centroids."""
-        squares = self._label(X, {"squared": True, **options})["distances"]
-        summing = {"stats": "sum", "weights": sample_weight, "nan": "skip", "comm": options.get("comm")}
+        squares = self._label(X, {"squared": True, "weights": sample_weight, **options})["distances"]
+        summing = {"stats": "sum", "nan": "skip", "comm": options.get("comm")}
         return -float(call("reduce", (squares,), summing)["sum"])
 
     def save(self, path: str | os.PathLike[str], *, force: bool = True, comm: Any = None) -> None:
@@ -242,11 +255,15 @@ class KMeans(_Estimator):
         model = cls(len(result["centroids"]), metric=result.attributes.get("metric", "euclidean"))
         if "offset" in result:
             model.set_params(standardize=True)
-        model.set_params(**_reading_options(result))._adopt(result, model.get_params())
+        model.set_params(**_reading_options(result))._adopt(result, model._own_parameters())
         return model
 
+    def _own_parameters(self) -> dict[str, Any]:
+        """Those of this class, whichever of them a subclass offers."""
+        return {name: vars(self)[name] for name in _PARAMETERS}
+
     def _fit_options(self) -> dict[str, Any]:
-        options = self.get_params()
+        options = self._own_parameters()
         options["random_state"] = _seed_of(self.random_state)
         if not isinstance(self.n_init, Integral) and self.n_init == "auto":
             options["n_init"] = None
@@ -266,6 +283,7 @@ class KMeans(_Estimator):
         self.result_ = result
         self._table_options = {name: options[name] for name in _OF_TABLE if options[name] is not None}
         self._centroids = result["centroids"]
+        self._are_assigned = False
         self.labels_ = result.get("labels")
         self.inertia_ = float(figures["inertia"])
         self.n_iter_ = int(figures.get("steps", figures["iterations"]))
@@ -284,7 +302,10 @@ class KMeans(_Estimator):
     @cluster_centers_.setter
     def cluster_centers_(self, centroids: Any) -> None:
         centroids = centroids if is_array(centroids) else to_numpy(centroids)
-        self._centroids = centroids.copy() if isinstance(bare(centroids), np.ndarray) else centroids
+        is_numpy = isinstance(bare(centroids), np.ndarray)
+        self._centroids = centroids.copy() if is_numpy else call("map", (centroids,), {"expr": "x1"})["map"]
+        self._are_assigned = True
+        self._prepared = []
 
     @property
     def _n_features_out(self) -> int:
@@ -298,7 +319,14 @@ class KMeans(_Estimator):
         """With the centroids that the user may have assigned since the fit."""
         self._require_fit()
         result = copy.copy(self.result_)
-        result["centroids"] = self.cluster_centers_
+        result["centroids"] = centroids = self.cluster_centers_
+        if not self._are_assigned:
+            return result
+        for name in {*OF_ROWS, "sizes"} & result.keys():  # they belong to the fit's own centroids
+            del result[name]
+        if (fields := result.get("centroid_fields")) is not None and centroids.shape[1:] == (self.n_features_in_,):
+            values = bare(centroids).reshape(len(centroids), *fields.shape[1:])
+            result["centroid_fields"] = fields[[0] * len(values)].copy(data=values) if is_labelled(fields) else values
         return result
 
     def _as_model(self) -> KmeansModel:
@@ -310,21 +338,27 @@ class KMeans(_Estimator):
         model: KmeansModel = prepared[2]
         return model
 
-    def _label(self, X: Any, options: dict[str, Any]) -> Result:
+    def _label(self, X: Any, given: dict[str, Any]) -> Result:
         state = vars(self)
         own = {name: state[name] for name in _OF_PREDICT if state[name] is not None}
-        options = {**own, **state.get("_table_options", {}), **options}
+        options = {**own, **state.get("_table_options", {}), **given}
         with on_all_ranks(options.get("comm")):
             self._require_fit()
             options["model"] = self
             if options.get("output") is not None:
                 raise ValueError("KMeans returns arrays; call shardrun.predict() to write a file")
             rows = _rows_of(X)
+            if (
+                "axis" not in given
+                and _names_an_axis(options.get("axis"))
+                and not (is_labelled(rows) or isinstance(rows, TEXT_TYPES))
+            ):
+                options["axis"] = self.result_.attributes["axes"]  # the numbers that those names had in the fit
             self._check_features(X, rows, options)
         return call("predict", (rows,), options)
 
     def _check_features(self, X: Any, rows: Any, options: dict[str, Any]) -> None:
-        names = _column_names(X) if "feature_names_in_" in vars(self) else None
+        names = column_names(X) if "feature_names_in_" in vars(self) else None
         if names and names != list(self.feature_names_in_):
             raise ValueError(
                 f"X has the feature names {names}, but those of the fit were {list(self.feature_names_in_)}"
@@ -338,8 +372,38 @@ class KMeans(_Estimator):
 
     def __getstate__(self) -> dict[str, Any]:
         """Leaves out what belongs to this process."""
-        state = {**vars(self), "comm": None, "progress": self.progress is True}
+        state = {name: for_pickling(value) for name, value in vars(self).items()}
+        state |= {"comm": None, "progress": self.progress is True}
         return {**state, "_prepared": []} if "_prepared" in state else state
+
+    # Unlike a pickle, a copy stays in this process. Without the communicator it would fit its shard alone.
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), **({"_prepared": []} if "_prepared" in vars(self) else {}))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = object.__new__(type(self))
+        vars(twin).update(copy.deepcopy(self.__getstate__(), memo), comm=self.comm, progress=self.progress)
+        return twin
+
+    def __sklearn_clone__(self) -> Self:
+        alone = copy.copy(self)
+        alone.comm = None
+        clone: Self = super(KMeans, alone).__sklearn_clone__()  # type: ignore[misc]
+        clone.comm = self.comm
+        return clone
 
 
 _PARAMETERS = set(inspect.signature(KMeans).parameters)
+
+
+def _parameters_of(kind: type) -> set[str]:
+    """A subclass may have a constructor of its own."""
+    if kind is KMeans:
+        return _PARAMETERS
+    parameters = inspect.signature(kind).parameters.values()
+    named = {each.name for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)}
+    passes_more_on = any(each.kind == each.VAR_KEYWORD for each in parameters)
+    return named | _PARAMETERS if passes_more_on else named

@@ -9,13 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import Kind, host_values, is_instance, numpy_view, to_numpy, view_of
+from ._arrays import Kind, host_values, is_instance, keeping_64_bits, numpy_view, to_numpy, view_of
 from ._core import Array, View
 
 MADE_UP_PREFIX = "phony_dim_"
 _TIME_UNITS = "seconds since 1970-01-01"
 # Copying more texts would take longer than most calls. Files have the same limit.
 _MOST_LABELS = 1 << 17
+# Those that mean the same to xarray and in an expression.
+_TIME_FIELDS = {"year", "month", "day", "dayofyear", "hour", "minute", "second"}
 
 
 class Coordinate(NamedTuple):
@@ -130,7 +132,8 @@ def labelled_view(labelled: Any, nan_is_missing: bool) -> tuple[View, Kind]:
     values = labelled.data if hasattr(labelled.data, "__dlpack__") else to_numpy(labelled.data)
     view, kind = view_of(values)
     if fills := _declared_fills(labelled):
-        view.set_mask(view_of(reduce(operator.or_, (values == each for each in fills)))[0])
+        with keeping_64_bits():
+            view.set_mask(view_of(reduce(operator.or_, (values == each for each in fills)))[0])
     if nan_is_missing:
         view.treat_nan_as_missing()
     Description.of_labelled(labelled).apply_to(view, "" if labelled.name is None else str(labelled.name))
@@ -239,7 +242,7 @@ def to_labelled(
 
 def _is_field_of_time(key: Any) -> bool:
     """Whether a named key is what `time.dt.month` or its like gives."""
-    times = getattr(key[key.dims[0]], "dt", None) if key.ndim == 1 else None
+    times = getattr(key[key.dims[0]], "dt", None) if key.ndim == 1 and key.name in _TIME_FIELDS else None
     return times is not None and np.array_equal(getattr(times, key.name, None), key)  # type: ignore[arg-type]
 
 

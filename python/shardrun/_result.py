@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._arrays import Kind, WrongType, is_array, is_masked, to_numpy, view_of
+from ._arrays import Kind, WrongType, for_pickling, is_array, is_masked, to_numpy, view_of
 from ._labelled import MADE_UP_PREFIX, Description, is_labelled, require_same_auxiliaries, to_labelled
 from ._options import TEXT_TYPES
 from ._sessions import in_session, on_all_ranks
@@ -50,6 +50,10 @@ def _filled(name: str, values: Any, fill_bits: int | None) -> tuple[Any, int | N
     if (values.compressed() == fill).any():
         raise ValueError(f"{name} holds {fill}, which would stand for its masked values")
     return values.filled(fill), int(fill.view(unsigned))
+
+
+def _empty_result() -> "Result":
+    return Result.__new__(Result)
 
 
 class Result(dict[str, Any]):
@@ -152,5 +156,12 @@ class Result(dict[str, Any]):
     def _as_model(self) -> _core.KmeansModel:
         return _core.KmeansModel(self._for_library(*self.keys() - OF_ROWS))
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_arrays": {}, "_descriptions": self._descriptions}
+    def __copy__(self) -> "Result":
+        twin = _empty_result()
+        twin.update(self)
+        vars(twin).update(vars(self))
+        return twin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        state = {**vars(self), "_arrays": {}, "_descriptions": self._descriptions}
+        return _empty_result, (), state, None, ((name, for_pickling(each)) for name, each in self.items())

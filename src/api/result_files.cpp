@@ -1,10 +1,15 @@
 #include "api/result_files.hpp"
 
+#include <fmt/ranges.h>
+
+#include <ranges>
+
 #include "api/arrays.hpp"
 #include "array/auxiliary.hpp"
 #include "formats/format.hpp"
 #include "ops/common/axes.hpp"
 #include "ops/common/operation.hpp"
+#include "report/origin.hpp"
 
 namespace shardrun {
 namespace {
@@ -89,6 +94,16 @@ void read_array(World& world, Results& results, const Target& target, const Inpu
   }
 }
 
+// Ranks that wrote different files, or different arrays, would wait for each other for ever.
+void require_same_request(World& world, const Result& result, const std::string& path, bool may_replace) {
+  const std::string mine = fmt::format("{}", std::tuple(path, may_replace, std::views::keys(result.arrays)));
+  if (world.roots_text(mine) == mine) return;
+  throw bad_input(
+      "rank {} was given another path, other options or other arrays to save than rank 0; the ranks write one file "
+      "together",
+      world.rank());
+}
+
 }  // namespace
 
 std::string attributes_text(const Attributes& attributes) {
@@ -118,10 +133,12 @@ void save_result(Machine& machine, const Result& result, const std::string& path
   World& world = machine.world();
   if (result.attributes.empty()) throw bad_input("only a result that has kept its attributes can be saved");
   if (path.empty()) throw bad_input("a result needs the name of a file to be saved in");
+  require_same_request(world, result, path, may_replace);
   Attributes attributes = parse_attributes(result.attributes);
   Seconds seconds;
   Describer describer(world);
   Results results(world, seconds, path);
+  for (const std::filesystem::path& input : report::inputs_as_they_lay(attributes)) results.protect(input, true);
   std::vector<Target> targets;
   for (const auto& [name, array] : result.arrays) {
     const bool has_all = array.shape.empty() || array.all_rows <= array.shape.front();

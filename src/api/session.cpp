@@ -83,6 +83,11 @@ Settings settings_of(const SessionOptions& options) {
           .threads = options.threads};
 }
 
+int gpu_of_rows(const std::vector<Operand>& inputs) {
+  const auto* first = inputs.empty() ? nullptr : std::get_if<ArrayView>(&inputs.front());
+  return first != nullptr ? first->gpu : on_host;
+}
+
 // Each array gets a name, which takes the place of an INPUT's text and appears in messages.
 Step step_of(std::string_view operation, const std::vector<Operand>& inputs, const Arguments& options,
              const CallOptions& call) {
@@ -93,8 +98,9 @@ Step step_of(std::string_view operation, const std::vector<Operand>& inputs, con
     const auto* given_model = std::get_if<KmeansModel>(&operand);
     if (given_model != nullptr && name != "<model>")
       throw bad_input("{} must be an array or an INPUT, not a model", name);
-    if (given_model != nullptr) model = given_model->state().model;
-    const ArrayView& view = given_model != nullptr ? given_model->state().centroids : std::get<ArrayView>(operand);
+    const auto* form = given_model != nullptr ? &given_model->state().beside(gpu_of_rows(inputs)) : nullptr;
+    if (form != nullptr) model = form->model;
+    const ArrayView& view = form != nullptr ? form->centroids : std::get<ArrayView>(operand);
     arrays.emplace(name, caller_array(name, view));
     return name;
   };
@@ -165,6 +171,14 @@ class SessionRunner {
     apply_settings(step.settings, uses_gpu_memory, names_device);
     require_same_on_all_ranks(step, uses_gpu_memory);
     return compute(step, uses_gpu_memory ? start_gpu(gpu, stream.value_or(stream_)) : on_host);
+  }
+
+  // Within call().
+  void save(const Result& result, const std::string& path, bool may_replace) {
+    for (const auto& [name, array] : result.arrays) {
+      if (array.gpu != on_host) wait_for_stream(array.gpu, stream_);
+    }
+    save_result(machine_, result, path, may_replace);
   }
 
  private:
@@ -276,8 +290,9 @@ Result Session::run(std::string_view operation, const std::vector<Operand>& inpu
 }
 
 void Session::save(const Result& result, const std::string& path, bool may_replace) {
-  state_->runner().call([&](Machine& machine) {
-    save_result(machine, result, path, may_replace);
+  SessionRunner& runner = state_->runner();
+  runner.call([&](Machine&) {
+    runner.save(result, path, may_replace);
     return Result{};
   });
 }

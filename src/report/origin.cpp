@@ -63,6 +63,8 @@ Part find_unchanged(const Result& result, const std::string& file, const std::st
   throw bad_input("the input {} {}", file, reason);
 }
 
+std::string list_named_by(const std::string& input) { return input.substr(1, input.find(":/") - 1); }
+
 Cells typed_inputs_of(const Result& result) {
   Cells typed = result.texts("operands");
   for (const char* name : {"id", "weights", "by", "init"}) typed.push_back(result.option(name));
@@ -109,6 +111,19 @@ Attributes table_attributes(const Input& table, const Selection& selection, cons
   return attributes;
 }
 
+std::vector<fs::path> inputs_as_they_lay(const Attributes& attributes) {
+  const fs::path folder = attribute_or_empty<std::string>(attributes, "output_folder");
+  const fs::path working_folder = folder / attribute_or_empty<std::string>(attributes, "working_folder");
+  std::vector<fs::path> places;
+  for (const std::string& file : attribute_or_empty<Cells>(attributes, "input_files"))
+    places.push_back(working_folder / file);
+  for (const std::string& file : attribute_or_empty<Cells>(attributes, "linked_files")) places.push_back(folder / file);
+  for (const std::string& text : attribute_or_empty<Cells>(attributes, "operands")) {
+    if (text.starts_with('@')) places.push_back(working_folder / list_named_by(text));
+  }
+  return places;
+}
+
 std::vector<fs::path> locations_of_inputs(const Result& result) {
   std::vector<fs::path> places;
   const fs::path working_folder = result.text("working_folder");
@@ -116,8 +131,7 @@ std::vector<fs::path> locations_of_inputs(const Result& result) {
     std::ranges::copy(locations_of(result, working_folder / file), std::back_inserter(places));
   for (const std::string& text : typed_inputs_of(result)) {
     if (text.starts_with('@'))
-      std::ranges::copy(locations_of(result, working_folder / text.substr(1, text.find(":/") - 1)),
-                        std::back_inserter(places));
+      std::ranges::copy(locations_of(result, working_folder / list_named_by(text)), std::back_inserter(places));
   }
   for (const char* attribute : {"table_files", "linked_files"}) {
     for (const std::string& file : result.texts(attribute))

@@ -9,6 +9,8 @@ namespace shardrun::report {
 Attributes folder_attributes(const std::filesystem::path& folder);
 Attributes table_attributes(const Input& table, const Selection& selection, const std::filesystem::path& folder);
 
+// The files that a run read, where they were then. `attributes` are its output's.
+std::vector<std::filesystem::path> inputs_as_they_lay(const Attributes& attributes);
 // Every path at which an input of the result may be now, so that a page never replaces one.
 std::vector<std::filesystem::path> locations_of_inputs(const Result& result);
 // The files that those inputs refer to through links and virtual data sets. They are looked up anew, since results of

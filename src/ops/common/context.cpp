@@ -64,7 +64,7 @@ std::shared_ptr<const Source> Context::open_source(const std::string& text, cons
   if (text.starts_with('@')) results.protect(named.text.files.substr(1));
   options.inspection.most_rows = selection.most_stored_rows();
   auto source = open_files(named, options, openers, *cache_, awaited_);
-  if (!results.is_verifying() && !step.output.empty()) {
+  if (!results.is_verifying() && (!step.output.empty() || step.keeps_attributes)) {
     shardrun::for_each_file(*source, [&](const InputFile& file) { results.protect(file.name, file.is_folder); });
     for_each_named_file(*source, std::bind_front(&Results::note_input, &results));
   }

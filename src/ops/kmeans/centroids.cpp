@@ -36,6 +36,12 @@ void Centroids::set(const double* centroids, Index count) {
   executor_.lead().backend().wait();
 }
 
+void Centroids::set(const View& centroids) {
+  if (centroids.type == Type::f64) return set(centroids.as<double>(), centroids.rows);
+  Worker& lead = executor_.lead();
+  lead.backend().convert(centroids, {data(), lead.fault_word(), Type::f64});
+}
+
 std::vector<double> Centroids::download(Index count) const {
   return copy_to_host(executor_.lead().backend(), data(), count * model_.space.columns);
 }

@@ -28,6 +28,8 @@ class Centroids {
 
   // Copies `count` centroids from the host or the device.
   void set(const double* centroids, Index count);
+  // The same for float64, or for float32 on the device.
+  void set(const View& centroids);
   std::vector<double> download(Index count) const;
   // Moves `into` this share of the way to `other`.
   void merge(Label into, Label other, double share);

@@ -9,8 +9,6 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-constexpr std::string_view predict_and_model = "the data of predict and its model";
-
 // The selected columns of the table as pairs of bounds, after its width. Neighbouring runs are joined.
 std::vector<Index> column_bounds(const Input& table, const Selection& selection) {
   Index width = 0;
@@ -67,24 +65,25 @@ Names axis_names(const Input& table, const AxisSet& axes) {
 }
 
 void require_same_order(Names ours, Names theirs, std::string_view what, const std::string& data,
-                        const std::string& model) {
+                        const std::string& model, std::string_view pair) {
   if (ours == theirs) return;
   const std::string how = fmt::format("the order of their {}, but {} has {} and {} has {}", what, data, name_list(ours),
                                       model, name_list(theirs));
   std::ranges::sort(ours);
   std::ranges::sort(theirs);
-  if (ours == theirs) throw disagreement(predict_and_model, how);
+  if (ours == theirs) throw disagreement(pair, how);
 }
 
-void require_same_axes(const Features& features, const std::string& model, const Names& theirs, const Input& fitted) {
+void require_same_axes(const Features& features, const std::string& model, const Names& theirs, const Input& fitted,
+                       std::string_view pair) {
   const Input& table = features.table();
   const Schema centroids = fitted.schema();
-  require_same_order(axis_names(table, features.axes()), theirs, "feature axes", table.name(), model);
+  require_same_order(axis_names(table, features.axes()), theirs, "feature axes", table.name(), model, pair);
   for (const std::string& name : axis_names(table, other_axes(features.axes()))) {
     if (name.empty() || std::ranges::count(theirs, name) == 0) continue;
     if (std::ranges::count(axis_names(table, features.axes()), name) > 0) continue;
-    throw disagreement(predict_and_model, fmt::format("their feature axes, but {} needs --axis {} to be read as {} was",
-                                                      table.name(), fmt::join(theirs, ","), model));
+    throw disagreement(pair, fmt::format("their feature axes, but {} needs --axis {} to be read as {} was",
+                                         table.name(), fmt::join(theirs, ","), model));
   }
   const std::vector<Index> axes = numbers_of(features.axes());
   if (axes.size() + 1 != centroids.shape.size()) return;
@@ -93,12 +92,12 @@ void require_same_axes(const Features& features, const std::string& model, const
     const auto ours = LinedUpAxis::of(table.name(), schema, axes[i]);
     const auto trained = LinedUpAxis::of(model, centroids, i + 1);
     if (ours.length != trained.length && !ours.name.empty()) {
-      throw disagreement(predict_and_model, fmt::format("the length of {}, but {} has {} and {} has {}", ours.name,
-                                                        table.name(), ours.length, model, trained.length));
+      throw disagreement(pair, fmt::format("the length of {}, but {} has {} and {} has {}", ours.name, table.name(),
+                                           ours.length, model, trained.length));
     }
-    require_same_coordinates(ours, trained, predict_and_model);
+    require_same_coordinates(ours, trained, pair);
   }
-  require_same_auxiliaries(table, fitted, {theirs.begin(), theirs.end()}, predict_and_model);
+  require_same_auxiliaries(table, fitted, {theirs.begin(), theirs.end()}, pair);
 }
 
 // The first INPUT's data set, if it has a name, and its width.
@@ -141,9 +140,9 @@ void require_same_features(const Features& features, const Context& context, con
   require_expression(context, data, model, attribute_or_empty<Names>(attributes, "feature_expression"));
   const auto names = attribute_or_empty<Names>(attributes, "feature_names");
   const Names own_names = names.empty() ? Names{} : feature_names(features, selection);
-  require_same_order(own_names, names, "features' names", data, model);
+  require_same_order(own_names, names, "features' names", data, model, predict_and_model);
   if (const auto axes = attribute_or_empty<Names>(attributes, "feature_dimensions"); !axes.empty())
-    require_same_axes(features, model, axes, centroids);
+    require_same_axes(features, model, axes, centroids, predict_and_model);
 
   // Where each feature has a name and those agree, it does not matter which columns they came from.
   const bool are_named_alike = own_names == names && std::ssize(names) == features.matrix().columns() &&
@@ -154,6 +153,20 @@ void require_same_features(const Features& features, const Context& context, con
   if (own_columns.front() != columns.front() || own_columns == columns) return;
   throw disagreement(predict_and_model, fmt::format("their columns, but {} is read with {} and {} was fitted with {}",
                                                     data, columns_text(own_columns), model, columns_text(columns)));
+}
+
+void require_same_features(const Features& features, const Context& context, const Input& centroids,
+                           std::string_view pair) {
+  const Schema schema = centroids.schema();
+  if (schema.shape.size() < 2) return;
+  if (const Names names = schema.shape.size() == 2 ? schema.labels(1) : Names{}; !names.empty()) {
+    require_same_order(feature_names(features, context.step.selection), names, "features' names",
+                       features.table().name(), centroids.name(), pair);
+  }
+  AxisSet all_but_first(schema.shape.size(), true);
+  all_but_first.front() = false;
+  if (const Names axes = axis_names(centroids, all_but_first); !axes.empty())
+    require_same_axes(features, centroids.name(), axes, centroids, pair);
 }
 
 }  // namespace shardrun::kmeans

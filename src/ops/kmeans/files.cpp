@@ -1,58 +1,13 @@
 #include "ops/kmeans/files.hpp"
 
 namespace shardrun::kmeans {
-namespace {
 
-Error not_finite(const Input& input, Index element) {
-  return bad_input("{} is not a finite float64 value", input.describe(element));
-}
-
-// NaN stands for a missing value.
-std::vector<double> read_numbers(const Input& input) {
-  std::vector<double> values(count_of(input.shape()));
-  const Buffer stored = Buffer::host(input.type() == Type::f64 ? 0 : 8 * std::ssize(values));
-  const View view = input.read(Region::flat({0, std::ssize(values)}),
-                               input.type() == Type::f64 ? values.data() : stored.data<void>());
-  with_type(view.type, [&]<class T>(T) {
-    for (Index i = 0; i < view.size(); ++i) {
-      const T value = view.as<T>()[i];
-      const auto number = static_cast<double>(value);
-      const bool is_exact = is_float_v<T> || static_cast<long double>(value) == number;
-      if (!view.missing.is(value) && !(is_finite(number) && is_exact)) throw not_finite(input, i);
-      values[i] = view.missing.is(value) ? not_a_number : number;
-    }
-  });
-  return values;
-}
-
-}  // namespace
-
-std::vector<double> read_finite(const Input& input) {
-  auto values = read_numbers(input);
-  const auto gap = std::ranges::find_if(values, [](double value) { return std::isnan(value); });
-  if (gap != values.end()) throw not_finite(input, gap - values.begin());
-  return values;
-}
-
-StoredCentroids read_centroids(const Input& input) {
-  StoredCentroids centroids{read_numbers(input)};
-  auto& [values, sizes, is_left_out] = centroids;
-  for (const double value : values) {
-    if (std::abs(value) > 0)
-      sizes = {std::min(sizes.smallest, std::abs(value)), std::max(sizes.largest, std::abs(value))};
-  }
-  if (!input.missing().declared) return centroids;
-  const Index columns = input.columns();
-  for (Index column = 0; column < columns; ++column) is_left_out.push_back(std::isnan(values[column]) ? 1 : 0);
-  for (Index i = 0; i < std::ssize(values); ++i) {
-    if (std::isnan(values[i]) != (is_left_out[i % columns] != 0))
-      throw not_finite(input, std::isnan(values[i]) ? i : i % columns);
-    if (std::isnan(values[i])) values[i] = 0;
-  }
-  const auto left_out = std::ranges::count(is_left_out, 1);
-  if (left_out == columns) throw not_finite(input, 0);
-  if (left_out == 0) is_left_out.clear();
-  return centroids;
+std::shared_ptr<const Input> open_weights(Context& context, const Features& features, const std::string& text) {
+  if (text.empty()) return nullptr;
+  auto weights = features.open_by_row(context, text, "weights", context.step.nan);
+  if (weights->columns() != 1)
+    throw bad_input("--weights {} has {} columns, but needs one value a row", weights->name(), weights->columns());
+  return weights;
 }
 
 Target labels_target(const Features& features, bool may_be_missing) {

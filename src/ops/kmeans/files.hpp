@@ -1,4 +1,4 @@
-// What kmeans and predict read besides the data, and the labels that both write.
+// The weights that kmeans and predict read, and the labels that both write.
 #pragma once
 
 #include "ops/common/features.hpp"
@@ -6,17 +6,8 @@
 
 namespace shardrun::kmeans {
 
-// All of a small input, which must be finite.
-std::vector<double> read_finite(const Input& input);
-
-// Centroids are finite, but for the columns that are left out, where all of them are missing.
-struct StoredCentroids {
-  std::vector<double> values;  // zero where missing
-  SizeRange sizes;
-  std::vector<std::uint8_t> is_left_out;  // a flag for each column, or nothing if all count
-};
-
-StoredCentroids read_centroids(const Input& input);
+// Null if the text is empty.
+std::shared_ptr<const Input> open_weights(Context& context, const Features& features, const std::string& text);
 
 Target labels_target(const Features& features, bool may_be_missing);
 // `keeps_units` is false if the rows are scaled.

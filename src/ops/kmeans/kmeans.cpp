@@ -6,6 +6,7 @@
 #include "ops/kmeans/files.hpp"
 #include "ops/kmeans/fit.hpp"
 #include "ops/kmeans/minibatch.hpp"
+#include "ops/kmeans/stored_centroids.hpp"
 #include "report/origin.hpp"
 
 namespace shardrun {
@@ -16,16 +17,8 @@ using namespace kmeans;
 // Rows times columns times k, below which Lloyd's iterations take a moment on any device.
 constexpr double most_small_work = 1e10;
 
-std::shared_ptr<const Input> open_weights(Context& context, const Features& features) {
-  const std::string& text = context.step.options<KmeansOptions>().weights;
-  if (text.empty()) return nullptr;
-  auto weights = features.open_by_row(context, text, "weights", context.step.nan);
-  if (weights->columns() != 1)
-    throw bad_input("--weights {} has {} columns, but needs one value a row", weights->name(), weights->columns());
-  return weights;
-}
-
-const Input* open_start(Context& context, const Input& input) {
+const Input* open_start(Context& context, const Features& features) {
+  const Input& input = features.matrix();
   const KmeansOptions& options = context.step.options<KmeansOptions>();
   if (seeding_named(options.init) != Seeding::given) return nullptr;
   if (options.sweeps) throw bad_input("--init {} fixes k, so -k cannot be a range or a list", options.init);
@@ -34,6 +27,8 @@ const Input* open_start(Context& context, const Input& input) {
     throw bad_input("--init {} has {} rows of {} columns, but -k is {} and the data has {} columns", given.name(),
                     given.rows(), given.columns(), options.ks.back(), input.columns());
   }
+  if (context.world.is_root() && !context.step.joins_as_is)
+    require_same_features(features, context, given, "the data and --init");
   return &given;
 }
 
@@ -106,8 +101,8 @@ class Kmeans {
     const Index k = options_.ks.back();
     if (k > input_.rows()) throw bad_input("-k {} is more than the {} rows of {}", k, input_.rows(), input_.name());
     if (input_.columns() == 0) throw bad_input("{} has no columns", input_.name());
-    weights_ = open_weights(context, features_);
-    start_ = open_start(context, input_);
+    weights_ = open_weights(context, features_, options_.weights);
+    start_ = open_start(context, features_);
     method_ = choose_method();
 
     // The true shapes are known only at the end. These serve a dry run, and find a full disk early.
@@ -161,10 +156,12 @@ class Kmeans {
     const auto method = is_lloyd ? make_lloyd(points, centroids, options_)
                                  : std::make_unique<Minibatch>(points, centroids, options_.passes);
     Json result;
-    fit_all(points, centroids, *method, journal, options_, given.values, [&](const Fits& fits) {
-      write(points, centroids, *method, fits.best.k, small_results(method->sizes(), fits, scaling, options_.sweeps));
-      result = report(points, method->sizes(), fits);
-    });
+    fit_all(points, centroids, *method, journal, options_,
+            {given.values.as<double>(), static_cast<std::size_t>(given.values.size())}, [&](const Fits& fits) {
+              write(points, centroids, *method, fits.best.k,
+                    small_results(method->sizes(), fits, scaling, options_.sweeps));
+              result = report(points, method->sizes(), fits);
+            });
     return result;
   }
 
@@ -184,7 +181,7 @@ class Kmeans {
     const Index columns = input_.columns();
     for (Index column = 0; column < columns; ++column) {
       if (!is_left_out.empty() && is_left_out[column] != 0) {
-        for (Index at = column; at < std::ssize(given.values); at += columns) given.values[at] = 0;
+        for (Index at = column; at < given.values.size(); at += columns) given.memory.data<double>()[at] = 0;
       } else if (!given.is_left_out.empty() && given.is_left_out[column] != 0) {
         throw bad_input("--init {} lacks column {}, which the data has", start_->name(), column);
       }

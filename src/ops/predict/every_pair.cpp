@@ -8,10 +8,10 @@ EveryPair::EveryPair(Points& points, const StoredCentroids& stored, Index k)
     : model_{.space = points.space(), .k = static_cast<int>(k)} {
   Executor& executor = points.executor();
   if (!executor.on_gpu() && model_.space.metric.is_identity()) {
-    model_.centroids = model_.placed = const_cast<double*>(stored.values.data());  // which are only read
+    model_.centroids = model_.placed = const_cast<double*>(stored.values.as<double>());  // which are only read
     return;
   }
-  copy_.emplace(points, points.space(), k).set(stored.values.data(), k);
+  copy_.emplace(points, points.space(), k).set(stored.values);
   model_.centroids = copy_->model().centroids;
   model_.placed = copy_->model().placed;
   executor.lead().backend().kmeans().place(model_, as_labels({0, k}));
@@ -26,6 +26,7 @@ Batch EveryPair::measure(Worker& worker, const Batch& batch) const {
   const Index pairs = batch.rows.rows * model_.k;
   const Batch all{.rows = batch.rows,
                   .labels = worker.scratch<Label>(slot::other_labels, pairs),
+                  .weights = batch.weights,
                   .distances = worker.scratch<double>(slot::other_distances, pairs),
                   .labels_per_row = model_.k};
   Backend& backend = worker.backend();

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/kmeans/centroids.hpp"
-#include "ops/kmeans/files.hpp"
+#include "ops/kmeans/stored_centroids.hpp"
 
 namespace shardrun::kmeans {
 

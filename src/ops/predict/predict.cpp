@@ -4,6 +4,7 @@
 #include "ops/common/operation.hpp"
 #include "ops/kmeans/feature_record.hpp"
 #include "ops/kmeans/figures/figures.hpp"
+#include "ops/kmeans/files.hpp"
 #include "ops/kmeans/labeller.hpp"
 #include "ops/kmeans/stored_model.hpp"
 #include "ops/predict/every_pair.hpp"
@@ -16,6 +17,7 @@ using namespace kmeans;
 struct PredictOptions {
   std::string model;
   std::string axis;
+  std::string weights;
   std::optional<Index> top;
   bool all_distances = false;
   bool squared = false;
@@ -52,9 +54,10 @@ class Predict {
       throw bad_input("--top takes up to {} columns, but {} has {}", Coding::most_int8_columns, input_.name(),
                       input_.columns());
 
-    is_cosine_ = attribute_or_empty<std::string>(attributes, "metric") == "cosine";
+    is_cosine_ = has_cosine_metric(attributes);
     is_standardized_ = given != nullptr ? !given->scaling.offsets.empty() : model_has({"/offset", "/factor"});
-    const bool may_be_missing = input_.missing().declared || is_cosine_;
+    weights_ = open_weights(context, features_, options_.weights);
+    const bool may_be_missing = input_.missing().declared || (weights_ && weights_->missing().declared) || is_cosine_;
     targets_ = {labels_target(features_, may_be_missing),
                 distances_target(features_, may_be_missing, !is_cosine_ && !is_standardized_ && !options_.squared)};
     const auto add_axis = [](Target& target, const char* name, Index length) {
@@ -74,7 +77,7 @@ class Predict {
 
   Json operator()(Executor& executor, Journal& journal) const {
     std::shared_ptr<const StoredModel> model = context_.step.model;
-    if (!model) model = read_model(executor);
+    if (!model || !model->centroids) model = load_model(executor);
     const bool are_few = !executor.on_gpu() && top_ == 1 && input_.rows() <= most_unfiltered_rows;
     options_.all_distances || are_few ? measure_every_pair(executor, journal, *model)
                                       : filter(executor, journal, *model);
@@ -84,10 +87,11 @@ class Predict {
  private:
   PointsRequest request_for(const StoredModel& model, const Footprint& footprint) const {
     return {.input = input_,
+            .weights = weights_.get(),
             .scaling = model.scaling,
             .is_cosine = is_cosine_,
-            .given = model.centroids.sizes,
-            .is_left_out = model.centroids.is_left_out,
+            .given = model.centroids->sizes,
+            .is_left_out = model.centroids->is_left_out,
             .footprint = footprint,
             .keeps_rows_on_host = false,
             .scratch_folder = context_.results.folder()};
@@ -110,7 +114,7 @@ class Predict {
 
   void measure_every_pair(Executor& executor, Journal& journal, const StoredModel& model) const {
     Points points(executor, request_for(model, EveryPair::footprint(executor, input_.columns(), k_)));
-    const EveryPair pairs(points, model.centroids, k_);
+    const EveryPair pairs(points, *model.centroids, k_);
     Pass pass(executor, journal, {input_.rows()}, Axis::all, points.rows().demands());
     pass.for_all_tiles([&](Worker& worker, const Tile& tile, Index) {
       const Batch nearest = with_room_for_labels(worker, points.rows().unlabelled(worker, tile.steps));
@@ -130,7 +134,7 @@ class Predict {
     Centroids centroids(points, sketched_space(executor, points.space(), k_), k_);
     {
       const Timed timed(executor.seconds().read);
-      centroids.set(model.centroids.values.data(), k_);
+      centroids.set(model.centroids->values);
     }
     std::optional<Timed> labelling(executor.seconds().label);
     const Labeller labeller(executor, centroids, k_, top_);
@@ -185,15 +189,21 @@ class Predict {
       shaped.emplace(Sources{std::make_shared<Stack>(options_.model, parts, cache)}, Selection{}, ReadOptions{}, 0);
     }
     require_same_features(features_, context_, options_.model, attributes, shaped ? *shaped : model_);
+    if (model_is_array() && !context_.step.model) require_same_features(features_, context_, model_, predict_and_model);
   }
 
-  std::shared_ptr<const StoredModel> read_model(Executor& executor) const {
+  std::shared_ptr<const StoredModel> load_model(Executor& executor) const {
     const Timed timed(executor.seconds().read);
-    const auto open = [&](const char* name) -> const Input& {
-      return context_.open_whole(options_.model + ":/" + name, "model");
-    };
-    return std::make_shared<const StoredModel>(
-        StoredModel::read(model_, {}, is_standardized_ ? StoredModel::Opener(open) : nullptr));
+    StoredModel model;
+    if (context_.step.model) {
+      model.scaling = context_.step.model->scaling;
+    } else if (is_standardized_) {
+      model.read_scaling(model_.columns(), [&](const char* name) -> const Input& {
+        return context_.open_whole(options_.model + ":/" + name, "model");
+      });
+    }
+    model.load_centroids(executor.lead().backend(), model_, is_cosine_);
+    return std::make_shared<const StoredModel>(std::move(model));
   }
 
   Context& context_;
@@ -201,6 +211,7 @@ class Predict {
   Features features_;
   const Input& input_;  // its matrix
   const Input& model_;
+  std::shared_ptr<const Input> weights_;
   Index k_;
   int top_;
   bool is_cosine_ = false;
@@ -210,6 +221,9 @@ class Predict {
 
 void check_predict(StepCheck& check) {
   const auto& options = check.step.options<PredictOptions>();
+  if (!options.weights.empty() && !options.squared)
+    check.mistakes.push_back(
+        {"weights", fmt::format("{0}weights needs {0}squared, whose values it multiplies", check.dashes())});
   if (!options.all_distances || !options.top) return;
   check.mistakes.push_back(
       {"top", fmt::format("{0}top cannot go with {0}all-distances, which keeps the centroids in their own order",
@@ -227,14 +241,16 @@ Computation prepare_predict(Context& context) {
 Operation predict_operation() {
   const ValueType<std::string> model{{.kind = ValueKind::input, .name = "KMEANS_OUT.h5", .input = centroids_of},
                                      parse_path};
-  const Options own{required(option("model", &PredictOptions::model, model, "an output of kmeans")),
-                    features_option(&PredictOptions::axis),
-                    option("top", &PredictOptions::top, takes::count("M", 1, max_clusters),
-                           "the M nearest centroids of each row, in order"),
-                    option("all-distances", &PredictOptions::all_distances, takes::nothing(),
-                           "each row's distance from every centroid"),
-                    option("squared", &PredictOptions::squared, takes::nothing(), "write the squares of the distances"),
-                    nan_option(NanPolicy::skip)};  // a row with a NaN gets the label -1 and a distance of NaN
+  const Options own{
+      required(option("model", &PredictOptions::model, model, "an output of kmeans")),
+      features_option(&PredictOptions::axis),
+      option("top", &PredictOptions::top, takes::count("M", 1, max_clusters),
+             "the M nearest centroids of each row, in order"),
+      option("all-distances", &PredictOptions::all_distances, takes::nothing(),
+             "each row's distance from every centroid"),
+      option("squared", &PredictOptions::squared, takes::nothing(), "write the squares of the distances"),
+      option("weights", &PredictOptions::weights, takes::operand(), "one weight a row, which multiplies its squares"),
+      nan_option(NanPolicy::skip)};  // a row with a NaN gets the label -1 and a distance of NaN
   return {{.name = "predict",
            .summary = "Each row's nearest centroid in a saved model",
            .example = "points.h5:/data --model clusters.h5 -o labels.h5",

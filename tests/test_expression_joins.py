@@ -132,3 +132,41 @@ def test_whose_keys_a_lookup_uses(shardrun):
     for name in ("sub", "keys.h5"):
         (shardrun.folder / name).rename(shardrun.folder / "moved" / name)
     assert np.array_equal(mapped(shardrun, "b.h5:/mass", "n", "--let n=moved/sub/m.h5:/mean")["map"], means[old])
+
+
+def test_a_lookup_keeps_to_a_key_that_was_given_by_name(shardrun):
+    mass, keys = np.array([1.0, 3, 10, 30]), np.array([0, 0, 1, 1])
+    expected = np.array([2.0, 20])[keys]
+    store_all(shardrun, "a.h5", mass=mass, halo=[0, 1, 0, 1])
+    store_all(shardrun, "new.h5", halo=keys)
+    reduce = "reduce a.h5:/mass --stats mean -o m.h5 --force"
+    for given in ("--let halo=new.h5:/halo", "new.h5:/halo --expr mass"):
+        shardrun.succeed(f"reduce a.h5:/mass {given} --by halo --stats mean -o m.h5 --force")
+        assert np.array_equal(mapped(shardrun, "a.h5:/mass", "n", "--let n=m.h5:/mean")["map"], expected)
+    shardrun.succeed(f"{reduce} --let halo=new.h5:/halo --by '2 * halo'")
+    refuse(shardrun, "a.h5:/mass", "n", "--let halo=new.h5:/halo", options="--let n=m.h5:/mean")
+    found = mapped(shardrun, "a.h5:/mass", "n", "--let n=m.h5:/mean --let halo=new.h5:/halo")
+    assert np.array_equal(found["map"], expected)
+
+
+def test_data_sets_in_the_same_files_line_up_file_by_file(shardrun):
+    for number, (rows, others) in enumerate([(5, 5), (4, 6), (6, 4)]):
+        store_all(shardrun, f"f{number}.h5", m=np.ones(rows), w=np.ones(others))
+        store_all(shardrun, f"g{number}.h5", w=np.ones(others))
+    for beside in ("--expr 'm - w'", "--weights w", "'f?.h5:/w'"):
+        shardrun.refuse(f"reduce 'f?.h5:/m' {beside}", "in f1.h5", "m has 4", "w has 6")
+    for beside in ("--weights w --join as-is", "--weights 'g?.h5:/w'"):
+        assert shardrun.run(f"reduce 'f?.h5:/m' {beside} --stats sum")["sum"] == 15
+
+
+def test_a_constant_vector_may_be_as_long_as_the_first_file(shardrun):
+    centre = np.array([1, 2, 3])
+    for number, rows in enumerate([3, 10]):
+        store_all(shardrun, f"p{number}.h5", pos=np.ones((rows, 3), int), centre=centre)
+    for files in ("p{0,1}.h5", "p{1,0}.h5"):
+        assert np.array_equal(mapped(shardrun, f"'{files}:/pos'", "pos - centre")["map"], np.ones((13, 3)) - centre)
+
+
+def test_a_bad_weight_is_not_blamed_on_its_operand(shardrun):
+    store_all(shardrun, "w.h5", m=[1.0, 2], err=[1.0, 0])
+    shardrun.refuse("reduce w.h5:/m --weights '1/err**2'", "1/err**2 for w.h5:/err at row 1 is inf")

@@ -46,6 +46,28 @@ def test_a_map_across_the_meridian(shardrun: Runner, rng: Generator) -> None:
     assert_mapped(page_of(shardrun, f"add {source} {source}")["map"], 2 * data, [-60, 0, 60], [-20, -10, 0, 10])
 
 
+@pytest.mark.parametrize(
+    ("stored", "drawn"),
+    [
+        ([0, 10, 20, 340, 350], [0, 10, 20, -20, -10]),
+        ([350, 340, 20, 10, 0], [-10, -20, 20, 10, 0]),
+        ([-180, -170, -160, 160, 170], [180, 190, 200, 160, 170]),
+    ],
+    ids=str,
+)
+def test_a_region_whose_longitudes_are_sorted(
+    shardrun: Runner, rng: Generator, stored: list[int], drawn: list[int]
+) -> None:
+    data = rng.normal(size=(3, 5))
+    source = store_grid(shardrun, data, "lat lon", coordinates={"lon": stored})
+    figure = page_of(shardrun, f"add {source} {source}")["map"]
+    assert_mapped(figure, 2 * data, [-60, 0, 60], drawn)
+    assert np.ptp(figure.plots()[0].pixel_centres("x")) < 50
+    curve = page_of(shardrun, f"reduce {source} --axis lat --stats max")["curve"]
+    points = sorted(zip(drawn, data.max(0), strict=True), reverse=stored[0] > stored[-1])
+    assert_drawn(curve.lines()[0], points)
+
+
 def test_pressure_and_rows_count_downwards(shardrun: Runner, rng: Generator) -> None:
     data = rng.normal(size=(8, 9))
     for source, ys, xs in [

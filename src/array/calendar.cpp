@@ -193,6 +193,11 @@ bool are_dates(const std::string& units) {
   return text.find(" since ") != std::string::npos || text.starts_with("day as ") || TimeScale::parse(units, "");
 }
 
+std::string unit_of_dates(const std::string& units) {
+  const auto halves = split_at_since(lower_case(units));
+  return halves ? halves->first : "";
+}
+
 std::optional<TimeScale> TimeScale::parse(const std::string& units, const std::string& calendar) {
   const std::string text = lower_case(units);
   const auto halves = split_at_since(text);

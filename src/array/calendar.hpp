@@ -24,6 +24,8 @@ struct DateTime {
   std::string text() const;  // "1990-01-15", or "1990-01-15 06:00:00"
 };
 
+using TimeField = Index (*)(const DateTime& time);
+
 // Nanoseconds from a fixed day of a calendar. The three calendars of the real world share that day.
 using Instant = Int128;
 
@@ -61,5 +63,7 @@ class TimeScale {
 
 // Whether values in these units are dates, even if the epoch cannot be read.
 bool are_dates(const std::string& units);
+// The units of the difference of two such dates, such as "hours". Empty unless they count from an epoch.
+std::string unit_of_dates(const std::string& units);
 
 }  // namespace shardrun

@@ -6,6 +6,7 @@
 
 #include "array/calendar.hpp"
 #include "array/coordinates.hpp"
+#include "array/joined_dates.hpp"
 #include "array/joins.hpp"
 #include "array/repeated_rows.hpp"
 #include "array/text_cursor.hpp"
@@ -85,7 +86,13 @@ class JoinCheck {
     const std::string& units = part.stored.conventions.units;
     if (!declares_units(units)) return;
     if (!units_) units_ = Declared{units, part.name()};
-    if (units_agree(units_->text, units)) return;
+    const bool has_dates = are_dates(units_->text);
+    if (has_dates && !dates_.add(part)) {
+      throw disagreement(joined_files,
+                         fmt::format("how they count time, but {} is in {} and {} is in {}", units_->by,
+                                     dates_.scale().scale_text(), part.name(), part.scale().scale_text()));
+    }
+    if (has_dates || units_agree(units_->text, units)) return;
     throw disagreement(joined_files, fmt::format(R"(units, but {} has "{}" and {} has "{}")", units_->by, units_->text,
                                                  part.name(), units));
   }
@@ -141,6 +148,7 @@ class JoinCheck {
   }
 
   std::optional<Declared> units_;
+  JoinedDates dates_;
   Axis rows_;
   // Files with other numbers of axes are joined as a table, so only those with as many are compared.
   std::map<std::size_t, std::map<std::size_t, Axis>> long_axes_;

@@ -105,11 +105,7 @@ std::vector<long double> JoinedAxes::row_positions(Index number, Range rows) con
     for (Index row = rows.begin; row < rows.end; ++row)
       own.values.push_back(row < 2 ? known->kept.values[row] : known->extrapolated(row));
   }
-  const Coordinate& scale = row_scale().value();
-  if (own.type == scale.type && own.units == scale.units && own.calendar == scale.calendar)
-    return std::move(own.values);
-  own.convert_to(scale.units, scale.calendar);
-  own.widen_to(scale.type);
+  own.join_to(row_scale().value());
   return std::move(own.values);
 }
 

@@ -1,5 +1,6 @@
 #include "array/part.hpp"
 
+#include "array/time_bounds.hpp"
 #include "core/error.hpp"
 #include "formats/only_data.hpp"
 
@@ -31,6 +32,7 @@ Part Part::begin(const Container& container, const std::string& path, const Read
       container,
       {.path = path, .raw = options.raw, .may_be_absent = options.skips_absent, .inspection = options.inspection},
       cache)};
+  if (!options.raw) inherit_time_scale(container, part.stored, cache);
   if (!part.is_skipped && !part.is_typeless && !part.awaits_sources()) part.settle_packing(options);
   return part;
 }
@@ -54,6 +56,10 @@ void Part::settle_packing(const ReadOptions& options) {
 void Part::for_each_file(const FileVisitor& visit) const {
   stored.for_each_file(visit);
   if (mask) mask->for_each_file(visit);
+}
+
+Coordinate Part::scale() const {
+  return {.type = packing.value_type(), .units = stored.conventions.units, .calendar = stored.conventions.calendar};
 }
 
 Index Part::stored_row_of(Index column) const { return with_axes_reversed(column, shape.rbegin(), shape.rend() - 1); }

@@ -38,6 +38,9 @@ struct Part : DescribedArray {
   // How many values lie beyond the stored ones, and are missing for that reason.
   Index padding() const { return std::max<Index>(count_of(shape) - count_of(stored.shape), 0); }
 
+  // Its type and what its numbers count in, without any values.
+  Coordinate scale() const;
+
   Index rows() const { return rows_of(shape); }
   Index columns() const { return columns_of(shape); }
 

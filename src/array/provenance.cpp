@@ -1,5 +1,7 @@
 #include "array/provenance.hpp"
 
+#include "array/joins.hpp"
+
 namespace shardrun {
 namespace {
 
@@ -51,6 +53,31 @@ void require_same_files_skipped(const Source& one, const Source& other) {
       "with --skip-absent, the rows of {} and {} would not line up: {} has {} and {} has {}; leave out the "
       "files that lack either",
       one.name(), other.name(), left.names[part], left.rows[part], right.names[part], right.rows[part]);
+}
+
+void RowsInEachFile::add(const Source& source) {
+  std::vector<std::string> files;
+  std::vector<Index> rows;
+  std::string paths;
+  Index total = 0;
+  source.for_each_part([&](const Part& part) {
+    // A pattern gives several data sets of one file in a row.
+    if (files.empty() || files.back() != part.file) {
+      files.push_back(part.file);
+      rows.push_back(0);
+      paths += part.stored.files.front().path + '\n';
+    }
+    rows.back() += part.rows();
+    total += part.rows();
+  });
+  if (files.size() < 2) return;
+  const Seen& first =
+      seen_.try_emplace(digest_of(paths + fmt::to_string(total)), Seen{source.name(), rows}).first->second;
+  const auto [theirs, mine] = std::ranges::mismatch(first.rows, rows);
+  if (mine == rows.end()) return;
+  throw disagreement("data sets in the same files",
+                     fmt::format("the rows of each file, but in {}, {} has {} and {} has {}",
+                                 files[mine - rows.begin()], first.name, *theirs, source.name(), *mine));
 }
 
 }  // namespace shardrun

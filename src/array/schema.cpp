@@ -53,6 +53,12 @@ void Coordinate::widen_to(Type wider) {
   type = wider;
 }
 
+void Coordinate::join_to(const Coordinate& scale) {
+  if (type == scale.type && units == scale.units && calendar == scale.calendar) return;
+  convert_to(scale.units, scale.calendar);
+  widen_to(scale.type);
+}
+
 std::string Coordinate::text_at(std::size_t index) const {
   const long double value = values[index];
   std::string number = fmt::format("{:.0f}", value);
@@ -87,6 +93,17 @@ std::vector<long double> numbers_in(const View& view) {
     });
   });
   return numbers;
+}
+
+void store_numbers(std::span<const long double> numbers, const Packing& packing, void* to, const std::string& name) {
+  const Missing missing = packing.missing();
+  with_kernel_type(packing.type(), [&]<class T>(T) {
+    std::ranges::transform(numbers, static_cast<T*>(to), [&](long double number) {
+      if (std::is_same_v<T, std::int64_t> && (number < -0x1p63L || number >= 0x1p63L))
+        throw bad_input("overflow: a time of {} does not fit int64 in the units of those beside it", name);
+      return std::isnan(number) ? missing.value<T>() : static_cast<T>(number);
+    });
+  });
 }
 
 Type Schema::value_type() const {

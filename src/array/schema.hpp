@@ -25,6 +25,8 @@ struct Coordinate {
   bool convert_to(const std::string& new_units, const std::string& new_calendar);
   // Gives the values a type that holds at least as much as their own.
   void widen_to(Type wider);
+  // Both, for a scale to which they can be converted.
+  void join_to(const Coordinate& scale);
   // For messages: the units with any calendar; and one value, as a date if it is a time.
   std::string scale_text() const;
   std::string text_at(std::size_t index) const;
@@ -39,6 +41,8 @@ struct Coordinate {
 
 // The values of a tile on the host, of which the missing ones are NaN.
 std::vector<long double> numbers_in(const View& view);
+// The other way round, into a packing of a 64-bit type. Throws if a number of the array `name` does not fit.
+void store_numbers(std::span<const long double> numbers, const Packing& packing, void* to, const std::string& name);
 
 struct Schema {
   Shape shape;

@@ -22,13 +22,17 @@ void note_member(const Part& part, ChunkCache& cache) {
       count_of(part.shape) * size_of(part.packing.stored_type());
 }
 
-void deliver_part(const OpenPart& open, Range rows, std::span<const ColumnRun> runs, const Form& form,
-                  StridedView destination) {
+void deliver_part(const OpenPart& open, const std::optional<Recoding>& recoding, Range rows,
+                  std::span<const ColumnRun> runs, const Form& form, StridedView destination) {
   const Part& part = open.part();
-  const StoredMatrix matrix{.packing = part.packing,
+  const auto read = [&](const Region& region, void* to) {
+    open.read(region, to);
+    if (recoding) recoding->overwrite(part, to, region.size());
+  };
+  const StoredMatrix matrix{.packing = recoding ? recoding->packing : part.packing,
                             .columns = part.stored_columns(),
                             .chunk_span = part.stored.chunks.span,
-                            .read = [&](const Region& region, void* to) { open.read(region, to); },
+                            .read = read,
                             .describe = [&](Index element) { return part.describe_stored(element); }};
   if (!part.is_reversed) return deliver(matrix, rows, runs, form, destination);
   const ColumnRun rows_as_columns{rows, 0};
@@ -45,7 +49,7 @@ void deliver_part(const OpenPart& open, Range rows, std::span<const ColumnRun> r
 
 }  // namespace
 
-Stack::Stack(std::string text, PackedList<Part> parts, ChunkCache& cache)
+Stack::Stack(std::string text, PackedList<Part> parts, ChunkCache& cache, TimeField field)
     : Source(std::move(text)), parts_(std::move(parts)), cache_(cache) {
   std::optional<Part> leading;
   std::string identities;
@@ -73,6 +77,13 @@ Stack::Stack(std::string text, PackedList<Part> parts, ChunkCache& cache)
   schema_.labels = [this](std::size_t axis) { return axes().labels(axis); };
   schema_.coordinate = std::bind_front(&Stack::coordinate, this);
   if (schema_.packings.empty()) note_values_of(*leading);
+  if (dates_.clash()) schema_.units.clear();
+  if (dates_.need_conversion()) {
+    recoding_ = Recoding::to_scale(dates_.scale());
+    schema_.units = dates_.scale().units;
+  }
+  if (field != nullptr) recoding_ = Recoding::to_field(field);
+  if (recoding_) schema_.packings = {recoding_->packing};
   if (hints_.chunk_shape.size() != schema_.shape.size()) hints_.chunk_shape.clear();
   if (parts_.size() == 1) {
     name_ = leading->name();
@@ -89,6 +100,7 @@ void Stack::note_values_of(const Part& part) {
            other.type() == own.type() && other.missing() == own.missing();
   };
   if (std::ranges::none_of(schema_.packings, is_alike)) schema_.packings.push_back(own);
+  dates_.add(part);
   // Files that differ in units have none between them.
   const std::string& units = part.stored.conventions.units;
   differ_in_units_ |= !units_agree(schema_.units, units);
@@ -138,7 +150,7 @@ void Stack::read(Range rows, std::span<const ColumnRun> runs, const Form& form, 
   for_each_share(rows, [&](Index part, Range own_rows, Index before) {
     const auto open = open_.get(part, [&] { return std::make_shared<const OpenPart>(lookup_[part], cache_); });
     try {
-      deliver_part(*open, own_rows, runs, form, destination.from(before, 0, form.type));
+      deliver_part(*open, recoding_, own_rows, runs, form, destination.from(before, 0, form.type));
     } catch (const Error&) {
       // A file that is rewritten while it is open looks damaged.
       open->part().for_each_file(&InputFile::require_unchanged);
@@ -219,6 +231,8 @@ void Stack::add_to(Fingerprint& fingerprint) const {
     fingerprint.add_text('\n' + part.path);
     fingerprint.add_files_of(part);
   }
+  // What was computed from the unconverted numbers must be computed again.
+  if (recoding_) fingerprint.add_text("\ndates in " + schema_.units);
 }
 
 }  // namespace shardrun

@@ -2,14 +2,16 @@
 #pragma once
 
 #include "array/joined_axes.hpp"
+#include "array/joined_dates.hpp"
 #include "array/source.hpp"
 
 namespace shardrun {
 
 class Stack final : public Source {
  public:
-  // `text` names it, unless there is only one part.
-  Stack(std::string text, PackedList<Part> parts, ChunkCache& cache);
+  // `text` names it, unless there is only one part. Dates are given in the units of the first part, or as their
+  // `field`.
+  Stack(std::string text, PackedList<Part> parts, ChunkCache& cache, TimeField field = nullptr);
 
   void read(Range rows, std::span<const ColumnRun> runs, const Form& form, StridedView destination) const override;
   std::string describe(Index row, Index column) const override;
@@ -37,6 +39,8 @@ class Stack final : public Source {
   Index leading_part_ = 0;
   Index arrays_ = 0;
   bool differ_in_units_ = false;
+  JoinedDates dates_;
+  std::optional<Recoding> recoding_;
   // Only the commands that ask about the axes pay for them.
   mutable std::once_flag has_axes_;
   mutable std::optional<JoinedAxes> axes_;

@@ -313,9 +313,13 @@ Conventions read_cf_attributes(const std::string& dataset_name, Type stored, con
   Conventions conventions = CfReader(dataset_name, stored, own, groups).read(is_netcdf);
   conventions.units = own.text("units");
   conventions.calendar = own.text("calendar");
-  for (const char* name : {"standard_name", "long_name", "axis", "positive", "key", "key_path", "flag_meanings"}) {
+  for (const char* name :
+       {"standard_name", "long_name", "axis", "positive", "key", "key_path", "key_names", "flag_meanings"}) {
     if (std::string text = own.text(name); !text.empty()) conventions.descriptions[name] = std::move(text);
   }
+  // Without it, xarray takes durations for plain numbers.
+  if (std::string type = own.text("dtype"); type.starts_with("timedelta64"))
+    conventions.descriptions["dtype"] = std::move(type);
   const auto add_words = [&](const char* name, std::vector<std::string>& words) {
     std::istringstream text(own.text(name));
     words.insert(words.end(), std::istream_iterator<std::string>(text), {});

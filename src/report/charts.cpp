@@ -88,6 +88,7 @@ Curve Curve::of_counts(const Numbers& counts) {
 Plot plot_of(std::vector<Curve> curves, const Positions& along, std::string y_title, Extent y) {
   Extent x;
   for (Curve& curve : curves) {
+    std::ranges::rotate(curve.points, std::ranges::lower_bound(curve.points, along.first_drawn(), {}, &Point::x));
     for (Point& point : curve.points) {
       point.x = along.place_of(static_cast<Index>(point.x));
       x.include(point.x);

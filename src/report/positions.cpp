@@ -34,6 +34,21 @@ void unwrap_longitudes(Numbers& values) {
   }
 }
 
+// Longitudes such as 0, 10, 340, 350 are in order, but are one region with its edges in the middle. This rotates them
+// to -20, -10, 0, 10, and returns the index of the one that then comes first.
+Index close_gap_in_longitudes(Numbers& values) {
+  Numbers gaps(values.size(), 360 - std::abs(values.back() - values.front()));
+  for (std::size_t i = 1; i < values.size(); ++i) gaps[i] = std::abs(values[i] - values[i - 1]);
+  const auto widest = std::ranges::max_element(gaps);
+  const Index first = widest - gaps.begin();
+  const auto is_wide = [&](Number gap) { return 2 * gap >= *widest; };
+  if (first == 0 || gaps.front() <= 0 || std::ranges::count_if(gaps, is_wide) > 1) return 0;
+  const Number west = std::max(values[first - 1], values[first]);
+  for (Number& value : values) value += (value >= west ? 0 : 360) - (west > 180 ? 360 : 0);
+  std::ranges::rotate(values, values.begin() + first);
+  return first;
+}
+
 bool is_longitude(const std::string& name, const std::string& units) {
   return is_among(units, {"degrees_east", "degree_east", "degrees_e", "degree_e"}) ||
          is_among(name, {"lon", "longitude", "rlon"});
@@ -112,7 +127,9 @@ void Positions::place(Numbers values) {
     for (Number& key : values) key = place_of_date(date_of_key(kind_ == Kind::date ? key : key * 100 + 1));
   }
   if (is_longitude(name_, units_)) unwrap_longitudes(values);
-  if (is_monotonic(values)) knots_ = std::move(values);
+  if (!is_monotonic(values)) return;
+  if (is_longitude(name_, units_) && std::ssize(values) == count_) first_drawn_ = close_gap_in_longitudes(values);
+  knots_ = std::move(values);
 }
 
 bool Positions::is_eastward() const { return is_longitude(name_, units_) || is_among(name_, {"x"}); }
@@ -127,30 +144,36 @@ Index Positions::index_of_knot(Index knot) const {
 }
 
 Number Positions::place_of(Index index) const {
-  if (!is_placed()) return index;
-  if (std::ssize(knots_) == count_) return knots_[index];
+  return place_in_order(index - first_drawn_ + (index < first_drawn_ ? count_ : 0));
+}
+
+Number Positions::place_in_order(Index rank) const {
+  if (!is_placed()) return rank;
+  if (std::ssize(knots_) == count_) return knots_[rank];
   const Index knot =
-      std::min(static_cast<Index>(Int128{index} * (knots_of_long_axes - 1) / (count_ - 1)), knots_of_long_axes - 2);
+      std::min(static_cast<Index>(Int128{rank} * (knots_of_long_axes - 1) / (count_ - 1)), knots_of_long_axes - 2);
   const Range stretch{index_of_knot(knot), index_of_knot(knot + 1)};
-  return std::lerp(knots_[knot], knots_[knot + 1], static_cast<Number>(index - stretch.begin) / stretch.size());
+  return std::lerp(knots_[knot], knots_[knot + 1], static_cast<Number>(rank - stretch.begin) / stretch.size());
 }
 
 Index Positions::index_nearest(Number place) const {
-  const bool rises = place_of(0) <= place_of(count_ - 1);
+  const bool rises = place_in_order(0) <= place_in_order(count_ - 1);
   Range among{0, count_};
   while (among.size() > 1) {
     const Index middle = among.begin + among.size() / 2;
-    const Number border = (place_of(middle - 1) + place_of(middle)) / 2;
+    const Number border = (place_in_order(middle - 1) + place_in_order(middle)) / 2;
     ((place < border) == rises ? among.end : among.begin) = middle;
   }
-  return among.begin;
+  return (among.begin + first_drawn_) % count_;
 }
 
 Extent Positions::extent() const {
-  if (count_ == 1) return {place_of(0) - 0.5L, place_of(0) + 0.5L};
+  const Number first = place_in_order(0);
+  if (count_ == 1) return {first - 0.5L, first + 0.5L};
+  const Number last = place_in_order(count_ - 1);
   Extent extent;
-  extent.include(place_of(0) - (place_of(1) - place_of(0)) / 2);
-  extent.include(place_of(count_ - 1) + (place_of(count_ - 1) - place_of(count_ - 2)) / 2);
+  extent.include(first - (place_in_order(1) - first) / 2);
+  extent.include(last + (last - place_in_order(count_ - 2)) / 2);
   return extent;
 }
 

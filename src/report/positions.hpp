@@ -27,6 +27,8 @@ class Positions {
   bool points_down() const { return points_down_; }  // as depth and pressure do
   bool is_category() const { return is_category_; }  // neighbours are unrelated, so no line should join them
 
+  // The places are in order from this index to the last, and on from the first.
+  Index first_drawn() const { return first_drawn_; }
   Number place_of(Index index) const;
   Index index_nearest(Number place) const;
   // Each value has a cell that reaches halfway to its neighbours. This covers all the cells.
@@ -44,6 +46,8 @@ class Positions {
 
   Kind kind_of(const Coordinate& coordinate) const;
   void place(Numbers values);
+  // The place of the index that is drawn after `rank` others.
+  Number place_in_order(Index rank) const;
   Index index_of_knot(Index knot) const;
 
   std::string name_;
@@ -59,6 +63,7 @@ class Positions {
   bool is_category_ = false;
   // The place of every index or, on a very long axis, of evenly spread indices with straight lines between them.
   Numbers knots_;
+  Index first_drawn_ = 0;  // the index that the first knot stands for
 };
 
 // One of the lines or planes of an array: where it starts, and its positions on the other axes, such as "Jan, depth

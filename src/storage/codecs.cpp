@@ -9,6 +9,7 @@
 
 #include <boost/endian/conversion.hpp>
 #include <memory>
+#include <ranges>
 
 #include "kernels/cpu/simd.hpp"
 #include "storage/checksums.hpp"
@@ -45,45 +46,52 @@ Failure wrong_size(std::span<std::byte> to) {
   return Failure(fmt::format("it does not decode to {} bytes", to.size()));
 }
 
-// `decompress` is libdeflate's function for one of the two wrappers of a deflate stream.
-void inflate(decltype(libdeflate_zlib_decompress) decompress, Bytes from, std::span<std::byte> to) {
+// Each of these returns how many bytes it has written. `decompress` is libdeflate's function for one of the two
+// wrappers of a deflate stream.
+std::size_t inflate(decltype(libdeflate_zlib_decompress) decompress, Bytes from, std::span<std::byte> to) {
   thread_local const auto context = owned(libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
-  const auto result = decompress(context.get(), from.data(), from.size(), to.data(), to.size(), nullptr);
+  std::size_t bytes = 0;
+  const auto result = decompress(context.get(), from.data(), from.size(), to.data(), to.size(), &bytes);
   if (result == LIBDEFLATE_BAD_DATA) throw Failure("its gzip stream is damaged");
   if (result != LIBDEFLATE_SUCCESS) throw wrong_size(to);
+  return bytes;
 }
 
-void decompress_zstd(Bytes from, std::span<std::byte> to) {
+std::size_t decompress_zstd(Bytes from, std::span<std::byte> to) {
   thread_local const auto context = owned(ZSTD_createDCtx(), ZSTD_freeDCtx);
   const std::size_t result = ZSTD_decompressDCtx(context.get(), to.data(), to.size(), from.data(), from.size());
   if (ZSTD_isError(result) != 0)
     throw Failure(fmt::format("its zstd stream is damaged: {}", ZSTD_getErrorName(result)));
-  if (result != to.size()) throw wrong_size(to);
+  return result;
 }
 
-void decompress_lzf(Bytes from, std::span<std::byte> to) {
+std::size_t decompress_lzf(Bytes from, std::span<std::byte> to) {
   if (from.empty() || lzf_decompress(from.data(), from.size(), to.data(), to.size()) != to.size())
     throw Failure(fmt::format("its lzf stream does not decode to {} bytes", to.size()));
+  return to.size();
 }
 
-void decompress_lz4(Bytes from, std::span<std::byte> to) {
+std::size_t decompress_lz4(Bytes from, std::span<std::byte> to) {
   constexpr int size_bytes = 4;
-  if (from.size() < size_bytes || std::max(from.size(), to.size()) > std::numeric_limits<int>::max() ||
-      boost::endian::load_little_u32(reinterpret_cast<const unsigned char*>(from.data())) != to.size())
+  if (from.size() < size_bytes || std::max(from.size(), to.size()) > std::numeric_limits<int>::max())
     throw wrong_size(to);
+  const Index bytes = boost::endian::load_little_u32(reinterpret_cast<const unsigned char*>(from.data()));
+  if (bytes > std::ssize(to)) throw wrong_size(to);
   const int decoded =
       LZ4_decompress_safe(reinterpret_cast<const char*>(from.data()) + size_bytes, reinterpret_cast<char*>(to.data()),
                           static_cast<int>(from.size()) - size_bytes, static_cast<int>(to.size()));
-  if (decoded != std::ssize(to)) throw Failure("its lz4 stream is damaged");
+  if (decoded != bytes) throw Failure("its lz4 stream is damaged");
+  return bytes;
 }
 
-void decompress_blosc(Bytes from, std::span<std::byte> to) {
+std::size_t decompress_blosc(Bytes from, std::span<std::byte> to) {
   std::size_t bytes = 0;
   if (blosc_cbuffer_validate(from.data(), from.size(), &bytes) != 0)
     throw Failure("its blosc stream is truncated, or has a damaged header");
-  if (bytes != to.size()) throw wrong_size(to);
-  if (blosc_decompress_ctx(from.data(), to.data(), to.size(), /*numinternalthreads=*/1) != std::ssize(to))
+  if (bytes > to.size()) throw wrong_size(to);
+  if (blosc_decompress_ctx(from.data(), to.data(), to.size(), /*numinternalthreads=*/1) != static_cast<Index>(bytes))
     throw Failure("its blosc stream is damaged");
+  return bytes;
 }
 
 // Integers wrap around, as they did when the differences were taken.
@@ -125,8 +133,8 @@ Bytes verify(const Codec& checksum, Bytes from) {
   return data;
 }
 
-// Fills the whole of `to`.
-void undo(const Codec& codec, Bytes from, std::span<std::byte> to) {
+// Returns how much of `to` it has filled.
+std::size_t undo(const Codec& codec, Bytes from, std::span<std::byte> to) {
   using enum Codec::Kind;
   switch (codec.kind) {
     case zlib: return inflate(libdeflate_zlib_decompress, from, to);
@@ -135,9 +143,10 @@ void undo(const Codec& codec, Bytes from, std::span<std::byte> to) {
     case lzf: return decompress_lzf(from, to);
     case lz4: return decompress_lz4(from, to);
     case blosc: return decompress_blosc(from, to);
-    case delta: return add_up_differences(from, codec.type, to.data());
-    default: return unshuffle(from, codec.element_bytes, to.data());
+    case delta: add_up_differences(from, codec.type, to.data()); break;
+    default: unshuffle(from, codec.element_bytes, to.data());
   }
+  return from.size();
 }
 
 }  // namespace
@@ -156,13 +165,25 @@ const std::byte* decode_chunk(std::span<const Codec> codecs, Bytes stored, Index
     const Index size = codec.compresses() ? bytes + checksums * Codec::checksum_bytes : std::ssize(data);
     const bool is_last = codecs.empty() && to != nullptr && size == bytes;
     const std::span<std::byte> result = is_last ? std::span(to, size) : workspace.next(size);
-    undo(codec, data, result);
+    if (undo(codec, data, result) != result.size()) throw wrong_size(result);
     data = result;
   }
   if (std::ssize(data) != bytes) throw Failure(fmt::format("it holds {} bytes instead of {}", data.size(), bytes));
   if (to == nullptr || to == data.data()) return data.data();
   std::ranges::copy(data, to);
   return to;
+}
+
+Bytes decode_up_to(std::span<const Codec> codecs, Bytes stored, Index most_bytes, Workspace& workspace) {
+  for (const Codec& codec : std::views::reverse(codecs)) {
+    if (codec.is_checksum()) {
+      stored = verify(codec, stored);
+      continue;
+    }
+    const std::span<std::byte> room = workspace.next(codec.compresses() ? most_bytes : std::ssize(stored));
+    stored = room.first(undo(codec, stored, room));
+  }
+  return stored;
 }
 
 }  // namespace shardrun

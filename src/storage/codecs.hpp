@@ -35,5 +35,7 @@ struct Codec {
 // `workspace` again. Damage throws a Failure.
 const std::byte* decode_chunk(std::span<const Codec> codecs, Bytes stored, Index bytes, Workspace& workspace,
                               std::byte* to);
+// The same for a chunk whose size is not known, and may be up to `most_bytes`.
+Bytes decode_up_to(std::span<const Codec> codecs, Bytes stored, Index most_bytes, Workspace& workspace);
 
 }  // namespace shardrun

@@ -167,9 +167,18 @@ void Computed::derive_hints() {
   }
 }
 
+bool Computed::has_stored_places() const {
+  return leading_ != nullptr && reach_of(*leading_, schema_.shape) >= count_of(schema_.shape);
+}
+
 std::string Computed::describe(Index row, Index column) const {
-  if (leading_ == nullptr || reach_of(*leading_, schema_.shape) < count_of(schema_.shape))
-    return Derived::describe(row, column);
+  // A message that gives the value must not seem to speak of the operand's.
+  const bool is_operand = !has_stored_places() || name_ == leading_->input->name();
+  return (is_operand ? "" : name_ + " for ") + place_of(row, column);
+}
+
+std::string Computed::place_of(Index row, Index column) const {
+  if (!has_stored_places()) return Derived::describe(row, column);
   const Shape indices = indices_of(row * schema_.columns() + column, schema_.shape);
   Index element = 0;
   for (std::size_t axis = 0; axis < leading_->picks.size(); ++axis) {
@@ -209,7 +218,7 @@ void Computed::evaluate_box(Device& device, const Box& box, const Strided& resul
     element = element * schema_.shape[axis] + box.start[axis] + indices[axis];
   const PossibleFault& fault = faults_.at(word % (1 << Evaluate::fault_bits) - 1);
   throw fault.place.mistake(
-      fmt::format("for {}, {}", describe(element / schema_.columns(), element % schema_.columns()), fault.cause));
+      fmt::format("for {}, {}", place_of(element / schema_.columns(), element % schema_.columns()), fault.cause));
 }
 
 Index Computed::run(Device& device, const Shape& counts, const std::vector<Strided>& arrays) const {

@@ -30,6 +30,9 @@ class Computed final : public Derived {
  private:
   void follow_shards();
   void derive_hints();
+  // Whether each value has an element of the leading operand to itself. If so, that is its place in a message.
+  bool has_stored_places() const;
+  std::string place_of(Index row, Index column) const;
   void evaluate_box(Device& device, const Box& box, const Strided& result) const;
   // Returns the fault word, in which the index counts from the first of these values.
   Index run(Device& device, const Shape& counts, const std::vector<Strided>& arrays) const;

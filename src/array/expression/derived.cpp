@@ -52,14 +52,9 @@ void Held::fill(const Region& region, std::byte* to) const {
 }
 
 void Numbered::fill(const Region& region, std::byte* to) const {
-  const Missing missing = packing().missing();
   region.for_each_piece(piece_values, [&](const Region& piece, Index before) {
     piece.for_each_run([&](Range run, Index offset) {
-      with_kernel_type(packing().type(), [&]<class T>(T) {
-        std::ranges::transform(numbers_(run), reinterpret_cast<T*>(to) + before + offset, [&](long double number) {
-          return std::isnan(number) ? missing.value<T>() : static_cast<T>(number);
-        });
-      });
+      store_numbers(numbers_(run), packing(), to + (before + offset) * size_of(packing().type()), name_);
     });
   });
 }

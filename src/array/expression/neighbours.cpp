@@ -4,8 +4,8 @@
 
 #include "array/coordinates.hpp"
 #include "array/expression/shared_slice.hpp"
-#include "array/joins.hpp"
 #include "array/stack.hpp"
+#include "array/units.hpp"
 #include "kernels/buffer.hpp"
 
 namespace shardrun::expression {
@@ -35,6 +35,42 @@ StoredAxes stored_axes_of(const Part& part, ChunkCache& cache) {
   return stored;
 }
 
+// One file's copy of a data set that every file should have alike.
+class Copy {
+ public:
+  Copy(const Part& part, ChunkCache& cache)
+      : scale_(part.scale()),
+        input_({std::make_shared<Stack>("", PackedList<Part>::of(part), cache)}, {}, {}, cache.limit()),
+        digest_(digest_of_values(input_)) {}
+
+  // Types and epochs may differ, so long as the values mean the same.
+  bool has_values_of(const Copy& other) const {
+    if (digest_ == other.digest_ && input_.missing() == other.input_.missing() && scale_.units == other.scale_.units &&
+        scale_.calendar == other.scale_.calendar)
+      return true;
+    if (input_.shape() != other.input_.shape()) return false;
+    const auto is_same = [](long double a, long double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
+    constexpr Index step = 1 << 16;
+    const Range all{0, count_of(input_.shape())};
+    for (Index i = 0; i < all.pieces(step); ++i) {
+      const Region piece = Region::flat(all.piece(i, step));
+      Coordinate theirs = other.scale_;
+      theirs.values = other.input_.read_numbers(piece);
+      if (are_dates(scale_.units) && !theirs.convert_to(scale_.units, scale_.calendar)) return false;
+      if (theirs.units != other.scale_.units) {
+        for (long double& value : theirs.values) value = rounded_to(scale_.type, value);
+      }
+      if (!std::ranges::equal(input_.read_numbers(piece), theirs.values, is_same)) return false;
+    }
+    return true;
+  }
+
+ private:
+  Coordinate scale_;
+  Input input_;
+  std::string digest_;
+};
+
 }  // namespace
 
 Neighbours::Neighbours(const std::string& text, const Source& source, ChunkCache& cache, const Awaited& awaited)
@@ -43,6 +79,9 @@ Neighbours::Neighbours(const std::string& text, const Source& source, ChunkCache
     if (part.is_skipped) return;
     rows_ += part.rows();
     if (parts_++ == 0 || (first_.rows() == 0 && part.rows() > 0)) first_ = part;
+    if (!of_other_length_ && part.rows() > 0 && part.rows() != first_.rows() &&
+        !awaited.files.contains(plain_path(part.file)))
+      of_other_length_ = part;
   });
   const InputText typed = InputText::parse(subscript_.empty() ? text : without_subscript(text));
   files_ = typed.files;
@@ -89,6 +128,20 @@ std::optional<Neighbours::Found> Neighbours::locate(std::string name) const {
                .path = start_of(first_.path, is_member) + name};
 }
 
+std::string Neighbours::path_in(const Part& part, const Found& found) const {
+  const bool is_member = names_member(found.path);
+  const std::string start = start_of(found.path, is_member);
+  if (start != start_of(first_.path, is_member)) return found.path;
+  return start_of(part.path, is_member) + found.path.substr(start.size());
+}
+
+bool Neighbours::keeps_its_length(const Found& found) const {
+  if (!of_other_length_) return false;
+  const Part there = Part::of(of_other_length_->file, path_in(*of_other_length_, found),
+                              {.raw = true, .skips_absent = true, .inspection = {0, 0}}, cache_);
+  return there.rows() == first_.rows();
+}
+
 std::optional<Neighbours::Found> Neighbours::find(const std::string& name, const std::string& own_subscript,
                                                   bool as_is) const {
   auto found = locate(name);
@@ -101,9 +154,10 @@ std::optional<Neighbours::Found> Neighbours::find(const std::string& name, const
   SharedSlice pair{.input = axes_at(first_.path), .other = axes_at(found->path), .as_is = as_is};
   const auto rows_name = [](const StoredAxes& axes) { return axes.names.empty() ? "" : axes.names.front(); };
   const bool are_named = !rows_name(pair.input).empty() && !rows_name(pair.other).empty();
-  const bool has_same_rows = pair.input.shape.empty() == pair.other.shape.empty() &&
-                             (are_named ? rows_name(pair.input) == rows_name(pair.other)
-                                        : rows_of(pair.input.shape) == rows_of(pair.other.shape));
+  const bool has_same_rows =
+      pair.input.shape.empty() == pair.other.shape.empty() &&
+      (are_named ? rows_name(pair.input) == rows_name(pair.other)
+                 : rows_of(pair.input.shape) == rows_of(pair.other.shape) && !keeps_its_length(*found));
   found->is_repeated = parts_ > 1 && !has_same_rows;
   if (found->is_repeated) found->text = first_.file + ':' + found->path;
   if (subscript_.empty()) return found;
@@ -124,31 +178,42 @@ std::optional<Neighbours::Found> Neighbours::find(const std::string& name, const
 
 void Neighbours::require_same_in_all_files(const Found& found, const ReadOptions& options,
                                            const OpenerPool& openers) const {
-  const bool is_member = names_member(found.path);
-  const std::string name = found.path.substr(start_of(found.path, is_member).size());
   std::vector<std::pair<std::string, std::string>> places;
-  const bool is_in_group = start_of(found.path, is_member) == start_of(first_.path, is_member);
   source_.for_each_part([&](const Part& part) {
     if (part.rows() > 0 && !awaited_.files.contains(plain_path(part.file)))
-      places.emplace_back(part.file, is_in_group ? start_of(part.path, is_member) + name : found.path);
+      places.emplace_back(part.file, path_in(part, found));
   });
   places.erase(std::unique(places.begin(), places.end()), places.end());
-  const auto digests = openers.describe_all<std::string>(std::ssize(places), [&](Index i) {
-    const Part part = Part::of(places[i].first, places[i].second, options, cache_);
+  const auto part_at = [&](Index i) { return Part::of(places[i].first, places[i].second, options, cache_); };
+  const auto name_at = [&](Index i) { return places[i].first + ':' + places[i].second; };
+  const auto refusal = [&](const std::string& how) {
+    return bad_input(
+        "files joined by rows must agree in {}, which does not run along their rows, but {}; --join as-is takes the "
+        "first file's for all of them",
+        found.path.substr(start_of(found.path, names_member(found.path)).size()), how);
+  };
+
+  std::optional<Copy> first;
+  Index first_number = 0;
+  const auto all_units = openers.describe_all<std::string>(std::ssize(places), [&](Index i) {
+    const Part part = part_at(i);
     if (part.is_skipped) return std::string();
-    return digest_of_values(
-        Input({std::make_shared<Stack>("", PackedList<Part>::of(part), cache_)}, {}, {}, cache_.limit()));
-  });
-  std::string wanted;
-  auto place = places.begin();
-  for (const std::string& digest : digests) {
-    if (wanted.empty()) wanted = digest;
-    if (!digest.empty() && digest != wanted) {
-      throw disagreement("files joined by rows",
-                         fmt::format("{}, which does not run along their rows, but {} differs from {}:{}", name,
-                                     found.text, place->first, place->second));
+    if (!first) {
+      while (part_at(first_number).is_skipped) ++first_number;
+      first.emplace(part_at(first_number), cache_);
     }
-    ++place;
+    if (i != first_number && !first->has_values_of(Copy(part, cache_)))
+      throw refusal(fmt::format("{} differs from {}", name_at(first_number), name_at(i)));
+    return part.stored.conventions.units;
+  });
+  std::pair<Index, std::string> wanted;
+  for (Index i = 0; const std::string& units : all_units) {
+    if (!declares_units(wanted.second)) wanted = {i, units};
+    if (!units_agree(wanted.second, units) && !(are_dates(wanted.second) && are_dates(units))) {
+      throw refusal(
+          fmt::format(R"({} is in "{}" and {} in "{}")", name_at(wanted.first), wanted.second, name_at(i), units));
+    }
+    ++i;
   }
 }
 

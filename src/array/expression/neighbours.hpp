@@ -29,7 +29,7 @@ class Neighbours {
   bool has(const std::string& name) const { return locate(name).has_value(); }
   // It takes the INPUT's slice along the axes that they share, but for those that its `own_subscript` slices.
   std::optional<Found> find(const std::string& name, const std::string& own_subscript, bool as_is) const;
-  // Throws unless a repeated neighbour has the same values in every file. A collective call.
+  // Throws unless a repeated neighbour has the same values and units in every file. A collective call.
   void require_same_in_all_files(const Found& found, const ReadOptions& options, const OpenerPool& openers) const;
 
  private:
@@ -37,11 +37,16 @@ class Neighbours {
   std::string file_to_look_at() const;
   // The whole data set, with no slice.
   std::optional<Found> locate(std::string name) const;
+  // Where the data set lies beside another part of the INPUT.
+  std::string path_in(const Part& part, const Found& found) const;
+  // Whether it has as many rows as in the first file where the INPUT has another number of them.
+  bool keeps_its_length(const Found& found) const;
 
   const Source& source_;
   ChunkCache& cache_;
   const Awaited& awaited_;
   Part first_;
+  std::optional<Part> of_other_length_;  // the first part that differs from that in its rows
   Index parts_ = 0;
   Index rows_ = 0;  // of all the parts
   std::string files_;

@@ -13,6 +13,16 @@ namespace x3 = boost::spirit::x3;
 
 using Iterator = const char*;
 
+constexpr const char* date_advice = "; a date is compared as in time.date >= 20010601";
+
+// Python would subtract the month and the day from the year.
+bool starts_with_date(std::string_view text) {
+  const auto digits = [](unsigned least, unsigned most) { return x3::repeat(least, most)[x3::char_('0', '9')]; };
+  Iterator at = text.data();
+  return x3::parse(at, at + text.size(),
+                   digits(4, 4) >> '-' >> digits(1, 2) >> '-' >> digits(1, 2) >> !x3::char_("0-9.eE"));
+}
+
 // The grammar's actions. Each token goes on a stack, and is taken off once its arguments are in the tree.
 class TreeBuilder {
  public:
@@ -29,6 +39,7 @@ class TreeBuilder {
     if (token.starts_with('`')) node.text = token.substr(1, token.size() - 2);
     if (token.starts_with("np.")) node.text = token.substr(3);
     if (count == 1 && (token == "-" || token == "+")) node.text = token == "-" ? "negative" : "positive";
+    if (kind == Node::Kind::number) check_number(node);
     if (kind == Node::Kind::subscript && !Subscript::parse(token))
       throw node.place.mistake("a slice takes whole numbers, START:STOP:STEP, ... and None, with commas between");
     append_node(tree_, std::move(node), count);
@@ -77,6 +88,7 @@ class TreeBuilder {
     if (rest.starts_with('=')) advice = "; a comparison is == or !=";
     if (rest.starts_with('&') || rest.starts_with('|') || rest.starts_with('!')) advice = "; write and, or or not";
     if (rest.starts_with("if ")) advice = "; a choice is where(condition, a, b)";
+    if ((rest.starts_with('"') || rest.starts_with('\'')) && starts_with_date(rest.substr(1))) advice = date_advice;
     throw place_of(rest.substr(0, 1)).mistake(fmt::format("expected {}{}", expected, advice));
   }
 
@@ -84,6 +96,15 @@ class TreeBuilder {
   Place place_of(std::string_view token) const {
     const auto begin = static_cast<std::size_t>(token.data() - text().data());
     return {script_, begin, begin + token.size()};
+  }
+
+  void check_number(const Node& number) const {
+    if (starts_with_date(text().substr(number.place.begin)))
+      throw number.place.mistake(fmt::format("this looks like a date, but would be a subtraction{}", date_advice));
+    const std::string& digits = number.text;
+    if (digits.starts_with('0') && digits.find_first_not_of('0') != std::string::npos &&
+        digits.find_first_not_of("0123456789") == std::string::npos)
+      throw number.place.mistake(fmt::format("a whole number cannot start with 0{}", date_advice));
   }
 
   std::string_view pop() {

@@ -11,8 +11,6 @@ namespace shardrun::expression {
 // The seasons from 1 to 4.
 inline constexpr std::array season_names{"DJF", "MAM", "JJA", "SON"};
 
-using TimeField = Index (*)(const DateTime& time);
-
 inline const std::map<std::string, TimeField>& time_fields() {
   using Time = const DateTime&;
   static const std::map<std::string, TimeField> all{

@@ -31,6 +31,8 @@ std::string choice_in(const json& object, const char* key, std::string_view usua
   return text;
 }
 
+constexpr std::string_view text_codec = "vlen-utf8";
+
 class MetadataParser {
  public:
   explicit MetadataParser(const json& document) : document_(document) {}
@@ -46,6 +48,7 @@ class MetadataParser {
     found_.element = ElementType::of(document_.at(found_.version == 2 ? "dtype" : "data_type"));
     if (!found_.element.type) {
       lay_out_characters();
+      lay_out_varying_texts();
       found_.refusal = found_.element.is_numeric
                            ? fmt::format("has the type {}, which cannot be read", found_.element.name)
                            : fmt::format("is not numeric: its type is {}", found_.element.name);
@@ -71,6 +74,15 @@ class MetadataParser {
       *grid = {{grid->extent[0] * width}, {grid->shape[0] * width}};
     found_.has_labels = true;
   }
+
+  void lay_out_varying_texts() {
+    if (!may_be_varying_texts() || found_.shape.size() != 1 || found_.shape[0] > most_labels) return;
+    layout_.type = Type::u8;
+    found_.version == 2 ? read_version_2() : read_version_3();
+    found_.has_varying_labels = found_.refusal.empty() && std::ranges::count(found_.codec_names, text_codec) == 1;
+  }
+
+  bool may_be_varying_texts() const { return found_.element.name == "|O" || found_.element.name == "string"; }
 
   void refuse(const std::string& what) {
     if (found_.refusal.empty()) found_.refusal = fmt::format("uses {}, which cannot be read", what);
@@ -170,7 +182,7 @@ class MetadataParser {
         add_codec(encoding, codec);
       }
     }
-    if (!has_bytes && found_.refusal.empty()) throw Failure("it lacks the codec bytes");
+    if (!has_bytes && found_.refusal.empty() && !may_be_varying_texts()) throw Failure("it lacks the codec bytes");
     // zarr-python takes the differences in the order in which the chunk happens to lie in memory.
     const bool has_delta = std::ranges::count(encoding.codecs, Codec::Kind::delta, &Codec::kind) > 0;
     if (has_delta && (!encoding.order.empty() || encoding.is_swapped))
@@ -203,6 +215,7 @@ class MetadataParser {
         {"crc32c", crc32c}};
     // These two only round the values before they are stored.
     if (codec.name == "bitround" || (codec.name == "quantize" && keeps_type(codec))) return;
+    if (codec.name == text_codec && may_be_varying_texts()) return;
     if (codec.name == "sharding_indexed") return refuse("sharding_indexed within or beside other codecs");
     const auto known = kinds.find(codec.name);
     if (known == kinds.end()) return refuse("the codec " + excerpt_of(codec.name));

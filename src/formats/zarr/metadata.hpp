@@ -15,7 +15,8 @@ struct ArrayMetadata {
   // An array that is sound may still have a type or codec that cannot be read. Then `refusal` says so, after its name.
   Layout layout;
   std::string refusal;
-  bool has_labels = false;  // it is a list of texts, and `layout` gives their characters end to end
+  bool has_labels = false;          // it is a list of texts, and `layout` gives their characters end to end
+  bool has_varying_labels = false;  // it is a list of texts of any length, and `layout` gives their chunks
 
   // Damage throws a Failure.
   static ArrayMetadata parse(const json& document);

@@ -9,6 +9,7 @@
 #include "formats/lookup.hpp"
 #include "formats/zarr/node.hpp"
 #include "formats/zarr/reader.hpp"
+#include "formats/zarr/texts.hpp"
 
 namespace shardrun::zarr {
 namespace {
@@ -108,8 +109,10 @@ class Store final : public Container {
                                   ChunkCache& cache) const override {
     const fs::path path = fs::path(array.path).parent_path() / axis.name;
     const Nodes nodes = nodes_of_coordinate(path);
-    if (nodes.empty() || !nodes.front()->array()->has_labels) return {};
+    if (nodes.empty()) return {};
     const ArrayMetadata& metadata = *nodes.front()->array();
+    if (metadata.has_varying_labels) return read_varying_texts(describe_layout(path, nodes));
+    if (!metadata.has_labels) return {};
     const Index width = metadata.element.characters;
     std::u32string all(metadata.shape.front() * width, 0);
     const StoredArray stored = describe_layout(path, nodes);

@@ -70,6 +70,7 @@ std::shared_ptr<const Source> Context::open_source(const std::string& text, cons
   }
   option_at_work_.clear();
   if (step.skip_absent && !opened_.empty()) require_same_files_skipped(*opened_.front().source, *source);
+  if (!step.joins_as_is) rows_in_each_file_.add(*source);
   opened_.push_back({source, option});
   return source;
 }

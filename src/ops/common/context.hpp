@@ -117,6 +117,7 @@ class Context {
   Awaited awaited_;
   KnownFiles known_files_;
   std::vector<Opened> opened_;
+  RowsInEachFile rows_in_each_file_;
   Sources input_sources_;
   std::shared_ptr<expression::Scope> scope_;  // made when it is first needed, since it looks at the files' dimensions
   std::deque<Input> unselected_;

@@ -44,7 +44,7 @@ Shape CellResults::shape() const {
 
 Dimension CellResults::group_dimension() const {
   Dimension dimension{.name = key_name(options_.by)};
-  const auto key = expression::record_key(options_.by, context_.step.inputs.front(), context_.results.folder());
+  const auto key = expression::record_key(options_.by, context_.step, context_.results.folder());
   Attributes attributes(key.begin(), key.end());
   if (is_season(options_.by)) {
     attributes["flag_values"] = std::vector<Index>{1, 2, 3, 4};

@@ -102,11 +102,15 @@ void Binder::analyse() {
 }
 
 Binder::Facts Binder::facts_of(const Named& array) {
+  const std::string& units = array.source()->schema().units;
+  const Timing dates{
+      {.type = array.stored_type.value_or(array.input->value_type()), .units = units, .calendar = array.calendar}, 1};
   return {.frame = array.frame,
           .array = &array,
           .domain = array.is_boolean ? std::optional(Domain::truths()) : std::nullopt,
           .type = array.input->value_type(),
-          .units = array.source()->schema().units,
+          .units = units,
+          .timing = are_dates(units) || array.has_clashing_dates ? std::optional(dates) : std::nullopt,
           .is_sharded = !array.input->shard_bounds().empty()};
 }
 
@@ -128,8 +132,11 @@ Binder::Facts Binder::analyse_name(std::size_t number) {
 
 Binder::Facts Binder::analyse_subscript(const Node& node) const {
   const Facts& whole = facts_[node.arguments.front()];
-  Facts facts{
-      .type = whole.type, .units = whole.units, .is_constant = whole.is_constant, .is_sharded = whole.is_sharded};
+  Facts facts{.type = whole.type,
+              .units = whole.units,
+              .timing = whole.timing,
+              .is_constant = whole.is_constant,
+              .is_sharded = whole.is_sharded};
   const Subscript subscript = *Subscript::parse(node.text);
   try {
     facts.picks = subscript.apply_to(whole.frame.shape(), whole.frame.owner);
@@ -142,7 +149,12 @@ Binder::Facts Binder::analyse_subscript(const Node& node) const {
 
 Binder::Facts Binder::analyse_call(const Node& node) {
   if (node.kind == Node::Kind::call) require_function(node);
-  Facts facts{.units = node.kind == Node::Kind::call ? units_of_call(node) : "", .is_constant = true};
+  Facts facts{.timing = align_times(node), .is_constant = true};
+  if (node.kind == Node::Kind::call) facts.units = units_of_call(node);
+  const auto has_dates = [&](std::size_t argument) {
+    return facts_[argument].timing && facts_[argument].timing->dates == 1;
+  };
+  if (node.text == "-" && std::ranges::all_of(node.arguments, has_dates)) facts.units = facts.timing->scale.units;
   std::vector<const Frame*> frames;
   for (const std::size_t argument : node.arguments) {
     frames.push_back(&facts_[argument].frame);
@@ -218,6 +230,12 @@ void Binder::look_up(std::size_t number) {
   const bool is_given = scope_.context().step.bindings.contains(axis.name);
   if (!is_given && key.starts_with('<'))
     throw refusal(fmt::format("that was an array; give it as --let {}=INPUT", axis.name));
+  if (!is_given) {
+    const auto recorded = axis.coordinate({0, 1}).value_or(Coordinate{}).attributes;
+    if (const std::string lacking = first_lacking_name(recorded, scope_.context().step); !lacking.empty())
+      throw refusal(
+          fmt::format("that needs an array which was given by name, as with --let {}; give it again", lacking));
+  }
   try {
     const Script script{node.place.script->option, is_given ? '`' + axis.name + '`' : key};
     if (script.text.starts_with('`')) {

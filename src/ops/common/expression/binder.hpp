@@ -28,6 +28,12 @@ class Binder {
   std::shared_ptr<const Source> small_source_in(const Frame& frame, const AxisMap& map, NanPolicy nan, Index values);
 
  private:
+  // Of values that are computed from dates.
+  struct Timing {
+    Coordinate scale;  // what they count in; it has no units if their files clash in that
+    double dates = 0;  // how often they hold the epoch: 1 for a date, 2 for the sum of two and 0 for their difference
+  };
+
   // What is known of a node before it is compiled.
   struct Facts {
     Frame frame;
@@ -37,6 +43,7 @@ class Binder {
     std::optional<Domain> domain;  // of that array, if more is known than its type says
     std::optional<Type> type;      // if the values are an array's own, and so keep their type
     std::string units;
+    std::optional<Timing> timing;
     bool is_constant = false;
     bool is_sharded = false;
   };
@@ -56,6 +63,14 @@ class Binder {
   Facts analyse_call(const Node& node);
   std::string units_of_call(const Node& node) const;
   bool is_sliced(std::size_t number) const;
+
+  // Converts the arguments of a call or a comparison to count alike, and returns what its result counts in.
+  std::optional<Timing> align_times(const Node& node);
+  Coordinate align_dates(const Node& node, const std::vector<std::size_t>& dates);
+  void align_durations(const Node& node, const std::vector<std::size_t>& durations, const std::string& unit,
+                       bool meet_dates);
+  void convert_argument(const Node& node, std::size_t number, Coordinate from, const Coordinate& to);
+  std::optional<Timing> scaled_timing(const Node& node) const;
 
   std::string key_of(std::size_t number, std::size_t axis_number) const;
   void look_up(std::size_t number);

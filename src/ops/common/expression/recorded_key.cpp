@@ -1,5 +1,6 @@
 #include "ops/common/expression/recorded_key.hpp"
 
+#include "array/expression/syntax.hpp"
 #include "array/subscript.hpp"
 #include "ops/common/expression/options.hpp"
 #include "storage/file_names.hpp"
@@ -33,18 +34,52 @@ struct KeyText {
 
 bool names_files(const std::string& text) { return !text.starts_with('<') && names_input(text); }
 
+// The names that a later step could not find from its first INPUT, with their INPUTs.
+Step::Bindings names_given_by(const Step& step) {
+  Step::Bindings names = step.bindings;
+  for (std::size_t i = 1; i < step.inputs.size(); ++i) {
+    if (names_files(step.inputs[i])) names.emplace(key_name(step.inputs[i]), step.inputs[i]);
+    names.emplace(fmt::format("x{}", i + 1), step.inputs[i]);
+  }
+  return names;
+}
+
+std::map<std::string, std::string> record_expression(const std::string& by, const Step::Bindings& given) {
+  Tree tree;
+  parse({"by", by}, tree);
+  std::string lines;
+  for (const auto& [name, input] : given) {
+    const auto is_use = [&name = name](const Node& node) { return node.kind == Node::Kind::name && node.text == name; };
+    if (std::ranges::any_of(tree, is_use)) add_binding(lines, fmt::format("{}={}", name, input));
+  }
+  if (lines.empty()) return {{"key", by}};
+  return {{"key", by}, {"key_names", lines}};
+}
+
 }  // namespace
 
-std::map<std::string, std::string> record_key(const std::string& by, const std::string& first_input,
-                                              const fs::path& folder) {
-  if (!names_files(by)) return {{"key", by}};
+std::map<std::string, std::string> record_key(std::string by, const Step& step, const fs::path& folder) {
+  if (step.arrays.contains(by)) return {{"key", by}};
+  const Step::Bindings given = names_given_by(step);
+  if (!names_files(by) && given.contains(by) && names_files(given.at(by))) by = given.at(by);
+  if (!names_files(by)) return record_expression(by, given);
   const KeyText key = KeyText::of(by);
   std::map<std::string, std::string> record{{"key", key.moved(fs::current_path(), fs::current_path() / folder)}};
-  const KeyText data = KeyText::of(first_input);
+  const KeyText data = KeyText::of(step.inputs.front());
   // A slice that both have belongs to the data, and later data brings its own.
   if (!key.path.empty() && plain_path(key.files) == plain_path(data.files))
     record["key_path"] = key.path + (key.subscript == data.subscript ? "" : key.subscript);
   return record;
+}
+
+std::string first_lacking_name(const std::map<std::string, std::string>& record, const Step& step) {
+  const auto lines = record.find("key_names");
+  if (lines == record.end()) return "";
+  const Step::Bindings given = names_given_by(step);
+  for (const std::string& line : split(lines->second, '\n')) {
+    if (!given.contains(line.substr(0, line.find('=')))) return line;
+  }
+  return "";
 }
 
 std::string key_from_here(const std::string& key, const std::string& result) {

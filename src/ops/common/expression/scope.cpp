@@ -2,6 +2,8 @@
 
 #include "array/expression/derived.hpp"
 #include "array/expression/time_fields.hpp"
+#include "array/slice.hpp"
+#include "array/stack.hpp"
 #include "formats/plain/variable.hpp"
 #include "ops/common/expression/options.hpp"
 #include "ops/common/suggest.hpp"
@@ -46,11 +48,15 @@ Named Scope::describe(const std::shared_ptr<const Source>& source, const std::st
   const auto array = context_.step.arrays.find(text);
   named.is_boolean = array == context_.step.arrays.end() || array->second.is_boolean;
   if (array != context_.step.arrays.end()) named.calendar = array->second.calendar;
+  JoinedDates dates;
   source->for_each_part([&](const Part& part) {
     if (part.is_skipped) return;
+    if (part.rows() > 0) dates.add(part);
     named.is_boolean &= part.stored.conventions.is_boolean;
     if (named.calendar.empty()) named.calendar = part.stored.conventions.calendar;
   });
+  if (!dates.scale().units.empty()) named.calendar = dates.scale().calendar;
+  named.has_clashing_dates = dates.clash();
   return named;
 }
 
@@ -88,10 +94,13 @@ const Named* Scope::find_input(const Node& name) const {
 }
 
 const Named& Scope::keep_numbers(const std::string& name, Frame frame, Type type, std::string units,
-                                 std::function<std::vector<long double>(Range)> numbers, const Source* sharded) {
+                                 std::function<std::vector<long double>(Range)> numbers, const Source* origin) {
+  const Source* sharded = origin == nullptr || origin->shard_bounds().empty() ? nullptr : origin;
   const Range all{0, count_of(frame.shape())};
   bool may_be_missing = true;
-  std::string identity = fmt::format("{}\n{}", name, frame.axes.empty() ? frame.owner : frame.axes.front().identity);
+  std::string identity =
+      fmt::format("{}\n{}\n{}\n{}", name, frame.axes.empty() ? frame.owner : frame.axes.front().identity, units,
+                  origin == nullptr ? "" : origin->key());
   if (sharded == nullptr && all.size() <= most_kept_numbers) {
     const auto kept = std::make_shared<const std::vector<long double>>(numbers(all));
     may_be_missing = std::ranges::any_of(*kept, [](long double number) { return std::isnan(number); });
@@ -180,6 +189,36 @@ std::vector<std::string> Scope::names() const {
   return names;
 }
 
+const Named* Scope::converted(const std::shared_ptr<const Source>& source, const Frame& frame, const Coordinate& from,
+                              Coordinate to) {
+  // If these two stay whole numbers, all do.
+  Coordinate probe = from;
+  probe.values = {0, 1};
+  if (!probe.convert_to(to.units, to.calendar)) return nullptr;
+  to.type = is_float(probe.type) ? Type::f64 : Type::i64;
+  const auto read = [input = context_.whole_of(source), from, to](Range elements) {
+    Coordinate piece = from;
+    piece.values = input->read_numbers(Region::flat(elements));
+    piece.join_to(to);
+    return std::move(piece.values);
+  };
+  return &keep_numbers(frame.owner, frame, to.type, to.units, read, source.get());
+}
+
+const Named& Scope::field_in_each_file(const Named& times, TimeField field, Frame frame) {
+  PackedList<Part>::Builder parts;
+  times.source()->for_each_part([&](const Part& part) { parts.add(part); });
+  std::shared_ptr<const Source> fields =
+      std::make_shared<Stack>(frame.owner, std::move(parts).finish(), *context_.cache(), field);
+  if (const auto subscript = Subscript::parse(times.source()->subscript()))
+    fields = std::make_shared<Slice>(fields, *subscript);
+  const auto read = [input = context_.whole_of(fields)](Range elements) {
+    return input->read_numbers(Region::flat(elements));
+  };
+  const std::string title = frame.owner;
+  return keep_numbers(title, std::move(frame), Type::i64, "", read, fields.get());
+}
+
 const Named& Scope::field_of(const Named& times, const Node& name) {
   const std::string title = name.text + '.' + name.field;
   if (const auto known = found_.find(title); known != found_.end()) return *known->second;
@@ -190,21 +229,20 @@ const Named& Scope::field_of(const Named& times, const Node& name) {
         "a time has no field '{}'{}", name.field,
         suggestion(name.field, {fields.begin(), fields.end()}, fmt::format("; it has {}", fmt::join(fields, ", ")))));
   }
-  const TimeScale scale = TimeScale::of(times.source()->schema().units, times.calendar, name.text);
-  const auto read = [&times, scale, take = field->second](Range elements) {
-    auto numbers = times.numbers ? times.numbers(elements) : times.input->read_numbers(Region::flat(elements));
-    for (long double& number : numbers) {
-      const auto time = scale.date_of(number, times.stored_type.value_or(times.input->value_type()));
-      if (!time && !std::isnan(number))
-        throw bad_input("{} has the value {}, which is no date", times.input->name(), number);
-      if (time) number = static_cast<long double>(take(*time));
-    }
-    return numbers;
-  };
-  const Source* sharded = times.input->shard_bounds().empty() ? nullptr : times.source().get();
   Frame frame = times.frame;
   frame.owner = title;
-  return *(found_[title] = &keep_numbers(title, std::move(frame), Type::i64, "", read, sharded));
+  if (times.has_clashing_dates) return *(found_[title] = &field_in_each_file(times, field->second, std::move(frame)));
+  const Coordinate scale{.type = times.stored_type.value_or(times.input->value_type()),
+                         .units = times.source()->schema().units,
+                         .calendar = times.calendar};
+  TimeScale::of(scale.units, scale.calendar, name.text);
+  const auto read = [&times, scale, take = field->second](Range elements) {
+    Coordinate piece = scale;
+    piece.values = times.numbers ? times.numbers(elements) : times.input->read_numbers(Region::flat(elements));
+    take_field(take, piece, times.input->name());
+    return std::move(piece.values);
+  };
+  return *(found_[title] = &keep_numbers(title, std::move(frame), Type::i64, "", read, times.source().get()));
 }
 
 }  // namespace shardrun::expression

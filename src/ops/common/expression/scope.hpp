@@ -1,6 +1,7 @@
 // What the names in a step's expressions stand for. An array is opened when an expression first names it.
 #pragma once
 
+#include "array/calendar.hpp"
 #include "array/expression/frame.hpp"
 #include "array/expression/neighbours.hpp"
 #include "array/expression/syntax.hpp"
@@ -12,7 +13,8 @@ struct Named {
   std::shared_ptr<const Input> input;  // all of one source
   Frame frame;
   bool is_boolean = false;
-  std::string calendar;  // if it holds times
+  std::string calendar;             // if it holds times
+  bool has_clashing_dates = false;  // its files count time in ways that cannot be converted, so it has no units
   // Of a coordinate: its values, with more precision than a source can give, and the type that they were rounded to.
   std::function<std::vector<long double>(Range indices)> numbers;
   std::optional<Type> stored_type;
@@ -38,6 +40,9 @@ class Scope {
   std::vector<std::string> names() const;
   // The same for a name with a field, such as time.month.
   const Named& field_of(const Named& times, const Node& name);
+  // The values of a source in other units, or from another epoch. Null if they cannot be converted.
+  const Named* converted(const std::shared_ptr<const Source>& source, const Frame& frame, const Coordinate& from,
+                         Coordinate to);
   // An INPUT's text, or the name of a caller's array.
   const Named& open(const std::string& text, const std::string& option);
   const Named& keep(std::shared_ptr<const Source> source, Frame frame);
@@ -54,8 +59,10 @@ class Scope {
   const Named* find_input(const Node& name) const;
   const Named* find_coordinate(const std::string& name);
   const Named* find_beside(const Node& name, const std::string& subscript);
+  const Named& field_in_each_file(const Named& times, TimeField field, Frame frame);
+  // `origin` is the source from which the numbers are computed, if there is one.
   const Named& keep_numbers(const std::string& name, Frame frame, Type type, std::string units,
-                            std::function<std::vector<long double>(Range)> numbers, const Source* sharded);
+                            std::function<std::vector<long double>(Range)> numbers, const Source* origin);
 
   Context& context_;
   std::deque<Named> inputs_;

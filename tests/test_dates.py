@@ -78,7 +78,9 @@ def test_dates_of_different_epochs_meet(shardrun):
         ("later - start > lead", later > end),
     ):
         assert_maps(shardrun, "e.nc:/start", text, expected)
-    assert shardrun.report("reduce e.nc:/start --expr 'end - start'")["read"]["expr"]["units"] == "hours"
+    assert (
+        "end - start: event 5, int64, units hours" in shardrun.succeed("reduce e.nc:/end --expr 'end - start'").stdout
+    )
     refuse(shardrun, "e.nc:/start", "24 * start - end", "subtract the dates first")
     refuse(shardrun, "e.nc:/start", "start + (end - start) / 2", "duration in hours")
     model = xr.date_range("2001-01-01", periods=5, calendar="360_day", use_cftime=True)

@@ -176,8 +176,8 @@ def test_each_operand_is_read_once(shardrun, rng):
 def test_units_stay_only_where_they_hold(shardrun):
     source = store_grid(shardrun, np.ones((2, 5, 3)))
     add_to_grid(shardrun, "v", np.ones((2, 5, 3)), "time lat lon", units="kelvin")
-    kept = ["t", "t - v", "hypot(t, v)", "where(lat > 0, t, 0)", "-maximum(t[1:], 3)"]
-    for text in [*kept, "t - 273.15", "t * v", "t + lat", "t > v", "time[1:] - time[:-1]"]:
+    kept = ["t", "t - v", "hypot(t, v)", "where(lat > 0, t, 0)", "-maximum(t[1:], 3)", "time[1:] - time[:-1]"]
+    for text in [*kept, "t - 273.15", "t * v", "t + lat", "t > v", "time + time"]:
         shardrun.succeed(command(source, text, "--force -o out.nc"))
         with h5py.File(shardrun.folder / "out.nc") as file:
             assert ("units" in file["map"].attrs) == (text in kept), text

@@ -102,6 +102,10 @@ std::string named_shape_text(const Json& input) {
   return axes.empty() ? "scalar" : joined(axes, " x ");
 }
 
+std::string units_text(const Json& input) {
+  return input["units"].is_string() ? ", units " + plain_text(input["units"]) : "";
+}
+
 // The first line, and the notes below it.
 std::vector<std::string> lines_of(const Json& input) {
   const std::string type = input["dtype"];
@@ -110,7 +114,7 @@ std::vector<std::string> lines_of(const Json& input) {
                   plain_text(input["input"]), named_shape_text(input), type);
   if (const std::string stored = joined(input["stored_dtypes"], " and "); stored != type)
     first += " stored as " + stored;
-  if (input["units"].is_string()) first += ", units " + plain_text(input["units"]);
+  first += units_text(input);
   if (input["datasets"] > input["files"]) first += ", in " + counted(input["datasets"], "data set");
   if (input["files"] > 1) first += ", in " + counted(input["files"], "file");
   if (input["virtual_sources"] > 0) first += ", from " + counted(input["virtual_sources"], "virtual source");
@@ -174,8 +178,8 @@ std::string read_text(const Json& read, std::string_view label) {
   if (unlisted > 0) add(label, fmt::format("... and {} more", unlisted));
   if (read.contains("expr")) {
     const Json& values = read["expr"];
-    add("expr ",
-        fmt::format("{}: {}, {}", plain_text(values["text"]), named_shape_text(values), plain_text(values["dtype"])));
+    add("expr ", fmt::format("{}: {}, {}{}", plain_text(values["text"]), named_shape_text(values),
+                             plain_text(values["dtype"]), units_text(values)));
   }
   if (read.contains("where")) add("where ", plain_text(read["where"]) + "; the other values are missing");
   for (const char* option : aligned_options) {

@@ -1,4 +1,6 @@
 // The part of the Binder that gives dates one epoch and one unit where an expression adds, compares or chooses them.
+#include <ranges>
+
 #include "array/expression/functions.hpp"
 #include "array/units.hpp"
 #include "ops/common/expression/binder.hpp"

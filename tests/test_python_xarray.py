@@ -240,3 +240,10 @@ def test_an_import_keeps_the_names_of_its_columns(tmp_path):
     sr.import_(tmp_path / "table.csv").save(tmp_path / "table.h5")
     table = sr.load(tmp_path / "table.h5").to_xarray()["data"]
     assert table.sum(table.dims[0]).to_series().to_dict() == {"p": 4, "q": 6}
+
+
+def test_a_files_durations_stay_durations(tmp_path):
+    steps = np.array([0, 6, 12], "m8[h]").astype("m8[ns]")
+    xr.DataArray(np.ones((2, 3)), {"member": [1, 2], "step": steps}, name="t").to_netcdf(tmp_path / "t.nc")
+    found = sr.reduce(f"{tmp_path}/t.nc:/t", axis="member", stats="sum").to_xarray()["step"].values
+    assert found.dtype.kind == "m" and (found == steps).all()

@@ -170,7 +170,8 @@ def _as_variable(name: str, dimensions: Sequence[str], coordinate: Coordinate) -
     attributes = {"units": coordinate.units, "calendar": coordinate.calendar, **coordinate.attributes}
     own = [dimensions[axis] for axis in coordinate.axes]
     stored = xarray.Variable(own, coordinate.values, {key: text for key, text in attributes.items() if text})
-    return xarray.decode_cf(xarray.Dataset(coords={name: stored}), decode_timedelta=False)[name].variable
+    is_duration = coordinate.attributes.get("dtype", "").startswith("timedelta")
+    return xarray.decode_cf(xarray.Dataset(coords={name: stored}), decode_timedelta=is_duration)[name].variable
 
 
 def _indices_in(labels: Any, dimension: str, length: int, written: Coordinate | None, keeps_order: bool) -> Any:

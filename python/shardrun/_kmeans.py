@@ -2,9 +2,7 @@
 
 import copy
 import inspect
-import json
 import os
-import re
 from collections.abc import Mapping
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
@@ -16,9 +14,10 @@ from ._call import call
 from ._core import KmeansModel
 from ._labelled import is_labelled
 from ._operations import load
-from ._options import TEXT_TYPES, declare_keywords, documentation_of, options_of, text_of, unknown_keyword
+from ._options import TEXT_TYPES, declare_keywords, documentation_of, options_of, unknown_keyword
 from ._result import OF_ROWS, Result, bare
 from ._sessions import on_all_ranks
+from ._tables import gives_arrays, names_an_axis, reading_options, rows_of
 
 if TYPE_CHECKING:
     _Estimator = object
@@ -47,59 +46,6 @@ _OTHER_OPTIONS = options_of("kmeans").keys() - _OF_ONE_CALL
 _OF_TABLE = {"expr", "where", "let", "columns", "missing", "transpose", "raw", "axis", "nan"}
 # With a communicator among them, one rank could not label its rows without the others.
 _OF_PREDICT = (options_of("predict").keys() & _OTHER_OPTIONS | {"progress"}) - {"collectives"} - _OF_TABLE
-
-
-class _Table:
-    """The values of a DataFrame that has been checked, with the names of its columns."""
-
-    def __init__(self, values: Any, columns: list[str]) -> None:
-        self.values, self.columns, self.shape = values, columns, values.shape
-
-    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
-        return self.values
-
-
-def _rows_of(X: Any) -> Any:
-    """Refuses what scikit-learn's estimators refuse, in the words that its users and its checks know."""
-    if isinstance(X, TEXT_TYPES):
-        return X
-    names = None if type(X) is np.ndarray else column_names(X)
-    if not is_array(X):
-        X = to_numpy(X)
-    if isinstance(X, np.ndarray) and X.dtype.kind in "Oc":
-        if X.dtype.kind == "c":
-            raise ValueError("Complex data not supported")
-        X = X.astype(np.float64)
-    shape = tuple(getattr(X, "shape", (1, 1)))
-    if len(shape) < 2:
-        raise ValueError(f"Expected 2D array, got {len(shape)}D array instead. Reshape your data to rows by features.")
-    if 0 in shape[1:]:
-        raise ValueError(f"Found array with 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
-    return _Table(X, names) if names else X
-
-
-def _reading_options(result: Result) -> dict[str, Any]:
-    """The options by which a stored fit made its table, which a prediction must apply too."""
-    stored = json.loads(result.attributes.get("options", "{}"))
-    options = {name: stored[name] for name in ("expr", "where", "columns", "missing") if name in stored}
-    options |= {name: True for name in ("transpose", "raw") if stored.get(name) == "true"}
-    if stored.get("axis", "1:") != "1:":
-        options["axis"] = stored["axis"]
-    if stored.get("nan") == "skip":
-        options["nan"] = "skip"
-    # Arrays are not stored. Without them, an expression that names one is refused.
-    if "let" in stored and "=<let." not in stored["let"]:
-        options["let"] = stored["let"]
-    return options
-
-
-def _names_an_axis(axis: Any) -> bool:
-    return axis is not None and not re.fullmatch(r"all|[-\d:, ]*", text_of("axis", "list", axis))
-
-
-def _gives_arrays(name: str, value: Any) -> bool:
-    operands = value.values() if isinstance(value, Mapping) else [value]
-    return name in ("let", "where") and not all(each is None or isinstance(each, TEXT_TYPES) for each in operands)
 
 
 def _edits_of(centroids: Any) -> int:
@@ -197,10 +143,10 @@ class KMeans(_Estimator):
     def fit(self, X: Any, y: object = None, sample_weight: Any = None, **options: Any) -> Self:
         """Clusters the rows of ``X``. ``sample_weight`` has one weight for each row, and ``y`` is ignored."""
         with on_all_ranks(options.get("comm", self.comm)):
-            rows = _rows_of(X)
+            rows = rows_of(X)
             # The arrays of one call belong to its rows.
             lasting = self._own_parameters() | {
-                name: each for name, each in options.items() if not _gives_arrays(name, each)
+                name: each for name, each in options.items() if not gives_arrays(name, each)
             }
             options = {**self._fit_options(), "weights": sample_weight, **options}
             if options.get("output") is not None:
@@ -255,7 +201,7 @@ class KMeans(_Estimator):
         model = cls(len(result["centroids"]), metric=result.attributes.get("metric", "euclidean"))
         if "offset" in result:
             model.set_params(standardize=True)
-        model.set_params(**_reading_options(result))._adopt(result, model._own_parameters())
+        model.set_params(**reading_options(result))._adopt(result, model._own_parameters())
         return model
 
     def _own_parameters(self) -> dict[str, Any]:
@@ -347,10 +293,10 @@ class KMeans(_Estimator):
             options["model"] = self
             if options.get("output") is not None:
                 raise ValueError("KMeans returns arrays; call shardrun.predict() to write a file")
-            rows = _rows_of(X)
+            rows = rows_of(X)
             if (
                 "axis" not in given
-                and _names_an_axis(options.get("axis"))
+                and names_an_axis(options.get("axis"))
                 and not (is_labelled(rows) or isinstance(rows, TEXT_TYPES))
             ):
                 options["axis"] = self.result_.attributes["axes"]  # the numbers that those names had in the fit

@@ -63,14 +63,6 @@ void fill_normal(Backend& backend, T* values, Index count) {
                 [=] SHARDRUN_HD(Index i) { values[i] = static_cast<T>(Random(1).normal(i)); });
 }
 
-template <class T>
-Buffer on_device(Backend& backend, const std::vector<T>& values) {
-  Buffer copy = backend.allocate(values.size() * sizeof(T));
-  backend.copy(copy.data(), values.data(), copy.bytes());
-  backend.wait();
-  return copy;
-}
-
 // Returns the seconds that the case takes.
 double time_case(Backend& backend, Case timed, Index rows) {
   mark_results_passed_on(timed.instructions);
@@ -93,18 +85,20 @@ double time_case(Backend& backend, Case timed, Index rows) {
     return accesses;
   };
   const std::vector<Word> constants{0, bits_of(2.0), 1};
-  const auto job = [&](const Instruction* instructions, const Word* words, const Access* accesses, Index size) {
+  const auto job = [&](const std::vector<Access>& accesses, Index size) {
     const int slots =
         1 + std::ranges::max(timed.instructions, {}, [](const Instruction& one) { return one.slot; }).slot;
-    return Evaluate{
-        instructions, static_cast<int>(timed.instructions.size()), slots, words, 3, timed.operands, accesses, size};
+    return Evaluate{timed.instructions.data(),
+                    static_cast<int>(timed.instructions.size()),
+                    slots,
+                    constants.data(),
+                    3,
+                    timed.operands,
+                    accesses.data(),
+                    size};
   };
-  const Buffer instructions = on_device(backend, timed.instructions);
-  const Buffer words = on_device(backend, constants);
-  const Buffer accesses = on_device(backend, accesses_to(input.data(), output.data()));
-  const double seconds = median_seconds(backend, [&] {
-    job(instructions.data<Instruction>(), words.data<Word>(), accesses.data<Access>(), rows).run(backend);
-  });
+  const auto accesses = accesses_to(input.data(), output.data());
+  const double seconds = median_seconds(backend, [&] { job(accesses, rows).run(backend); });
 
   const Buffer host_input = Buffer::host(input.bytes());
   const Index checked = std::min<Index>(rows, 1 << 22);
@@ -114,7 +108,7 @@ double time_case(Backend& backend, Case timed, Index rows) {
   backend.copy(found.data(), output.data(), checked * 8);
   backend.wait();
   const auto host_accesses = accesses_to(host_input.data(), reinterpret_cast<std::byte*>(expected.data()));
-  job(timed.instructions.data(), constants.data(), host_accesses.data(), checked).run_on_host();
+  job(host_accesses, checked).run_on_host();
   if (found != expected) throw std::runtime_error(std::string(timed.text) + " differs on the CPU");
   return seconds;
 }

@@ -226,6 +226,15 @@ def test_mistakes_are_marked(shardrun):
     shardrun.refuse(f"map {source} --let a={source} --let a={source} --expr a -o out.h5", "twice")
 
 
+@pytest.mark.parametrize(("columns", "terms"), [(8, 8), (9, 9), (2, 30), (2, 34), (2, 60)])
+def test_short_and_long_programs(shardrun, rng, columns, terms):
+    """A GPU gets a program in another way once it has over 8 operands, 32 constants or 96 instructions."""
+    values = rng.standard_normal((300_001, columns))
+    text = "+".join(f"data[:,{term % columns}]*{term + 2}.5" for term in range(terms))
+    expected = sum(values[:, term % columns] * (term + 2.5) for term in range(terms))
+    assert_equal(shardrun.run(f"map {shardrun.store(values)} --expr '{text}'")["map"], expected)
+
+
 def test_expressions_up_to_the_limits_work(shardrun):
     source = store(shardrun, a=np.array([1.0, 2.0]))
     assert mapped(shardrun, source, "a+" * 2047 + "a")["map"].tolist() == [2048, 4096]

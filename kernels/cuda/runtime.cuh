@@ -79,6 +79,14 @@ __device__ inline void prefetch(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));
 }
 
+// `bytes` is a multiple of 16. GPUs before Hopper have no instruction for this, and do without.
+__device__ inline void prefetch_range([[maybe_unused]] const void* first, [[maybe_unused]] Index bytes) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(__cvta_generic_to_global(first) / 16 * 16),
+               "r"(static_cast<unsigned>(bytes)));
+#endif
+}
+
 // Applies a warp shuffle to each word of a value.
 template <class T, class Shuffle>
 __device__ T shuffled(const T& value, Shuffle shuffle) {

@@ -114,9 +114,15 @@ SHARDRUN_HD Bits<T> stored_bits(Word word, Word is_missing, Bits<T> mark) {
   return is_missing != 0 ? mark : bits;
 }
 
-// Runs a program on every value of a box. All pointers are to the device's memory.
+// Runs a program on every value of a box. All pointers are to the device's memory, but for the instructions, the
+// constants and the accesses of a short program, which stay on the host.
 struct Evaluate {
   static constexpr int fault_bits = 16;
+  // A short program travels in the parameters of a GPU's kernel, and its slots fit any GPU's shared memory.
+  static constexpr int short_instructions = 96;
+  static constexpr int short_constants = 32;
+  static constexpr int short_operands = 8;
+  static constexpr int short_slots = 12;
 
   const Instruction* instructions = nullptr;
   int instruction_count = 0;
@@ -128,6 +134,11 @@ struct Evaluate {
   Index size = 0;
   // Lowered to the first value's index, followed by `fault_bits` with the number of its fault.
   std::int64_t* fault = nullptr;
+
+  bool is_short() const {
+    return instruction_count <= short_instructions && constant_count <= short_constants &&
+           operand_count <= short_operands && slots <= short_slots;
+  }
 
   SHARDRUN_HD void refuse(Index at, Word number) const {
     shared_min(fault, at << fault_bits | static_cast<Index>(number));

@@ -52,6 +52,7 @@ class WorkersDevice final : public expression::Device {
   void upload(expression::Evaluate& job) {
     const auto for_each_array = [&](const auto& visit) {
       visit(job.fault, 1);
+      if (job.is_short()) return;
       visit(job.instructions, job.instruction_count);
       visit(job.constants, job.constant_count);
       visit(job.accesses, job.operand_count + 1);

@@ -178,6 +178,7 @@ def test_padding_along_several_unlimited_dimensions(shardrun):
 
 
 def test_nat_of_pandas_is_missing(shardrun):
+    pytest.importorskip("tables")
     times = pd.to_datetime(["2020-01-01", None, "2021-01-01"])
     frame = pd.DataFrame({"wait": pd.to_timedelta([1, 2, None], unit="s"), "at": times.tz_localize("UTC")}, times)
     path = shardrun.folder / "in.h5"
@@ -192,6 +193,7 @@ def test_nat_of_pandas_is_missing(shardrun):
 
 
 def test_nat_among_periods_and_among_durations_of_xarray(shardrun):
+    pytest.importorskip("tables")
     pd.Series(0.5, pd.PeriodIndex(["1970-02", None, "1970-03"], freq="M")).to_hdf(shardrun.folder / "p.h5", key="s")
     assert sum_and_missing(shardrun, "p.h5:/s/index") == (3, 1)
     durations = np.array([1, "NaT", 2], "m8[s]").view("i8")
@@ -199,6 +201,7 @@ def test_nat_among_periods_and_among_durations_of_xarray(shardrun):
 
 
 def test_codes_of_categories_are_refused(shardrun):
+    pytest.importorskip("tables")
     frame = pd.DataFrame({"dose": pd.Categorical([100, 500, 500])})
     frame.to_hdf(shardrun.folder / "in.h5", key="columns", format="table", data_columns=True)
     frame.to_hdf(shardrun.folder / "in.h5", key="blocks", format="table")
